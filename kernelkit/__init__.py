@@ -1,0 +1,1 @@
+"""Learn how Python loops become GPU kernels."""
