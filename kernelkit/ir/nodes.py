@@ -1,0 +1,298 @@
+"""Every node of the IR: an immutable tree of pure expressions and structured statements."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass, field, replace
+from enum import Enum, IntEnum
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from kernelkit.arch import Dim3
+from kernelkit.errors import Span
+from kernelkit.ir.ops import Op
+from kernelkit.ir.types import INT, Number, Scalar
+
+# Memory
+
+
+class Space(Enum):
+    HOST = "host"
+    GLOBAL = "global"  # the device's main memory
+    LOCAL = "local"  # private to one thread
+
+
+@dataclass(frozen=True)
+class Array:
+    """A name for an array. The same name in global memory is its twin on the device."""
+
+    name: str
+    dtype: np.dtype[Any]
+    ndim: int
+    space: Space = Space.HOST
+
+    def at(self, space: Space) -> Array:
+        return replace(self, space=space)
+
+
+# Expressions. Operands already have the type that their operation works in: every cast is a node.
+
+
+@dataclass(frozen=True)
+class Const:
+    value: Number = field(compare=False)
+    type: Scalar
+    # Compare by text, which tells 0.0 from -0.0 and finds a NaN equal to itself.
+    text: str = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "text", repr(self.value))
+
+
+@dataclass(frozen=True)
+class Var:
+    name: str
+    type: Scalar
+
+
+@dataclass(frozen=True)
+class Dim:
+    """`array.shape[axis]`"""
+
+    array: Array
+    axis: int
+
+    @property
+    def type(self) -> Scalar:
+        return INT
+
+
+@dataclass(frozen=True)
+class Load:
+    """One element. As in Python, a negative index counts from the end."""
+
+    array: Array
+    indices: tuple[Expr, ...]
+
+    @property
+    def type(self) -> Scalar:
+        return Scalar(self.array.dtype)
+
+
+@dataclass(frozen=True)
+class Apply:
+    op: Op
+    args: tuple[Expr, ...]
+    type: Scalar
+
+
+@dataclass(frozen=True)
+class Cast:
+    value: Expr
+    type: Scalar
+
+
+@dataclass(frozen=True)
+class Select:
+    """`then if condition else otherwise`"""
+
+    condition: Expr
+    then: Expr
+    otherwise: Expr
+    type: Scalar
+
+
+@dataclass(frozen=True)
+class Pick:
+    """`choices[position]`, for a tuple of scalars and a position within it."""
+
+    choices: tuple[Expr, ...]
+    position: Expr
+    type: Scalar
+
+
+Expr: TypeAlias = Const | Var | Dim | Load | Apply | Cast | Select | Pick
+
+
+@dataclass(frozen=True)
+class View:
+    """A row or a plane, `array[indices]`, which shares the array's memory."""
+
+    array: Array
+    indices: tuple[Expr, ...] = ()
+
+    @property
+    def ndim(self) -> int:
+        return self.array.ndim - len(self.indices)
+
+
+Result: TypeAlias = "Expr | View | tuple[Result, ...] | None"
+
+
+# Loops, and where on the GPU their iterations run
+
+
+@dataclass(frozen=True)
+class Range:
+    """Python's `range`. It is evaluated once, before the first iteration."""
+
+    start: Expr
+    stop: Expr
+    step: Expr
+
+
+class Axis(IntEnum):
+    X = 0
+    Y = 1
+    Z = 2
+
+
+class Level(Enum):
+    GRID = "grid"  # one iteration for each block of the grid
+    BLOCK = "block"  # one iteration for each thread of a block
+
+
+# Statements
+
+_origins = itertools.count()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Statement:
+    """`origin` survives `dataclasses.replace`, so a statement can be followed through passes."""
+
+    span: Span | None = field(default=None, compare=False, repr=False)
+    origin: int = field(default_factory=_origins.__next__, compare=False, repr=False)
+    note: str = field(default="", compare=False, repr=False)  # a comment for the emitted source
+
+
+@dataclass(frozen=True)
+class Assign(Statement):
+    var: Var
+    value: Expr
+
+
+@dataclass(frozen=True)
+class Store(Statement):
+    array: Array
+    indices: tuple[Expr, ...]
+    value: Expr
+
+
+@dataclass(frozen=True)
+class Alloc(Statement):
+    """A new array: filled with a value, a copy of a view, or left uninitialised."""
+
+    array: Array
+    shape: tuple[Expr, ...]
+    fill: Expr | View | None = None
+
+
+@dataclass(frozen=True)
+class Bind(Statement):
+    """Point names at other arrays, all at once: `u, new = new, u`. No element moves."""
+
+    targets: tuple[Array, ...]
+    sources: tuple[Array, ...]
+
+
+@dataclass(frozen=True)
+class If(Statement):
+    condition: Expr
+    then: Block
+    otherwise: Block = ()
+
+
+@dataclass(frozen=True)
+class While(Statement):
+    condition: Expr
+    body: Block
+
+
+@dataclass(frozen=True)
+class For(Statement):
+    """A loop that runs in order. Its index exists only inside it, and is never assigned."""
+
+    index: Var
+    range: Range
+    body: Block
+    promised: bool = False  # written with `prange`
+
+
+@dataclass(frozen=True)
+class Map(Statement):
+    """A loop whose iterations may run in any order, or all at once.
+
+    Each iteration has its own copy of the variables, and those of the last one survive.
+    """
+
+    index: Var
+    range: Range
+    body: Block
+    axis: Axis | None = None
+    level: Level | None = None
+    strided: bool = False  # more iterations than blocks, so each block takes several
+
+
+@dataclass(frozen=True)
+class Break(Statement):
+    pass
+
+
+@dataclass(frozen=True)
+class Continue(Statement):
+    pass
+
+
+@dataclass(frozen=True)
+class Return(Statement):
+    """Leave the function. In a kernel, end this thread."""
+
+    value: Result = None
+
+
+@dataclass(frozen=True)
+class Check(Statement):
+    """Raise `error` unless the condition holds. The parts of the message are joined as text."""
+
+    condition: Expr
+    error: type[Exception]
+    message: tuple[str | Expr, ...]
+
+
+@dataclass(frozen=True)
+class Launch(Statement):
+    """Run `body` on the GPU. Variables go in by value, and only arrays come out."""
+
+    name: str
+    grid: tuple[Expr, Expr, Expr]
+    block: Dim3
+    body: Block
+
+
+@dataclass(frozen=True)
+class Transfer(Statement):
+    """Copy an array to its twin in another space. `in_place` reuses the twin on the device."""
+
+    array: Array
+    to: Space
+    in_place: bool = False
+
+
+Loop: TypeAlias = For | Map | While
+Stmt: TypeAlias = (
+    Assign
+    | Store
+    | Alloc
+    | Bind
+    | If
+    | Loop
+    | Break
+    | Continue
+    | Return
+    | Check
+    | Launch
+    | Transfer
+)
+Block: TypeAlias = tuple[Stmt, ...]

@@ -1,0 +1,166 @@
+"""The IR as Python-like text, for people to read."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable, Iterator
+from typing import assert_never
+
+from kernelkit.ir.nodes import (
+    Alloc,
+    Array,
+    Assign,
+    Bind,
+    Block,
+    Break,
+    Check,
+    Const,
+    Continue,
+    Expr,
+    For,
+    If,
+    Launch,
+    Level,
+    Load,
+    Map,
+    Range,
+    Result,
+    Return,
+    Space,
+    Stmt,
+    Store,
+    Transfer,
+    View,
+    While,
+)
+from kernelkit.ir.syntax import subscript, syntax
+from kernelkit.ir.walk import blocks
+
+INDENT = "    "
+Speller = Callable[[Expr], ast.expr]
+
+
+def _tree(expr: Expr) -> ast.expr:
+    return syntax(expr, _tree, lambda array: array.name)
+
+
+def text(expr: Expr) -> str:
+    return ast.unparse(_tree(expr))
+
+
+def listed(items: Iterable[object]) -> str:
+    """`a`, `a and b`, or `a, b and c`."""
+    *others, last = map(str, items)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def range_arguments(bounds: Range, spell: Callable[[Expr], str] = text) -> str:
+    """What goes between the parentheses of `range`, without the defaults."""
+    match bounds:
+        case Range(Const(0), stop, Const(1)):
+            return spell(stop)
+        case Range(start, stop, Const(1)):
+            return f"{spell(start)}, {spell(stop)}"
+    return ", ".join(map(spell, (bounds.start, bounds.stop, bounds.step)))
+
+
+def assignment(target: ast.expr, value: ast.expr) -> str:
+    """`x = x + y` is written `x += y`."""
+    if isinstance(value, ast.BinOp) and ast.dump(value.left) == ast.dump(target):
+        return ast.unparse(ast.AugAssign(target, value.op, value.right))  # type: ignore[arg-type]
+    return f"{ast.unparse(target)} = {ast.unparse(value)}"
+
+
+def result_text(result: Result, spell: Speller, name: Callable[[Array], str]) -> str:
+    def tree(value: Result) -> ast.expr:
+        match value:
+            case None:
+                return ast.Constant(None)
+            case tuple():
+                return ast.Tuple(list(map(tree, value)))
+            case View(array, indices):
+                return subscript(ast.Name(name(array)), map(spell, indices))
+        return spell(value)
+
+    spelled = ast.unparse(tree(result))
+    return spelled[1:-1] if isinstance(result, tuple) and len(result) > 1 else spelled
+
+
+def _placed(array: Array) -> str:
+    return f"device({array.name})" if array.space is Space.GLOBAL else array.name
+
+
+def _allocation(alloc: Alloc) -> str:
+    shape = ", ".join(map(text, alloc.shape))
+    layout = f"{alloc.array.dtype.name}[{shape}]"
+    match alloc.fill:
+        case View():
+            return f"copy({result_text(alloc.fill, _tree, _placed)})"
+        case None:
+            return f"empty({layout})"
+        case Const(0):
+            return f"zeros({layout})"
+    return f"full({layout}, {text(alloc.fill)})"
+
+
+def _iterations(loop: Map) -> str:
+    arguments = range_arguments(loop.range)
+    if loop.axis is None:
+        return f"parallel({arguments})"
+    axis = loop.axis.name.lower()
+    if loop.level is None:
+        return f"parallel({arguments}, axis={axis})"
+    return f"{'blocks' if loop.level is Level.GRID else 'threads'}.{axis}({arguments})"
+
+
+def headline(stmt: Stmt) -> str:
+    """A statement on one line, without the blocks in it."""
+    match stmt:
+        case Assign(var, value):
+            return assignment(_tree(var), _tree(value))
+        case Store(array, indices, value):
+            return assignment(_tree(Load(array, indices)), _tree(value))
+        case Alloc(array):
+            return f"{_placed(array)} = {_allocation(stmt)}"
+        case Bind(targets, sources):
+            return f"{', '.join(map(_placed, targets))} = {', '.join(map(_placed, sources))}"
+        case If(condition):
+            return f"if {text(condition)}"
+        case While(condition):
+            return f"while {text(condition)}"
+        case For(index, bounds, _, promised):
+            return f"for {index.name} in {'p' * promised}range({range_arguments(bounds)})"
+        case Map(index):
+            return f"for {index.name} in {_iterations(stmt)}"
+        case Break():
+            return "break"
+        case Continue():
+            return "continue"
+        case Return(value):
+            return "return" if value is None else f"return {result_text(value, _tree, _placed)}"
+        case Check(Const(False), error):
+            return f"raise {error.__name__}"
+        case Check(condition, error):
+            return f"check {text(condition)} else {error.__name__}"
+        case Launch(name):
+            return f"launch {name}"
+        case Transfer(array, to):
+            return f"copy {array.name} to the {'host' if to is Space.HOST else 'device'}"
+    assert_never(stmt)
+
+
+def lines(block: Block, depth: int = 0) -> Iterator[str]:
+    if not block:
+        yield INDENT * depth + "pass"
+    for stmt in block:
+        inner = blocks(stmt)
+        yield INDENT * depth + headline(stmt) + ":" * bool(inner)
+        if inner:
+            yield from lines(inner[0], depth + 1)
+        if isinstance(stmt, If) and stmt.otherwise:
+            yield INDENT * depth + "else:"
+            yield from lines(stmt.otherwise, depth + 1)
+
+
+def block_text(block: Block) -> str:
+    return "\n".join(lines(block))

@@ -1,0 +1,255 @@
+"""Look inside nodes, and rebuild them with their parts changed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from kernelkit.ir.nodes import (
+    Alloc,
+    Apply,
+    Array,
+    Assign,
+    Bind,
+    Block,
+    Cast,
+    Check,
+    Dim,
+    Expr,
+    For,
+    If,
+    Launch,
+    Load,
+    Map,
+    Pick,
+    Range,
+    Result,
+    Return,
+    Select,
+    Stmt,
+    Store,
+    Transfer,
+    Var,
+    View,
+    While,
+)
+
+Change = Callable[[Expr], Expr]
+
+# Expressions
+
+
+def operands(expr: Expr) -> tuple[Expr, ...]:
+    match expr:
+        case Load(_, parts) | Apply(_, parts):
+            return parts
+        case Cast(value):
+            return (value,)
+        case Select(condition, then, otherwise):
+            return (condition, then, otherwise)
+        case Pick(choices, position):
+            return (*choices, position)
+    return ()
+
+
+def with_operands(expr: Expr, change: Change) -> Expr:
+    parts = tuple(map(change, operands(expr)))
+    match expr:
+        case Load(array):
+            return Load(array, parts)
+        case Apply(op, _, type):
+            return Apply(op, parts, type)
+        case Cast(_, type):
+            return Cast(parts[0], type)
+        case Select():
+            return Select(parts[0], parts[1], parts[2], expr.type)
+        case Pick():
+            return Pick(parts[:-1], parts[-1], expr.type)
+    return expr
+
+
+def subexpressions(*exprs: Expr) -> Iterator[Expr]:
+    """Each expression and everything in it, operands first."""
+    for expr in exprs:
+        yield from subexpressions(*operands(expr))
+        yield expr
+
+
+def substitute(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
+    """Replace variables and shapes, all at once."""
+    if isinstance(expr, Var | Dim):
+        return values.get(expr, expr)
+    return with_operands(expr, lambda part: substitute(part, values))
+
+
+def names_in(*exprs: Expr) -> frozenset[str]:
+    """The variables and arrays that the expressions mention."""
+    return frozenset(
+        part.name if isinstance(part, Var) else part.array.name
+        for part in subexpressions(*exprs)
+        if isinstance(part, Var | Dim | Load)
+    )
+
+
+def reads_memory(*exprs: Expr) -> bool:
+    return any(isinstance(part, Load) for part in subexpressions(*exprs))
+
+
+def leaves(result: Result) -> Iterator[Expr | View]:
+    if isinstance(result, tuple):
+        for part in result:
+            yield from leaves(part)
+    elif result is not None:
+        yield result
+
+
+# One statement, without the blocks in it
+
+
+def expressions(stmt: Stmt) -> tuple[Expr, ...]:
+    """What a statement evaluates itself, in order."""
+    found: list[Expr] = []
+
+    def keep(expr: Expr) -> Expr:
+        found.append(expr)
+        return expr
+
+    with_expressions(stmt, keep)
+    return tuple(found)
+
+
+def with_expressions(stmt: Stmt, change: Change) -> Stmt:
+    def each(exprs: Iterable[Expr]) -> tuple[Expr, ...]:
+        return tuple(map(change, exprs))
+
+    def result(value: Result) -> Result:
+        match value:
+            case None:
+                return None
+            case tuple():
+                return tuple(map(result, value))
+            case View(array, indices):
+                return View(array, each(indices))
+        return change(value)
+
+    match stmt:
+        case Assign(_, value):
+            return replace(stmt, value=change(value))
+        case Store(_, indices, value):
+            return replace(stmt, value=change(value), indices=each(indices))
+        case Alloc(_, shape, fill):
+            return replace(stmt, shape=each(shape), fill=next(leaves(result(fill)), None))
+        case If(condition) | While(condition):
+            return replace(stmt, condition=change(condition))
+        case For(_, bounds) | Map(_, bounds):
+            return replace(stmt, range=Range(*each((bounds.start, bounds.stop, bounds.step))))
+        case Return(returned):
+            return replace(stmt, value=result(returned))
+        case Check(condition, _, message):
+            condition = change(condition)
+            message = tuple(part if isinstance(part, str) else change(part) for part in message)
+            return replace(stmt, condition=condition, message=message)
+        case Launch(_, (x, y, z)):
+            return replace(stmt, grid=(change(x), change(y), change(z)))
+    return stmt
+
+
+def whole_arrays(stmt: Stmt) -> tuple[Array, ...]:
+    """The arrays that a statement names outside its expressions, other than those it defines."""
+    match stmt:
+        case Store(array) | Transfer(array) | Alloc(fill=View(array)):
+            return (array,)
+        case Bind(_, sources):
+            return sources
+        case Return(value):
+            return tuple(leaf.array for leaf in leaves(value) if isinstance(leaf, View))
+    return ()
+
+
+def defined(stmt: Stmt) -> tuple[Var | Array, ...]:
+    """The names that a statement gives a new value."""
+    match stmt:
+        case Assign(var):
+            return (var,)
+        case Alloc(array):
+            return (array,)
+        case Bind(targets):
+            return targets
+    return ()
+
+
+def blocks(stmt: Stmt) -> tuple[Block, ...]:
+    match stmt:
+        case If(_, then, otherwise):
+            return (then, otherwise)
+        case For() | Map() | While() | Launch():
+            return (stmt.body,)
+    return ()
+
+
+def with_blocks(stmt: Stmt, change: Callable[[Block], Block]) -> Stmt:
+    match stmt:
+        case If(_, then, otherwise):
+            return replace(stmt, then=change(then), otherwise=change(otherwise))
+        case For() | Map() | While() | Launch():
+            return replace(stmt, body=change(stmt.body))
+    return stmt
+
+
+# Blocks, to any depth
+
+
+def statements(block: Block) -> Iterator[Stmt]:
+    """Every statement, in the order of the text."""
+    for stmt in block:
+        yield stmt
+        for inner in blocks(stmt):
+            yield from statements(inner)
+
+
+def contains(block: Block, *kinds: type[Stmt]) -> bool:
+    return any(isinstance(stmt, kinds) for stmt in statements(block))
+
+
+def all_subexpressions(block: Block) -> Iterator[Expr]:
+    for stmt in statements(block):
+        yield from subexpressions(*expressions(stmt))
+
+
+def assigned(block: Block) -> dict[str, Var | Array]:
+    return {target.name: target for stmt in statements(block) for target in defined(stmt)}
+
+
+def stored(block: Block) -> frozenset[str]:
+    return frozenset(stmt.array.name for stmt in statements(block) if isinstance(stmt, Store))
+
+
+def touched(block: Block) -> dict[str, Array]:
+    """The arrays whose elements are loaded or stored."""
+    loads = [expr for expr in all_subexpressions(block) if isinstance(expr, Load)]
+    stores = [stmt for stmt in statements(block) if isinstance(stmt, Store)]
+    return {node.array.name: node.array for node in (*loads, *stores)}
+
+
+def mentioned(block: Block) -> dict[str, Var | Array]:
+    """Every variable, index and array, in order of first appearance."""
+    found: list[Var | Array] = []
+    for stmt in statements(block):
+        for part in subexpressions(*expressions(stmt)):
+            if isinstance(part, Var | Dim | Load):
+                found.append(part if isinstance(part, Var) else part.array)
+        found += (*whole_arrays(stmt), *defined(stmt))
+        if isinstance(stmt, For | Map):
+            found.append(stmt.index)
+    return {each.name: each for each in found}
+
+
+def rewrite(block: Block, rule: Callable[[Stmt], Block]) -> Block:
+    """Replace every statement by what `rule` makes of it, innermost first."""
+    return tuple(
+        new for stmt in block for new in rule(with_blocks(stmt, lambda inner: rewrite(inner, rule)))
+    )
+
+
+def rewrite_expressions(block: Block, change: Change) -> Block:
+    return rewrite(block, lambda stmt: (with_expressions(stmt, change),))
