@@ -1,0 +1,69 @@
+"""Give the stop button to an ordinary @njit function, such as a loop that must run in order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from types import FunctionType
+from typing import Any
+
+import numba
+
+from kernelkit.emulator.arguments import argument_types, kinds
+from kernelkit.emulator.cache import Cache
+from kernelkit.emulator.native import entry_point, located_errors
+from kernelkit.emulator.rewrite import Function, Rewriter
+from kernelkit.emulator.source import python_function
+from kernelkit.emulator.stopping import run_stoppably
+from kernelkit.errors import CompileError
+
+_DISPATCHERS: Cache[Any] = Cache()
+
+
+class Interruptible:
+    """Call it as you would call the @njit function, with every argument given by position."""
+
+    def __init__(self, function: Function) -> None:
+        self._function = function
+        self._compiled: dict[Hashable, Callable[..., Any]] = {}
+
+    def compile(self, args: Sequence[object]) -> None:
+        """Compile for arguments like these, so that a call spends no time on it."""
+        self._compiled_for(args)
+
+    def __call__(self, *args: object) -> Any:
+        return run_stoppably(self._compiled_for(args), *args)
+
+    def _compiled_for(self, args: Sequence[object]) -> Callable[..., Any]:
+        key = kinds(args)
+        if key not in self._compiled:
+            function = self._function
+            function.check_argument_count(len(args))
+            types = (numba.int64, *argument_types(args))  # the flag's address comes first
+            with located_errors(function.tree.name, function.files):
+                self._compiled[key] = entry_point(_link(function), types)
+        return self._compiled[key]
+
+
+def interruptible(dispatcher: object) -> Interruptible:
+    """The same function with the same options, but the stop button can end it."""
+    if not (function := python_function(dispatcher)):
+        raise CompileError(f"{dispatcher!r} is not compiled. Put @numba.njit above it.")
+    return Interruptible(_rewrite(dispatcher, function, callers=()))
+
+
+class _HostRewriter(Rewriter):
+    def callee(self, dispatcher: object, function: FunctionType) -> Function:
+        return _rewrite(dispatcher, function, self.call_chain)
+
+
+def _rewrite(
+    dispatcher: Any, function: FunctionType, callers: tuple[FunctionType, ...]
+) -> Function:
+    options = {**dispatcher.targetoptions, "locals": dict(dispatcher.locals), "nogil": True}
+    return _HostRewriter(function, callers).rewritten({**options, "no_cfunc_wrapper": True})
+
+
+def _link(value: object) -> Any:
+    if not isinstance(value, Function):
+        return value
+    return _DISPATCHERS.get(value.key, lambda: numba.jit(value.define(_link), **value.options))

@@ -1,0 +1,147 @@
+"""Make every loop that may run for long poll the stop flag.
+
+A poll costs only a load and a branch, but LLVM will not vectorise or unroll a loop that holds one.
+So short loops get none, and a plain innermost loop polls between pieces of its range:
+
+    for k in range(n):              whole = range(n)
+        total += a[k]       ->      for first in piece_starts(whole):
+                                        poll(flag)
+                                        for k in piece(whole, first):
+                                            total += a[k]
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from kernelkit.emulator import stopping
+from kernelkit.emulator.native import Typed, intrinsic
+
+PIECE = 4096
+"""The most iterations of a plain loop that run between two polls."""
+
+_SHORT = 256
+_QUICK_MODULES = ("math", "cmath", "kernelkit.emulator.arithmetic")
+_QUICK_BUILTINS = (abs, bool, complex, float, int, len, max, min, range, round)
+
+
+class Namespace(Protocol):
+    """What this file needs from the function that it rewrites."""
+
+    def value_of(self, node: ast.expr) -> object: ...
+    def fresh(self, hint: str) -> str: ...
+    def call(self, function: object, *args: ast.expr) -> ast.Call: ...
+
+
+def with_polls(
+    loop: ast.For | ast.While, names: Namespace, flag: Callable[[], ast.expr]
+) -> list[ast.stmt]:
+    """The statements that replace `loop`. Its inner loops have been through here already."""
+    polls = ast.Expr(names.call(poll, flag()))
+    match loop:
+        case ast.For() if _most_iterations(loop, names) <= _SHORT and _is_quick(loop, names):
+            return [loop]
+        case ast.For(iter=ast.Call(function, [_] | [_, _]), orelse=[]) if (
+            names.value_of(function) is range and _is_quick(loop, names) and _is_plain(loop)
+        ):
+            return _in_pieces(loop, polls, names)
+    loop.body.insert(0, polls)
+    return [loop]
+
+
+def _most_iterations(node: ast.AST, names: Namespace) -> float:
+    """How often the innermost statement under `node` can run. Infinite if constants do not say."""
+    inner = max((_most_iterations(child, names) for child in ast.iter_child_nodes(node)), default=1)
+    match node:
+        case ast.For(iter=ast.Call(function, arguments)) if names.value_of(function) is range:
+            match [names.value_of(argument) for argument in arguments]:
+                case [int(stop)]:
+                    return max(1, stop) * inner
+                case [int(start), int(stop)] | [int(start), int(stop), _]:
+                    return max(1, abs(stop - start)) * inner
+        case ast.For(iter=ast.Tuple(items)):
+            return max(1, len(items)) * inner
+    return float("inf") if isinstance(node, ast.For | ast.While) else inner
+
+
+def _is_quick(loop: ast.For, names: Namespace) -> bool:
+    """Whether the body keeps to scalars: one slice or one call may take milliseconds."""
+
+    def is_quick_function(function: object) -> bool:
+        return (
+            isinstance(function, types.Type | type)  # a cast
+            or getattr(function, "__module__", None) in _QUICK_MODULES
+            or getattr(function, "nout", None) == 1  # a NumPy ufunc
+            or any(function is builtin for builtin in _QUICK_BUILTINS)
+        )
+
+    return not any(
+        isinstance(node, ast.Slice)
+        or (isinstance(node, ast.Call) and not is_quick_function(names.value_of(node.func)))
+        for node in ast.walk(loop)
+    )
+
+
+def _is_plain(loop: ast.For) -> bool:
+    inside = (node for statement in loop.body for node in ast.walk(statement))
+    return not any(isinstance(node, ast.For | ast.While | ast.Break) for node in inside)
+
+
+def _in_pieces(loop: ast.For, polls: ast.stmt, names: Namespace) -> list[ast.stmt]:
+    whole, first = names.fresh("whole"), names.fresh("first")
+    assignment = ast.Assign([ast.Name(whole, ast.Store())], loop.iter)
+    loop.iter = names.call(piece, ast.Name(whole, ast.Load()), ast.Name(first, ast.Load()))
+    starts = names.call(piece_starts, ast.Name(whole, ast.Load()))
+    return [assignment, ast.For(ast.Name(first, ast.Store()), starts, [polls, loop], [])]
+
+
+@intrinsic
+def poll(typing: Any, address: Any) -> Typed:
+    """If the byte at `address` is not zero, call `stopping.attend`, and pass on what it raises."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        # The load is atomic so that LLVM cannot move it out of the loop.
+        flag = builder.load_atomic(builder.inttoptr(args[0], cgutils.voidptr_t), "monotonic", 1)
+        with builder.if_then(cgutils.is_not_null(builder, flag), likely=False):
+            python = context.get_python_api(builder)
+            gil = python.gil_ensure()
+            attend = context.add_dynamic_addr(builder, id(stopping.attend), "attend")
+            argument = python.long_from_longlong(args[0])
+            result = python.call_function_objargs(builder.bitcast(attend, python.pyobj), [argument])
+            python.decref(argument)
+            python.decref(result)
+            python.gil_release(gil)
+            with builder.if_then(cgutils.is_null(builder, result)):
+                context.call_conv.return_exc(builder)
+
+    return types.none(types.int64), emit
+
+
+@intrinsic
+def piece_starts(typing: Any, whole: Any) -> Typed:
+    """range(whole.start, whole.stop, PIECE), with the integer type of `whole`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        _start, _stop, step = cgutils.unpack_tuple(builder, args[0], 3)
+        return builder.insert_value(args[0], ir.Constant(step.type, PIECE), 2)
+
+    return whole(whole), emit
+
+
+@intrinsic
+def piece(typing: Any, whole: Any, first: Any) -> Typed:
+    """range(first, min(first + PIECE, whole.stop)), with the integer type of `whole`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        (_start, stop, step), start = cgutils.unpack_tuple(builder, args[0], 3), args[1]
+        left, most = builder.sub(stop, start), ir.Constant(stop.type, PIECE)
+        length = builder.select(builder.icmp_unsigned("<", left, most), left, most)
+        return cgutils.make_anonymous_struct(builder, [start, builder.add(start, length), step])
+
+    return whole(whole, whole.dtype), emit
