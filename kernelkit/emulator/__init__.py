@@ -6,7 +6,7 @@ calls that function for each thread of each block. In the order in which a kerne
     source       read a function's text, and find what its global names stand for
     rewrite      make a self-contained copy that the stop button can end (with `polling`)
     translate    replace cuda.* in that copy (with `thread`, `memory` and `arithmetic`)
-    guard        find where the rest of a row of threads has nothing to do
+    guard        take the test `if i < n` out of the loop over threads
     lowering     compile the copy, with a resume point at each barrier (with `liveness`)
     blocks       the loops over blocks and threads
     kernel       compile, cache and launch (with `arguments`, `cache`, `workers` and `stopping`)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from kernelkit.errors import KernelKitError
 _INT64 = range(-(2**63), 2**63)
 
 
-def kinds(args: Sequence[Any]) -> tuple[Hashable, ...]:
+def kinds(args: Sequence[Any]) -> tuple[object, ...]:
     """Arguments of equal kinds have equal types. This is many times quicker than numba.typeof."""
     return tuple(
         [
@@ -24,12 +24,12 @@ def kinds(args: Sequence[Any]) -> tuple[Hashable, ...]:
     )
 
 
-def _kind(arg: object) -> Hashable:
+def _kind(arg: object) -> object:
     if type(arg) is int:
         return int if arg in _INT64 else arg
     if isinstance(arg, float | complex | bool | np.number | np.bool_):
         return type(arg)
-    return type_of(arg)  # type: ignore[no-any-return]
+    return type_of(arg)
 
 
 def argument_types(args: Sequence[object]) -> tuple[Any, ...]:

@@ -6,7 +6,9 @@ Only the emulator's copies of kernels refer to these, so other compiled code is 
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
+from types import BuiltinFunctionType
 from typing import Any
 
 from llvmlite import ir
@@ -70,35 +72,83 @@ def _extreme(builtin: Callable[..., Any], comparison: str) -> Any:
     """min or max of two values. Between two floats a NaN loses; otherwise it is as in Python."""
 
     def function(typing: Any, x: Any, y: Any) -> Typed:
-        def emit_for_floats(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return _call_llvm(builder, f"llvm.{builtin.__name__}num", args)
-
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            first, second = (
+                context.cast(builder, value, type_, common)
+                for value, type_ in zip(args, signature.args, strict=True)
+            )
+            if x in _FLOATS and y in _FLOATS:
+                return _call_llvm(builder, f"llvm.{builtin.__name__}num", [first, second])
             if isinstance(common, types.Float):
                 compare = builder.fcmp_ordered
             else:
                 signed = getattr(common, "signed", False)
                 compare = builder.icmp_signed if signed else builder.icmp_unsigned
-            return builder.select(compare(comparison, args[1], args[0]), args[1], args[0])
+            return builder.select(compare(comparison, second, first), second, first)
 
         common = typing.unify_types(types.unliteral(x), types.unliteral(y))
         if not isinstance(common, types.Float | types.Integer | types.Boolean):
             return None
-        return common(common, common), emit_for_floats if x in _FLOATS and y in _FLOATS else emit
+        return common(x, y), emit
 
     function.__name__ = builtin.__name__
     return intrinsic(function)
 
 
-_ON_DEVICE: dict[tuple[object, int], Any] = {
-    **{(getattr(math, name), 1): _unary(name) for name in ("floor", "ceil", "trunc", "exp2")},
-    **{(getattr(math, name), 2): _binary(name) for name in ("fmod", "remainder", "nextafter")},
-    (math.modf, 1): modf,
-    (min, 2): _extreme(min, "<"),
-    (max, 2): _extreme(max, ">"),
+def _inexact_fmod(builder: Any, x: Any, y: Any) -> Any:
+    """|x| - floor(|x| / |y|) * |y| with the sign of x. It goes wrong for huge quotients.
+
+    This one multiply-add is fused, as a GPU's assembler fuses it. Otherwise it would hardly ever be
+    exact.
+    """
+    size, divisor = (_call_llvm(builder, "llvm.fabs", [value]) for value in (x, y))
+    times = _call_llvm(builder, "llvm.floor", [builder.fdiv(size, divisor)])
+    rest = _call_llvm(builder, "llvm.fma", [builder.fneg(times), divisor, size])
+    return builder.select(builder.fcmp_ordered("<", x, x.type(0)), builder.fneg(rest), rest)
+
+
+def _signs_differ(builder: Any, rest: Any, y: Any) -> Any:
+    zero = y.type(0)
+    differ = builder.xor(builder.fcmp_ordered("<", rest, zero), builder.fcmp_ordered("<", y, zero))
+    return builder.and_(differ, builder.fcmp_ordered("!=", rest, zero))
+
+
+def _float_modulo(builder: Any, x: Any, y: Any) -> Any:
+    """As in Python, the result has the sign of y."""
+    rest = _inexact_fmod(builder, x, y)
+    rest = builder.select(_signs_differ(builder, rest, y), builder.fadd(rest, y), rest)
+    signed_zero = _call_llvm(builder, "llvm.copysign", [rest, y])
+    return builder.select(builder.fcmp_ordered("==", rest, y.type(0)), signed_zero, rest)
+
+
+def _float_floor_division(builder: Any, x: Any, y: Any) -> Any:
+    zero, rest, true_quotient = y.type(0), _inexact_fmod(builder, x, y), builder.fdiv(x, y)
+    near = builder.fdiv(builder.fsub(x, rest), y)  # a whole number, but for rounding
+    near = builder.select(_signs_differ(builder, rest, y), builder.fsub(near, y.type(1)), near)
+    below = _call_llvm(builder, "llvm.floor", [near])
+    round_up = builder.fcmp_ordered(">", builder.fsub(near, below), y.type(0.5))
+    whole = builder.select(round_up, builder.fadd(below, y.type(1)), below)
+    signed_zero = _call_llvm(builder, "llvm.copysign", [whole, true_quotient])
+    whole = builder.select(builder.fcmp_ordered("==", whole, zero), signed_zero, whole)
+    return builder.select(builder.fcmp_ordered("==", y, zero), true_quotient, whole)
+
+
+_MATH = {
+    **{getattr(math, name): _unary(name) for name in ("floor", "ceil", "trunc", "exp2")},
+    **{getattr(math, name): _binary(name) for name in ("fmod", "remainder", "nextafter")},
+    math.modf: modf,
 }
+_OF_TWO = {min: _extreme(min, "<"), max: _extreme(max, ">")}
+_FLOAT_OPERATORS = {operator.mod: _float_modulo, operator.floordiv: _float_floor_division}
 
 
-def device_version(function: object, argument_count: int) -> Any:
-    """What to call in place of `function`, or None if numba.njit's is the same as the device's."""
-    return _ON_DEVICE.get((function, argument_count)) if callable(function) else None
+def device_version(value: Any, argument_count: int | None = None) -> Any:
+    """What stands for a global on the device, or None if it is the same as under numba.njit."""
+    if not isinstance(value, BuiltinFunctionType):
+        return None
+    return _MATH.get(value) or (_OF_TWO.get(value) if argument_count == 2 else None)
+
+
+def device_operator(operator_: Any, result: Any) -> Callable[[Any, Any, Any], Any] | None:
+    """What emits this operator for the device, or None if numba.njit's is the same."""
+    return _FLOAT_OPERATORS.get(operator_) if result in _FLOATS else None

@@ -19,8 +19,9 @@ from kernelkit.emulator.memory import WORD, address_of, round_up
 from kernelkit.emulator.native import DEVICE_OPTIONS, entry_point
 from kernelkit.emulator.polling import poll
 from kernelkit.emulator.thread import (
+    ASK,
     FINISHED,
-    REST_OF_ROW_IDLE,
+    IDLE,
     START,
     Thread,
     index_at,
@@ -52,14 +53,14 @@ class BlockCode:
 
     def scratch_words(self, threads: int) -> int:
         """Scratch begins with one word for each thread, which tells where it stopped."""
-        frames = threads if self.thread.barriers else 1
+        frames = threads if self.thread.waits else 1
         return frames + (self.shared_bytes + frames * self.frame_bytes) // WORD
 
 
 def compile_blocks(thread: ThreadCode, argument_types: Sequence[Any]) -> BlockCode:
     shared_bytes = round_up(thread.layout.shared.size, WORD)
     frame_bytes = round_up(thread.layout.frame.size, WORD)
-    loop = _loop_in_rounds if thread.barriers else _plain_loop
+    loop = _loop_in_rounds if thread.waits else _plain_loop
     dispatcher = numba.njit(
         loop(thread.step, shared_bytes, frame_bytes), nogil=True, **DEVICE_OPTIONS
     )
@@ -84,13 +85,40 @@ def _plain_loop(step: Any, shared_bytes: int, frame_bytes: int) -> Callable[...,
             first += 1
             y = z = 0
             while z < depth:
-                for x in range(width & _ROW_MASK):
-                    thread_idx = make_index(x, y, z)
-                    thread = Thread(
-                        thread_idx, block_idx, block_dim, grid_dim, flag, shared, frame, START
-                    )
-                    if step(thread, *args) == REST_OF_ROW_IDLE:
+                busy = width & _ROW_MASK
+                while busy > 0:
+                    if (
+                        step(
+                            Thread(
+                                make_index(busy - 1, y, z),
+                                block_idx,
+                                block_dim,
+                                grid_dim,
+                                flag,
+                                shared,
+                                frame,
+                                ASK,
+                            ),
+                            *args,
+                        )
+                        != IDLE
+                    ):
                         break
+                    busy -= 1
+                for x in range(busy & _ROW_MASK):
+                    step(
+                        Thread(
+                            make_index(x, y, z),
+                            block_idx,
+                            block_dim,
+                            grid_dim,
+                            flag,
+                            shared,
+                            frame,
+                            START,
+                        ),
+                        *args,
+                    )
                 y += 1
                 if y == height:
                     y, z = 0, z + 1

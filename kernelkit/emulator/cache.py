@@ -31,7 +31,7 @@ class Cache(Generic[T]):
             return self._entries[key]
 
 
-def fingerprint(value: object) -> Hashable:
+def fingerprint(value: object) -> object:
     """Equal for two globals only if they compile alike. `==` would confuse 1, 1.0 and True."""
     match value:
         case np.ndarray() | np.generic():

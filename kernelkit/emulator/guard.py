@@ -1,23 +1,27 @@
-"""Leave a row of threads at the first one that fails the kernel's guard.
+"""Take the guard out of the loop over threads, so that LLVM can vectorise that loop.
 
     i = cuda.grid(1)                i = cuda.grid(1)
-    if i < n:               ->      if i < n:
-        c[i] = a[i] + b[i]              c[i] = a[i] + b[i]
-                                    else:
-                                        return REST_OF_ROW_IDLE
+    if i < n:               ->      if context.resume == ASK:
+        c[i] = a[i] + b[i]              if not i < n: return IDLE
+                                    if context.resume == ASK: return FINISHED
+                                    c[i] = a[i] + b[i]
 
-The loop along x then has two bounds in place of a test inside it, and LLVM vectorises it without
-masks. Legal when a thread that fails the guard does nothing else, and every later thread of its row
-must fail too.
+A block first asks the threads of a row, from its far end, whether they are idle. Then it runs the
+others, with no test. Legal when a thread that fails the guard does nothing else, and every thread
+after it in its row must fail too. Any other guard stays as it is written.
 """
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from enum import Enum, auto
 
+import numpy as np
+from numba import types
+
 from kernelkit.emulator.rewrite import Function
+from kernelkit.emulator.thread import ASK, FINISHED, IDLE
 
 
 class Trend(Enum):
@@ -26,27 +30,42 @@ class Trend(Enum):
     SAME = auto()
     RISES = auto()  # never falls
     UNKNOWN = auto()
+    CONTEXT = auto()  # the hidden argument, which holds the indices
 
 
 Trends = Mapping[str, Trend]
 
 
-def leave_idle_rows(kernel: Function, leave: Callable[[], ast.stmt]) -> None:
-    """Edits the kernel's body, which ends in a `return`, if it has such a guard."""
-    trends = dict.fromkeys([*kernel.parameters, *kernel.values], Trend.SAME)
-    body = kernel.tree.body
-    for statement in body:
-        match statement:
-            case ast.Expr(ast.Constant()):
-                pass
-            case ast.Assign([target], value) if assigned := _assigned(target, value, trends):
-                trends |= assigned
-            case ast.If(test, [ast.Return()], []) if _stays(True, test, trends):
-                statement.body = [leave()]
-            case ast.If(test, _, []) if statement is body[-2] and _stays(False, test, trends):
-                statement.orelse = [leave()]
-            case _:
-                return
+def split_off_guards(kernel: Function, context: str) -> list[ast.stmt]:
+    """A new body for the kernel, whose present one ends in a `return`."""
+
+    def when_asked(statement: ast.stmt) -> ast.stmt:
+        resume = ast.Attribute(ast.Name(context, ast.Load()), "resume", ast.Load())
+        return ast.If(ast.Compare(resume, [ast.Eq()], [ast.Constant(ASK)]), [statement], [])
+
+    def idle_if(test: ast.expr) -> ast.stmt:
+        return when_asked(ast.If(test, [ast.Return(ast.Constant(IDLE))], []))
+
+    def split(body: list[ast.stmt], trends: Trends) -> list[ast.stmt]:
+        match body:
+            case [ast.Expr(ast.Constant()), *rest]:
+                return split(rest, trends)
+            case [ast.Assign([target], value), *rest] if new := _assigned(target, value, trends):
+                return [body[0], *split(rest, {**trends, **new})]
+            case [ast.If(test, [ast.Return()], []), *rest] if _stays(True, test, trends):
+                return [idle_if(test), *split(rest, trends)]
+            case [ast.If(test, guarded, []), ast.Return() as end] if _stays(False, test, trends):
+                return [idle_if(ast.UnaryOp(ast.Not(), test)), *split([*guarded, end], trends)]
+        return [when_asked(ast.Return(ast.Constant(FINISHED))), *body]
+
+    # A global function has a trend only if calls of it read no memory.
+    constants = (name for name, value in kernel.values.items() if _is_harmless(value))
+    known = dict.fromkeys([*kernel.parameters, *constants], Trend.SAME)
+    return split(kernel.tree.body, {**known, context: Trend.CONTEXT})
+
+
+def _is_harmless(value: object) -> bool:
+    return value is len or isinstance(value, int | float | np.number | types.Number)
 
 
 def _assigned(target: ast.expr, value: ast.expr, trends: Trends) -> dict[str, Trend] | None:
@@ -91,12 +110,17 @@ def _trend(node: ast.expr, trends: Trends) -> Trend:
             return Trend.SAME
         case ast.Name(name):
             return trends.get(name, Trend.UNKNOWN)
-        case ast.Attribute(ast.Attribute(ast.Name(name), index), axis) if name not in trends:
-            return Trend.RISES if (index, axis) == ("threadIdx", "x") else Trend.SAME  # the context
+        case ast.Attribute(ast.Attribute(owner, index), axis) if (
+            _trend(owner, trends) is Trend.CONTEXT
+        ):
+            return Trend.RISES if (index, axis) == ("threadIdx", "x") else Trend.SAME
         case ast.Attribute(array, "shape" | "size") if _trend(array, trends) is Trend.SAME:
             return Trend.SAME
         case ast.Subscript(shape, ast.Constant()) if _is_shape(shape):
             return _trend(shape, trends)
+        case ast.Call(function, [argument], []):
+            if _trend(function, trends) is _trend(argument, trends) is Trend.SAME:
+                return Trend.SAME
         case ast.BinOp(left, operator, right):
             match _trend(left, trends), operator, _trend(right, trends):
                 case Trend.SAME, _, Trend.SAME:

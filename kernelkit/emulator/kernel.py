@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -33,15 +34,14 @@ class CompiledKernel:
     code: BlockCode
     sites: tuple[Span, ...]
     types: tuple[Any, ...]
-    kinds: tuple[Hashable, ...]
+    kinds: tuple[object, ...]
 
     def launch(
         self, grid: Dim3, block: Dim3, args: Sequence[object], arch: Arch = DEFAULT_ARCH
     ) -> None:
         """Run every thread of the grid. The kernel works in place on the arrays in `args`."""
-        args = tuple(args)
+        grid, block, args = _dim3("grid", grid), _dim3("block", block), tuple(args)
         self._check(grid, block, args, arch)
-        grid, block = (*grid,), (*block,)
         code, words = self.code, self.code.scratch_words(math.prod(block))
 
         def run(flag: int, first: int, last: int) -> None:
@@ -69,7 +69,7 @@ class CompiledKernel:
             )
 
     def _divergence_error(self, fault: Divergence, grid: Dim3, block: Dim3) -> KernelKitError:
-        barriers = self.code.thread.barriers
+        barriers = self.code.thread.barrier_sites
         here, there = self.sites[barriers[fault.point]], self.sites[barriers[fault.other_point]]
         other = f"the one on line {there.line}" if there != here else "it through another call"
         return KernelKitError(
@@ -101,6 +101,15 @@ def compile_kernel(kernel: object, args: Sequence[object]) -> CompiledKernel:
 def _compile(kernel: Translation, types: tuple[Any, ...]) -> BlockCode:
     with located_errors(kernel.function.tree.name, kernel.function.files):
         return compile_blocks(compile_thread(kernel, types), types)
+
+
+def _dim3(what: str, sizes: Dim3) -> Dim3:
+    """The compiled loop would take other things without a word, and misread them."""
+    try:
+        x, y, z = sizes
+        return operator.index(x), operator.index(y), operator.index(z)
+    except (TypeError, ValueError):
+        raise KernelKitError(f"a {what} is three integers (x, y, z), not {sizes!r}") from None
 
 
 def _position(number: int, sizes: Dim3) -> Dim3:

@@ -14,18 +14,20 @@ as it emits LLVM. By then the kernel has been typed whole, just as it is for a G
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from typing import Any
 
 import numba
 from numba import types
 from numba.core import compiler, compiler_machinery, ir, lowering, typed_passes
 
+from kernelkit.emulator.arithmetic import device_operator
 from kernelkit.emulator.liveness import Flow
 from kernelkit.emulator.memory import (
     Declaration,
     Layout,
+    Region,
     Space,
     array_maker,
     pointer_into,
@@ -38,13 +40,21 @@ from kernelkit.emulator.translate import Translation, waits
 
 
 @dataclass(frozen=True)
+class ResumePoints:
+    """Filled in as a kernel is lowered. A device function's barrier is one point for each call."""
+
+    frame: Region
+    sites: list[int] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class ThreadCode:
     """`step(thread, *args)` runs one thread until it waits or finishes, and says which."""
 
     step: Any
     layout: Layout
-    barriers: tuple[int, ...]
-    """The site of each resume point. A device function's barrier has one for each call."""
+    waits: bool
+    barrier_sites: tuple[int, ...]  # by resume point
 
 
 def compile_thread(kernel: Translation, argument_types: Sequence[Any]) -> ThreadCode:
@@ -62,53 +72,70 @@ def compile_thread(kernel: Translation, argument_types: Sequence[Any]) -> Thread
                     return array_maker(space, site, layout, kernel.sites[site])
             return value
 
+        is_kernel = function is kernel.function
         return numba.njit(
             function.define(link),
             pipeline_class=_DeviceCompiler,
             no_cpython_wrapper=True,
-            forceinline=function is kernel.function,  # so that the loop round it can be vectorised
-            inline="always" if waits(function) and function is not kernel.function else "never",
+            forceinline=is_kernel,  # into the loop over threads, so that LLVM can vectorise it
+            inline="always" if waits(function) and not is_kernel else "never",  # into the kernel
             **DEVICE_OPTIONS,
         )
 
-    step = jit(kernel.function)
-    signature = types.int64(THREAD_TYPE, *argument_types)
-    step.py_func.layout, step.py_func.barriers = layout, (barriers := [])
-    step.compile(signature)
+    step, points = jit(kernel.function), ResumePoints(layout.frame)
+    if waits(kernel.function):
+        step.py_func.resume_points = points  # numba hands the lowering nothing of ours but this
+    step.compile(types.int64(THREAD_TYPE, *argument_types))
     step.disable_compile()
-    return ThreadCode(step, layout, tuple(barriers))
+    return ThreadCode(step, layout, waits(kernel.function), tuple(points.sites))
 
 
 class _DeviceLowering(lowering.Lower):  # type: ignore[misc]
-    """numba's own lowering, but for barriers."""
+    """numba's own lowering, but for barriers and the device's float `%` and `//`."""
 
-    _disable_sroa_like_opt = True  # give every variable a slot, which a resume point can fill
+    @cached_property
+    def _points(self) -> ResumePoints | None:
+        return getattr(self.func_ir.func_id.func, "resume_points", None)
 
-    def init(self) -> None:
-        super().init()
-        self._flow = Flow.of(self.blocks, self.fndesc.typemap)
-        self._switch: Any = None
+    @cached_property
+    def _flow(self) -> Flow:
+        return Flow.of(self.blocks, self.fndesc.typemap)
+
+    @property
+    def _disable_sroa_like_opt(self) -> bool:
+        """Makes numba give every variable a slot, which a resume point can fill."""
+        return self._points is not None
 
     def pre_lower(self) -> None:
         super().pre_lower()
-        start = self.builder.append_basic_block("start")
-        resume = thread_field(self.builder, self.fnargs[0], "resume")
-        self._switch = self.builder.switch(resume, start)
-        self.builder.position_at_end(start)
+        if self._points:
+            start = self.builder.append_basic_block("start")
+            resume = thread_field(self.builder, self.fnargs[0], "resume")
+            self._switch = self.builder.switch(resume, start)
+            self.builder.position_at_end(start)
+
+    def lower_binop(self, result: Any, expression: Any, operator: Any) -> Any:
+        if not (emit := device_operator(operator, result)):
+            return super().lower_binop(result, expression, operator)
+        left, right = (
+            self.context.cast(self.builder, self.loadvar(v.name), self.typeof(v.name), result)
+            for v in (expression.lhs, expression.rhs)
+        )
+        return emit(self.builder, left, right)
 
     def lower_block(self, block: Any) -> None:
         self._block = block
         super().lower_block(block)
 
     def lower_inst(self, statement: Any) -> None:
-        if isinstance(statement, ir.Assign) and self._flow.callee(statement.value) is wait:
-            self._resume_point(statement)
+        is_assignment = isinstance(statement, ir.Assign)
+        if self._points and is_assignment and self._flow.callee(statement.value) is wait:
+            self._resume_point(statement, self._points)
         super().lower_inst(statement)
 
-    def _resume_point(self, statement: Any) -> None:
-        builder, context, function = self.builder, self.context, self.func_ir.func_id.func
-        number = len(function.barriers)
-        function.barriers.append(self.typeof(statement.value.args[0].name).literal_value)
+    def _resume_point(self, statement: Any, points: ResumePoints) -> None:
+        builder, context, number = self.builder, self.context, len(points.sites)
+        points.sites.append(self.typeof(statement.value.args[0].name).literal_value)
         live = self._flow.live_after(statement, self._block)
         recipes = {name: self._flow.recipe(name) for name in live if name != statement.target.name}
         kept = [name for name, recipe in recipes.items() if recipe is None]
@@ -117,7 +144,7 @@ class _DeviceLowering(lowering.Lower):  # type: ignore[misc]
             """A variable has the same slot in the frame at every barrier."""
             stored = context.get_data_type(self.typeof(name))
             size, alignment = context.get_abi_sizeof(stored), context.get_abi_alignment(stored)
-            offset = function.layout.frame.place(name, size, alignment)
+            offset = points.frame.place(name, size, alignment)
             return pointer_into(builder, self.fnargs[0], Space.FRAME, offset, stored)
 
         for name in kept:
@@ -134,7 +161,7 @@ class _DeviceLowering(lowering.Lower):  # type: ignore[misc]
             super().lower_inst(step)
 
 
-@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)  # type: ignore[untyped-decorator]
+@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
 class _DeviceLoweringPass(typed_passes.NativeLowering):  # type: ignore[misc]
     _name = "kernelkit_device_lowering"
     lowering_class = _DeviceLowering

@@ -7,6 +7,7 @@ So short loops get none, and a plain innermost loop polls between pieces of its 
         total += a[k]       ->      for first in piece_starts(whole):
                                         poll(flag)
                                         for k in piece(whole, first):
+                                            assume_within(whole, k)
                                             total += a[k]
 """
 
@@ -20,14 +21,14 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from kernelkit.emulator import stopping
+from kernelkit.emulator import arithmetic, memory, stopping
 from kernelkit.emulator.native import Typed, intrinsic
 
 PIECE = 4096
 """The most iterations of a plain loop that run between two polls."""
 
 _SHORT = 256
-_QUICK_MODULES = ("math", "cmath", "kernelkit.emulator.arithmetic")
+_QUICK_MODULES = ("math", "cmath", arithmetic.__name__, memory.__name__)
 _QUICK_BUILTINS = (abs, bool, complex, float, int, len, max, min, range, round)
 
 
@@ -47,10 +48,10 @@ def with_polls(
     match loop:
         case ast.For() if _most_iterations(loop, names) <= _SHORT and _is_quick(loop, names):
             return [loop]
-        case ast.For(iter=ast.Call(function, [_] | [_, _]), orelse=[]) if (
+        case ast.For(ast.Name(variable), ast.Call(function, [_] | [_, _]), orelse=[]) if (
             names.value_of(function) is range and _is_quick(loop, names) and _is_plain(loop)
         ):
-            return _in_pieces(loop, polls, names)
+            return _in_pieces(loop, variable, polls, names)
     loop.body.insert(0, polls)
     return [loop]
 
@@ -93,10 +94,12 @@ def _is_plain(loop: ast.For) -> bool:
     return not any(isinstance(node, ast.For | ast.While | ast.Break) for node in inside)
 
 
-def _in_pieces(loop: ast.For, polls: ast.stmt, names: Namespace) -> list[ast.stmt]:
+def _in_pieces(loop: ast.For, variable: str, polls: ast.stmt, names: Namespace) -> list[ast.stmt]:
     whole, first = names.fresh("whole"), names.fresh("first")
     assignment = ast.Assign([ast.Name(whole, ast.Store())], loop.iter)
     loop.iter = names.call(piece, ast.Name(whole, ast.Load()), ast.Name(first, ast.Load()))
+    counter = ast.Name(variable, ast.Load())
+    loop.body.insert(0, ast.Expr(names.call(assume_within, ast.Name(whole, ast.Load()), counter)))
     starts = names.call(piece_starts, ast.Name(whole, ast.Load()))
     return [assignment, ast.For(ast.Name(first, ast.Store()), starts, [polls, loop], [])]
 
@@ -145,3 +148,15 @@ def piece(typing: Any, whole: Any, first: Any) -> Typed:
         return cgutils.make_anonymous_struct(builder, [start, builder.add(start, length), step])
 
     return whole(whole, whole.dtype), emit
+
+
+@intrinsic
+def assume_within(typing: Any, whole: Any, counter: Any) -> Typed:
+    """Tell LLVM what the pieces hide from it, so that it can still drop checks of indices."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        start, stop, _step = cgutils.unpack_tuple(builder, args[0], 3)
+        builder.assume(builder.icmp_signed(">=", args[1], start))
+        builder.assume(builder.icmp_signed("<", args[1], stop))
+
+    return types.none(whole, whole.dtype), emit

@@ -1,9 +1,9 @@
 """Make a self-contained copy of a function, which the stop button can end.
 
-    def f(a):                       def f(context, a):
-        while a[0] < LIMIT:   ->        while a[0] < LIMIT:          LIMIT: 100
-            a[0] = g(math.pi)               poll(context)            math_pi: 3.14159…
-                                            a[0] = g(context, math_pi)       g: a copy like this one
+    def f(a):                     def f(context, a):
+        while a[0] < TOP:   ->        while a[0] < TOP_:                       TOP_: 100
+            a[0] = g(math.pi)             poll_(context)                       math_pi_: 3.14159…
+                                          a[0] = callee_(context, math_pi_)    callee_: a copy of g
 
 Each global is replaced by its present value, so what matters is what a name stands for and not how
 it is spelled. The copy's text and those values are all that decides the compiled code.
@@ -12,6 +12,7 @@ it is spelled. The copy's text and those values are all that decides the compile
 from __future__ import annotations
 
 import ast
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -73,7 +74,7 @@ class Function:
         return defined[self.tree.name]
 
 
-class Rewriter(ast.NodeTransformer):
+class Rewriter(ast.NodeTransformer, ABC):
     """Rewrites one function. A subclass says what the context is, and how to treat a callee."""
 
     def __init__(self, function: FunctionType, callers: tuple[FunctionType, ...]) -> None:
@@ -92,8 +93,9 @@ class Rewriter(ast.NodeTransformer):
         """The address of the stop flag."""
         return ast.Name(self.context, ast.Load())
 
+    @abstractmethod
     def callee(self, dispatcher: object, function: FunctionType) -> Function:
-        raise NotImplementedError
+        """The copy of a compiled function that this one calls."""
 
     def rewritten(self, options: Mapping[str, Any]) -> Function:
         tree, parameters = self.tree, self.tree.args
@@ -129,6 +131,8 @@ class Rewriter(ast.NodeTransformer):
         match node:
             case ast.Constant(value):
                 return value
+            case ast.UnaryOp(ast.USub(), ast.Constant(int(value))):
+                return -value
             case ast.Name(name) if name in self.values:
                 return self.values[name]
             case ast.Name(name) if name in self._outer and name not in self._locals:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import inspect
 import linecache
 from collections import ChainMap
@@ -43,7 +44,7 @@ def outer_names(function: FunctionType) -> Mapping[str, object]:
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # the enclosing function has not assigned it yet
             closure[name] = cell.cell_contents
-    return ChainMap(closure, function.__globals__, function.__builtins__)
+    return ChainMap(closure, function.__globals__, vars(builtins))
 
 
 def whole_line(file: str, line: int) -> Span:

@@ -9,12 +9,13 @@ from numba.core import cgutils
 
 from kernelkit.emulator.native import Typed, intrinsic
 
-# A thread answers with the number of the barrier at which it waits, or with one of these.
+# A thread is told to go on from a resume point, by its number, or else:
 START = -1
-"""Has not run yet."""
-FINISHED = -2
-REST_OF_ROW_IDLE = -3
-"""Finished without doing anything, and so will the threads after it along x (see `guard`)."""
+ASK = -2  # only say whether the kernel's guard leaves it idle (see `guard`)
+
+# It answers with the number of the resume point at which it waits, or else:
+FINISHED = -3
+IDLE = -4
 
 
 class Index(NamedTuple):
@@ -33,7 +34,7 @@ class Thread(NamedTuple):
     flag: int  # the address of the stop flag
     shared: int  # the address of the block's shared memory
     frame: int  # the address of what this thread keeps while it waits
-    resume: int  # START, or the barrier after which to go on
+    resume: int  # where to go on from
 
 
 INDEX_TYPE = types.NamedUniTuple(types.int32, 3, Index)  # 32 bits, as on a GPU
@@ -42,10 +43,7 @@ THREAD_TYPE = types.NamedTuple([INDEX_TYPE] * 4 + [types.int64] * 4, Thread)
 
 @intrinsic
 def make_index(typing: Any, x: Any, y: Any, z: Any) -> Typed:
-    """Index(x, y, z), in a form from which LLVM can tell that none of the three is negative.
-
-    That spares `a[i]` the test for a negative index, which would keep it from being vectorised.
-    """
+    """Index(x, y, z), as 32-bit integers."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _index(context, builder, args)
@@ -66,6 +64,8 @@ def index_at(typing: Any, number: Any, sizes: Any) -> Typed:
 
 
 def _index(context: Any, builder: Any, axes: Any) -> Any:
+    # The mask changes no index, but shows LLVM that none is negative. That spares `a[i]` the test
+    # for a negative index, which would keep it from being vectorised.
     masked = (builder.and_(axis, axis.type(2**31 - 1)) for axis in axes)
     return context.make_tuple(
         builder, INDEX_TYPE, [builder.trunc(a, cgutils.int32_t) for a in masked]

@@ -19,12 +19,12 @@ from typing import Any
 
 from numba import cuda, types
 
-from kernelkit.emulator import guard
 from kernelkit.emulator.arithmetic import device_version
+from kernelkit.emulator.guard import split_off_guards
 from kernelkit.emulator.memory import Declaration
 from kernelkit.emulator.rewrite import UNKNOWN, Function, Rewriter
 from kernelkit.emulator.source import python_function
-from kernelkit.emulator.thread import FINISHED, REST_OF_ROW_IDLE, wait
+from kernelkit.emulator.thread import FINISHED, wait
 from kernelkit.errors import CompileError, Span
 
 _INDICES = ("threadIdx", "blockIdx", "blockDim", "gridDim")
@@ -88,7 +88,23 @@ class _DeviceRewriter(Rewriter):
         for node in (inner for statement in self.tree.body for inner in ast.walk(statement)):
             if isinstance(node, ast.stmt | ast.expr) and (what := _UNSUPPORTED.get(type(node))):
                 raise CompileError(f"the emulator does not run {what}.", self.span(node))
+        self._refuse_returning_local_arrays()
         return self.rewritten(options={})
+
+    def _refuse_returning_local_arrays(self) -> None:
+        def is_local_array(node: ast.AST) -> bool:
+            return isinstance(node, ast.Call) and self.value_of(node.func) == _Cuda("local.array")
+
+        assignments = (node for node in ast.walk(self.tree) if isinstance(node, ast.Assign))
+        names = {ast.unparse(a.targets[0]) for a in assignments if is_local_array(a.value)}
+        for node in ast.walk(self.tree):
+            if isinstance(node, ast.Return) and node.value:
+                parts = node.value.elts if isinstance(node.value, ast.Tuple) else [node.value]
+                if any(is_local_array(part) or ast.unparse(part) in names for part in parts):
+                    raise CompileError(
+                        "a local array ends with its function. Let the caller pass one in.",
+                        self.span(node),
+                    )
 
     def flag(self) -> ast.expr:
         return self._own("flag")
@@ -125,9 +141,15 @@ class _DeviceRewriter(Rewriter):
                     f"Run this kernel on a GPU, or keep to cuda's {supported}.",
                     self.span(node),
                 )
-        return super().replace_global(node, value)
+            case ModuleType():
+                raise CompileError(
+                    f"the emulator finds nothing to use in `{ast.unparse(node)}` here. "
+                    "Name a member that the module has, as in math.sqrt.",
+                    self.span(node),
+                )
+        return super().replace_global(node, device_version(value) or value)
 
-    def visit_Call(self, node: ast.Call) -> ast.AST:
+    def visit_Call(self, node: ast.Call) -> ast.AST:  # noqa: N802
         match function := self.value_of(node.func):
             case _Cuda("grid"):
                 return self._per_axis(
@@ -184,21 +206,22 @@ class _KernelRewriter(_DeviceRewriter):
     def translated(self) -> Function:
         function = super().translated()
         body = function.tree.body
-        body.append(ast.copy_location(self._answer(FINISHED), body[-1]))
-        if not waits(function):
-            guard.leave_idle_rows(function, lambda: self._answer(REST_OF_ROW_IDLE))
+        body.append(ast.copy_location(ast.Return(ast.Constant(FINISHED)), body[-1]))
+        if waits(function):
+            # Never taken. Without it, numba types an endless kernel as one that answers nothing.
+            finished = ast.Compare(self._own("resume"), [ast.Eq()], [ast.Constant(FINISHED)])
+            body.insert(0, ast.If(finished, [ast.Return(ast.Constant(FINISHED))], []))
+        else:
+            body[:] = split_off_guards(function, self.context)
         ast.fix_missing_locations(function.tree)
         return function
 
-    def visit_Return(self, node: ast.Return) -> ast.stmt:
+    def visit_Return(self, node: ast.Return) -> ast.stmt:  # noqa: N802
         if node.value is not None and self.value_of(node.value) is not None:
             raise CompileError(
                 "a kernel cannot return a value. Write it to an array.", self.span(node)
             )
-        return self._answer(FINISHED)
-
-    def _answer(self, answer: int) -> ast.Return:
-        return ast.Return(ast.Constant(answer))
+        return ast.Return(ast.Constant(FINISHED))
 
 
 def _as_part_of_cuda(value: Any) -> _Cuda | None:

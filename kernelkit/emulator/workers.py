@@ -13,7 +13,7 @@ RunBlocks = Callable[[int, int, int], None]
 """Takes the address of a stop flag, the first block to run, and the one after the last."""
 
 _SAMPLE_SHARE = 64
-_SECONDS_WORTH_A_WORKER = 0.001
+_SECONDS_WORTH_A_WORKER = 0.003
 _BATCHES_PER_WORKER = 8  # so that a worker with quick blocks takes more of them
 _WAIT_SECONDS = 0.1  # on Windows, Ctrl-C cannot end a wait
 

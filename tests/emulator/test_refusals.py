@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+from numba import cuda
+
+from kernelkit.emulator import compile_kernel
+from kernelkit.errors import CompileError, KernelKitError
+
+STATEMENTS = [
+    ("cuda.atomic.add(a, 0, 1)", "does not run cuda.atomic.add. Run this kernel on a GPU"),
+    ("a[0] = cuda.laneid", "does not run cuda.laneid"),
+    ("a[0] = cuda.grid(a.size)", "must be a constant: 1, 2 or 3"),
+    ("wait = cuda.syncthreads", r"call cuda.syncthreads\(...\) where you name it"),
+    ("cuda.syncthreads(1)", "takes no arguments"),
+    ("s = cuda.shared.array(a.size, float32)", "must be constant"),
+    ("s = cuda.local.array((N, N + 1), float32)", "with no arithmetic on them"),
+    ("s = cuda.shared.array(0, float32)", "no dynamic shared memory"),
+    ("s = cuda.shared.array(4)", "a shape, a dtype"),
+    ("s = cuda.shared.array(4, 4)", "type of element"),
+    ("s = cuda.shared.array(4, float32, alignment=12)", "power of two"),
+    ("return cuda.local.array(4, float32)", "ends with its function"),
+    ("a[0] = missing", "`missing` is not defined"),
+    ("m = math", "Name a member"),
+    ("f = kernel", "Call it by name"),
+    ("kernel(a)", "recursion"),
+    ("f = lambda: 1", "does not run a lambda"),
+    ("a[0, 0] = 1", "numba cannot compile kernel: No implementation of function"),
+    ("a[0] = np.zeros(3)[0]", "numba cannot compile kernel"),
+]
+
+
+@pytest.mark.parametrize(("statement", "message"), STATEMENTS)
+def test_what_cannot_run_is_refused_at_its_line(define, statement, message):
+    text = f"""
+        @cuda.jit(device=True)
+        def helper(a):
+            {statement}
+
+        @cuda.jit
+        def kernel(a):
+            helper(a)
+    """
+    with pytest.raises(CompileError, match=message) as caught:
+        compile_kernel(define(text, N=4).kernel, (np.zeros(4),))
+    assert caught.value.line == 4
+
+
+def test_a_kernel_cannot_return_a_value():
+    @cuda.jit
+    def kernel():
+        return 1
+
+    with pytest.raises(CompileError, match="cannot return a value") as caught:
+        compile_kernel(kernel, ())
+    assert caught.value.span.code == "return 1"
+
+
+def test_a_typing_error_in_a_file_is_located():
+    @cuda.jit
+    def kernel(a):
+        a[0] = a.colour
+
+    with pytest.raises(CompileError, match="Unknown attribute 'colour'") as caught:
+        compile_kernel(kernel, (np.zeros(1),))
+    assert caught.value.span.code == "a[0] = a.colour"
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        ((), r"kernel\(a\) takes 1 arguments, not 0"),
+        (([1, 2],), r"argument 1 is \[1, 2\]"),
+        ((2**70,), "integers up to 64 bits"),
+        ((np.zeros(1, np.float16),), "an array of float16"),
+        ((np.zeros(1, object),), "an array of object"),
+    ],
+)
+def test_bad_arguments_are_refused(define, args, message):
+    with pytest.raises(KernelKitError, match=message):
+        compile_kernel(define("@cuda.jit\ndef kernel(a):\n    pass").kernel, args)
+
+
+def test_a_plain_function_or_one_without_source_is_refused():
+    with pytest.raises(CompileError, match=r"Put @cuda\.jit above it"):
+        compile_kernel(len, ())
+    names = {}
+    exec("def kernel(): pass", names)
+    with pytest.raises(CompileError, match="cannot find the source of kernel"):
+        compile_kernel(cuda.jit(names["kernel"]), ())
