@@ -20,10 +20,10 @@ from kernelkit.emulator.native import Typed, intrinsic
 _FLOATS = (types.float32, types.float64)
 
 
-def _call_c(builder: Any, name: str, args: Any, result: Any = None) -> Any:
+def _call_c(builder: Any, name: str, args: Any) -> Any:
     """Call the C library's function for the width of the first argument."""
     suffix = "f" if isinstance(args[0].type, ir.FloatType) else ""
-    type_ = ir.FunctionType(result or args[0].type, [arg.type for arg in args])
+    type_ = ir.FunctionType(args[0].type, [arg.type for arg in args])
     return builder.call(cgutils.get_or_insert_function(builder.module, type_, name + suffix), args)
 
 
@@ -54,6 +54,25 @@ def _binary(name: str) -> Any:
 
     function.__name__ = name
     return intrinsic(function)
+
+
+@intrinsic
+def power(typing: Any, x: Any, y: Any) -> Typed:
+    """math.pow. The device has a form for int32 exponents, in which a float32 stays a float32."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if signature.args[1] in _FLOATS:
+            return _call_c(builder, "pow", args)
+        base, exponent = (
+            context.cast(builder, value, type_, types.float64)
+            for value, type_ in zip(args, signature.args, strict=True)
+        )
+        result = _call_c(builder, "pow", [base, exponent])
+        return context.cast(builder, result, types.float64, signature.return_type)
+
+    cases = [w(w, w) for w in _FLOATS] + [w(w, types.int32) for w in _FLOATS]
+    signature = typing.resolve_overload("pow", cases, (x, y), {})
+    return signature and (signature, emit)
 
 
 @intrinsic
@@ -137,6 +156,7 @@ _MATH = {
     **{getattr(math, name): _unary(name) for name in ("floor", "ceil", "trunc", "exp2")},
     **{getattr(math, name): _binary(name) for name in ("fmod", "remainder", "nextafter")},
     math.modf: modf,
+    math.pow: power,
 }
 _OF_TWO = {min: _extreme(min, "<"), max: _extreme(max, ">")}
 _FLOAT_OPERATORS = {operator.mod: _float_modulo, operator.floordiv: _float_floor_division}

@@ -79,6 +79,7 @@ VALUES = {
     "math.nextafter(float32(1), float32(2))": 1 + 2**-23,
     "math.modf(5 * half)[0] + 10 * math.modf(float32(2.25))[1]": 20.5,
     "math.sqrt(float32(4 * half))": np.sqrt(np.float32(2)),
+    "math.pow(float32(-2), int32(3)) + math.pow(8 * half, half)": -6,
     "math.log(-half)": NAN,
     "cmath.sqrt(complex64(-8 * half)).imag": 2,
     "min(nan, half)": 0.5,
