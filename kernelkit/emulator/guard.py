@@ -90,10 +90,8 @@ def _stays(outcome: bool, test: ast.expr, trends: Trends) -> bool:
         case ast.UnaryOp(ast.Not(), operand):
             return _stays(not outcome, operand, trends)
         case ast.Compare(left, [operator], [right]):
-            below, above = (
-                isinstance(operator, ast.Lt | ast.LtE),
-                isinstance(operator, ast.Gt | ast.GtE),
-            )
+            below = isinstance(operator, ast.Lt | ast.LtE)
+            above = isinstance(operator, ast.Gt | ast.GtE)
             match _trend(left, trends), _trend(right, trends):
                 case Trend.SAME, Trend.SAME:
                     return below or above
@@ -125,15 +123,13 @@ def _trend(node: ast.expr, trends: Trends) -> Trend:
             match _trend(left, trends), operator, _trend(right, trends):
                 case Trend.SAME, _, Trend.SAME:
                     return Trend.SAME
-                case (Trend.RISES, ast.Add() | ast.Sub(), Trend.SAME) | (
-                    Trend.SAME,
-                    ast.Add(),
-                    Trend.RISES,
-                ):
+                case Trend.RISES, ast.Add() | ast.Sub(), Trend.SAME:
                     return Trend.RISES
-                case (Trend.RISES, ast.Mult(), _) if _is_small_and_positive(right):
+                case Trend.SAME, ast.Add(), Trend.RISES:
                     return Trend.RISES
-                case (_, ast.Mult(), Trend.RISES) if _is_small_and_positive(left):
+                case Trend.RISES, ast.Mult(), _ if _is_small_and_positive(right):
+                    return Trend.RISES
+                case _, ast.Mult(), Trend.RISES if _is_small_and_positive(left):
                     return Trend.RISES
     return Trend.UNKNOWN
 

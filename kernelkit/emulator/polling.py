@@ -90,8 +90,9 @@ def _is_quick(loop: ast.For, names: Namespace) -> bool:
 
 
 def _is_plain(loop: ast.For) -> bool:
-    inside = (node for statement in loop.body for node in ast.walk(statement))
-    return not any(isinstance(node, ast.For | ast.While | ast.Break) for node in inside)
+    """Whether it is innermost, has no `break`, and hides no step in `range(*bounds)`."""
+    inside = (node for part in (loop.iter, *loop.body) for node in ast.walk(part))
+    return not any(isinstance(n, ast.For | ast.While | ast.Break | ast.Starred) for n in inside)
 
 
 def _in_pieces(loop: ast.For, variable: str, polls: ast.stmt, names: Namespace) -> list[ast.stmt]:

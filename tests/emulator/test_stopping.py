@@ -155,6 +155,17 @@ def test_narrow_and_unsigned_counters_keep_their_types():
     assert interruptible(last_squares)(*args) == last_squares(*args)
 
 
+def test_a_range_keeps_its_step():
+    @njit
+    def total(bounds):
+        result = 0
+        for k in range(*bounds):
+            result += k
+        return result
+
+    assert interruptible(total)((0, 10_000, 7)) == sum(range(0, 10_000, 7))
+
+
 def test_only_compiled_functions_are_taken():
     with pytest.raises(CompileError, match="njit above it"):
         interruptible(len)
