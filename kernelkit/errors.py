@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import linecache
 from dataclasses import dataclass
 from typing import Protocol
@@ -90,3 +91,9 @@ class TargetError(KernelKitError):
 
 class CheckFailed(KernelKitError):
     """A report holds an error."""
+
+
+@functools.cache
+def located(kind: type[Exception]) -> type[KernelKitError]:
+    """For where Python itself would raise `kind`: an error that is one, and has a line too."""
+    return type(kind.__name__, (KernelKitError, kind), {})

@@ -119,8 +119,8 @@ class _Machine:
             case While(condition, body):
                 return self._repeat(body, iter(lambda: bool(self.value(condition)), False))
             case For(index, bounds, body):
-                indices = self._range(bounds)
-                return self._repeat(body, (self.values.update({index: i}) for i in indices))
+                steps = (self.values.update({index: i}) for i in self._range(bounds))
+                return self._repeat(body, steps)
             case Map():
                 self._map(stmt)
             case Break() | Continue() | Return():

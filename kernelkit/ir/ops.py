@@ -51,8 +51,8 @@ class Op(Enum):
     OR = np.logical_or
     NOT = np.logical_not
 
-    MIN = min  # Python's pair keeps its first operand unless the second compares better
-    MAX = max
+    MIN = member(min)  # Python's pair keeps its first operand unless the second compares better
+    MAX = member(max)
     MINIMUM = np.minimum  # NumPy's pair passes on a NaN from either side
     MAXIMUM = np.maximum
 

@@ -228,7 +228,8 @@ def touched(block: Block) -> dict[str, Array]:
     """The arrays whose elements are loaded or stored."""
     loads = [expr for expr in all_subexpressions(block) if isinstance(expr, Load)]
     stores = [stmt for stmt in statements(block) if isinstance(stmt, Store)]
-    return {node.array.name: node.array for node in (*loads, *stores)}
+    arrays = [load.array for load in loads] + [store.array for store in stores]
+    return {array.name: array for array in arrays}
 
 
 def mentioned(block: Block) -> dict[str, Var | Array]:

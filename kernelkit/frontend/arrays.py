@@ -1,0 +1,186 @@
+"""Arrays and tuples: indexing them, asking about them, and making new arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from kernelkit.errors import CompileError, located
+from kernelkit.frontend.builder import Builder
+from kernelkit.frontend.functions import Calling, Rule
+from kernelkit.frontend.promotion import cast, common_type
+from kernelkit.frontend.values import ELEMENTWISE, NONE, Method, Static, Value, describe, scalar
+from kernelkit.ir.arithmetic import constant, integer, mul, shape_of, within
+from kernelkit.ir.nodes import Alloc, Array, Const, Expr, Load, Pick, View
+from kernelkit.ir.types import DTYPES, FLOAT, INT, Scalar
+
+
+def as_index(value: Value) -> Expr:
+    index = scalar(value)
+    if not index.type.is_integer:
+        raise located(IndexError)(f"an index must be an integer, not {index.type}. Use int(...).")
+    return cast(index, INT)
+
+
+def as_size(value: Value) -> Expr:
+    size = scalar(value)
+    if size.type.is_inexact:
+        raise CompileError(f"this needs an integer, not {size.type}. Use `//` or int(...).")
+    return cast(size, INT)
+
+
+def shape(view: View) -> tuple[Expr, ...]:
+    return shape_of(view.array)[len(view.indices) :]
+
+
+def indexed(view: View, where: Value) -> View | Load:
+    more = where if isinstance(where, tuple) else (where,)
+    if len(more) > view.ndim:
+        raise located(IndexError)(
+            f"too many indices: this is {describe(view)}, and gets {len(more)}. Give {view.ndim}."
+        )
+    indices = (*view.indices, *map(as_index, more))
+    return Load(view.array, indices) if len(more) == view.ndim else View(view.array, indices)
+
+
+def subscripted(builder: Builder, value: Value, where: Value) -> Value:
+    if isinstance(value, View):
+        return indexed(value, where)
+    if not isinstance(value, tuple):
+        raise CompileError(f"cannot index {describe(value)}. Keep the data in a NumPy array.")
+    position = as_index(where)
+    if (known := constant(position)) is None:
+        position = builder.shared(position)
+        builder.require(
+            within(position, integer(len(value))), IndexError, "tuple index out of range"
+        )
+        return picked(value, position)
+    if not -len(value) <= known < len(value):
+        raise located(IndexError)(f"{describe(value)} has no item {known}. Use a smaller index.")
+    return value[known]
+
+
+def picked(choices: Sequence[Value], position: Expr) -> Value:
+    """One item of a tuple, chosen at run time."""
+    rows = [choice for choice in choices if isinstance(choice, tuple)]
+    if len(rows) == len(choices) and len(set(map(len, rows))) == 1:
+        return tuple(picked(column, position) for column in zip(*rows, strict=True))
+    numbers = [choice for choice in choices if isinstance(choice, Expr)]
+    if len(numbers) < len(choices):
+        raise CompileError(
+            "a tuple that is looped over or indexed by a variable must hold numbers, or tuples "
+            "of one length. Write out each case, or stack the items in one array."
+        )
+    type = common_type(numbers)
+    return Pick(tuple(cast(number, type) for number in numbers), position, type)
+
+
+def array_attribute(view: View, name: str) -> Value:
+    match name:
+        case "shape":
+            return shape(view)
+        case "size":
+            return reduce(mul, shape(view))
+        case "ndim":
+            return integer(view.ndim)
+        case "dtype":
+            return Static(view.array.dtype)
+        case "itemsize":
+            return integer(view.array.dtype.itemsize)
+        case "copy":
+            return Method(view, name)
+    raise CompileError(f"`.{name}` of an array is not supported. {ELEMENTWISE}")
+
+
+def as_dtype(value: Value) -> np.dtype[Any]:
+    try:
+        dtype = np.dtype(value.value) if isinstance(value, Static) else None
+    except TypeError:
+        dtype = None
+    if dtype is None or dtype not in DTYPES:
+        raise CompileError(
+            f"{describe(value) if dtype is None else dtype} is not a supported dtype. "
+            "Use bool, an integer, float32, float64 or complex."
+        )
+    return np.dtype(dtype.name)
+
+
+def _array(value: Value) -> View:
+    if not isinstance(value, View):
+        raise CompileError(f"this needs an array, not {describe(value)}. Pass a NumPy array.")
+    return value
+
+
+def _length(_: Calling, value: Value) -> Expr:
+    return integer(len(value)) if isinstance(value, tuple) else shape(_array(value))[0]
+
+
+def _allocate(
+    calling: Calling, sizes: Value, dtype: np.dtype[Any], fill: Expr | View | None, order: Value
+) -> View:
+    builder = calling.builder
+    lengths = tuple(map(as_size, sizes if isinstance(sizes, tuple) else (sizes,)))
+    if not lengths:
+        raise CompileError("0-D arrays are not supported. Use a plain variable.")
+    array = builder.unnamed = Array(builder.names.fresh("array"), dtype, len(lengths))
+    builder.emit(
+        Alloc(array, lengths, cast(fill, Scalar(dtype)) if isinstance(fill, Expr) else fill)
+    )
+    if order == Static("F"):
+        builder.column_major.add(array.name)
+    return View(array)
+
+
+def _new(
+    fill: Expr | None, calling: Calling, shape: Value, dtype: Value = NONE, order: Value = NONE
+) -> View:
+    return _allocate(calling, shape, FLOAT.dtype if dtype == NONE else as_dtype(dtype), fill, order)
+
+
+def _full(
+    calling: Calling, shape: Value, fill_value: Value, dtype: Value = NONE, order: Value = NONE
+) -> View:
+    fill = scalar(fill_value)
+    return _new(fill, calling, shape, Static(fill.type.dtype) if dtype == NONE else dtype, order)
+
+
+def _new_like(
+    fill: Expr | None, calling: Calling, a: Value, dtype: Value = NONE, *, shape: Value = NONE
+) -> View:
+    model = _array(a)
+    order = Static("F") if model.array.name in calling.builder.column_major else NONE
+    sizes = array_attribute(model, "shape") if shape == NONE else shape
+    return _new(fill, calling, sizes, Static(model.array.dtype) if dtype == NONE else dtype, order)
+
+
+def _full_like(
+    calling: Calling, a: Value, fill_value: Value, dtype: Value = NONE, *, shape: Value = NONE
+) -> View:
+    return _new_like(scalar(fill_value), calling, a, dtype, shape=shape)
+
+
+def copy(calling: Calling, a: Value) -> View:
+    original = _array(a)
+    return _allocate(calling, shape(original), original.array.dtype, original, NONE)
+
+
+ARRAY_FUNCTIONS: dict[Any, Rule] = {
+    len: _length,
+    np.shape: lambda _, a: shape(_array(a)),
+    np.size: lambda _, a: array_attribute(_array(a), "size"),
+    np.empty: partial(_new, None),
+    np.zeros: partial(_new, Const(0, INT)),
+    np.ones: partial(_new, Const(1, INT)),
+    np.full: _full,
+    np.empty_like: partial(_new_like, None),
+    np.zeros_like: partial(_new_like, Const(0, INT)),
+    np.ones_like: partial(_new_like, Const(1, INT)),
+    np.full_like: _full_like,
+    np.copy: copy,
+    np.dtype: lambda _, dtype: Static(as_dtype(dtype)),
+    np.iinfo: lambda _, dtype: Static(np.iinfo(as_dtype(dtype))),
+    np.finfo: lambda _, dtype: Static(np.finfo(as_dtype(dtype))),
+}

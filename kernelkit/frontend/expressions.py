@@ -1,0 +1,223 @@
+"""Translate expressions. One that needs statements, such as a helper's call, emits them first."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from types import ModuleType
+
+import numpy as np
+
+from kernelkit.errors import CompileError, KernelKitError
+from kernelkit.frontend.arrays import array_attribute, subscripted
+from kernelkit.frontend.calls import Closure, call
+from kernelkit.frontend.frame import Frame
+from kernelkit.frontend.functions import part
+from kernelkit.frontend.operators import binary, comparison
+from kernelkit.frontend.outside import constant_value
+from kernelkit.frontend.promotion import cast, common_type, python_operator, truth
+from kernelkit.frontend.refusals import unsupported
+from kernelkit.frontend.source import Function, body_of
+from kernelkit.frontend.values import ELEMENTWISE, Method, Static, Value, describe, scalar
+from kernelkit.ir.arithmetic import FALSE, TRUE, constant, negated
+from kernelkit.ir.nodes import Apply, Const, Expr, If, Select, View
+from kernelkit.ir.ops import Op
+from kernelkit.ir.types import BOOL
+
+Later = Callable[[], Value]
+
+
+def expression(frame: Frame, node: ast.expr) -> Value:
+    try:
+        return _value(frame, node)
+    except KernelKitError as error:
+        error.span = error.span or frame.span(node)
+        raise
+
+
+def expressions(frame: Frame, nodes: Sequence[ast.expr]) -> list[Value]:
+    """Several in a row, with each `*items` spread out."""
+    bare = [node.value if isinstance(node, ast.Starred) else node for node in nodes]
+    values = frame.builder.in_order(partial(expression, frame, node) for node in bare)
+    spread: list[Value] = []
+    for node, value in zip(nodes, values, strict=True):
+        if isinstance(node, ast.Starred) and not isinstance(value, tuple):
+            raise CompileError("`*` spreads only a tuple here. Name each item.", frame.span(node))
+        spread += value if isinstance(node, ast.Starred) and isinstance(value, tuple) else [value]
+    return spread
+
+
+def condition(frame: Frame, node: ast.expr) -> Expr:
+    """An expression of which only the truth matters."""
+    if isinstance(node, ast.BoolOp):
+        operands = [partial(condition, frame, value) for value in node.values]
+        return scalar(_short_circuit(frame, isinstance(node.op, ast.And), operands))
+    match value := expression(frame, node):
+        case Static(known):
+            return Const(bool(known), BOOL)
+        case tuple():
+            return Const(bool(value), BOOL)
+        case View():
+            raise CompileError(f"a whole array is not a condition. {ELEMENTWISE}", frame.span(node))
+    return truth(scalar(value))
+
+
+def _value(frame: Frame, node: ast.expr) -> Value:
+    builder = frame.builder
+    match node:
+        case ast.Constant(value):
+            return constant_value(value)
+        case ast.Name(name):
+            return frame.read(name)
+        case ast.Tuple(items) | ast.List([_, *_] as items):
+            return tuple(expressions(frame, items))
+        case ast.Attribute(owner, name):
+            return _attribute(frame, node, expression(frame, owner), name)
+        case ast.Subscript(owner, ast.Slice() as bounds):
+            return _sliced(frame, expression(frame, owner), bounds)
+        case ast.Subscript(owner, where):
+            return subscripted(builder, *expressions(frame, [owner, where]))
+        case ast.BinOp(left, operator, right):
+            return binary(builder, operator, *expressions(frame, [left, right]))
+        case ast.UnaryOp(ast.Not(), operand):
+            return cast(negated(condition(frame, operand)), BOOL)
+        case ast.UnaryOp(ast.UAdd(), operand):
+            return scalar(expression(frame, operand))
+        case ast.UnaryOp(operator, operand):
+            op = Op.NEG if isinstance(operator, ast.USub) else Op.INVERT
+            return python_operator(op, scalar(expression(frame, operand)))
+        case ast.Compare(left, operators, others):
+            return _chain(frame, partial(expression, frame, left), operators, others)
+        case ast.BoolOp(operator, values):
+            operands = [partial(expression, frame, value) for value in values]
+            return _short_circuit(frame, isinstance(operator, ast.And), operands)
+        case ast.IfExp(test, then, otherwise):
+            branches = [partial(expression, frame, branch) for branch in (then, otherwise)]
+            return _choice(frame, condition(frame, test), *branches)
+        case ast.Call(function, args, keywords) if all(keyword.arg for keyword in keywords):
+            callee = expression(frame, function)
+            values = expressions(frame, [*args, *(keyword.value for keyword in keywords)])
+            count = len(values) - len(keywords)
+            named = {k.arg or "": v for k, v in zip(keywords, values[count:], strict=True)}
+            return call(frame, node, callee, values[:count], named)
+        case ast.Lambda():
+            return closure(frame, node, "function")
+    raise unsupported(node)
+
+
+def closure(frame: Frame, node: Function, name: str) -> Static:
+    spec, parameter = node.args, inspect.Parameter
+    if spec.vararg or spec.kwarg or spec.kwonlyargs or getattr(node, "decorator_list", None):
+        raise CompileError("an inner function takes only plain arguments. Define this one outside.")
+    names = [arg.arg for arg in (*spec.posonlyargs, *spec.args)]
+    values = [frame.builder.held(value) for value in expressions(frame, spec.defaults)]
+    defaults = [parameter.empty] * (len(names) - len(values)) + values
+    parameters = [
+        parameter(name, parameter.POSITIONAL_OR_KEYWORD, default=default)
+        for name, default in zip(names, defaults, strict=True)
+    ]
+    known = frame.builder.definitions
+    definition = known.setdefault(node, replace(frame.definition, name=name, body=body_of(node)))
+    return Static(Closure(definition, inspect.Signature(parameters), frame))
+
+
+def _attribute(frame: Frame, node: ast.Attribute, owner: Value, name: str) -> Value:
+    match owner, name:
+        case View() as view, _:
+            return array_attribute(view, name)
+        case Static(known), _:
+            if not hasattr(known, name):
+                raise CompileError(f"{describe(owner)} has no `{name}`. Check the spelling.")
+            if _never_changes(known):
+                return constant_value(getattr(known, name))
+            hint = f"{node.value.id}_{name}" if isinstance(node.value, ast.Name) else name
+            fresh = partial(frame.builder.names.fresh, hint)
+            return frame.builder.outside.captured(
+                (id(known), name), partial(getattr, known, name), fresh
+            )
+        case tuple(), _:
+            raise CompileError(
+                f"`.{name}` of a list or a tuple is not supported. Make an array that is long "
+                "enough with np.empty, and count the items that you store in it."
+            )
+        case _, "real" | "imag":
+            return part(Op[name.upper()], None, owner)
+        case _, "dtype":
+            return Static(scalar(owner).type.dtype)
+        case _, "astype" | "item" | "conj" | "conjugate":
+            return Method(scalar(owner), name)
+    raise CompileError(f"`.{name}` of {describe(owner)} is not supported. Is an array meant here?")
+
+
+def _never_changes(owner: object) -> bool:
+    if isinstance(owner, ModuleType):
+        return owner.__name__.partition(".")[0] in ("math", "cmath", "numpy")
+    return isinstance(owner, np.dtype | np.iinfo | np.finfo)
+
+
+def _sliced(frame: Frame, owner: Value, bounds: ast.Slice) -> Value:
+    parts = (bounds.lower, bounds.upper, bounds.step)
+    known = [constant(scalar(expression(frame, each))) if each else None for each in parts]
+    if not isinstance(owner, tuple) or known.count(None) != parts.count(None):
+        raise unsupported(bounds)
+    return owner[slice(*known)]
+
+
+def _chain(
+    frame: Frame, left: Later, operators: Sequence[ast.cmpop], others: Sequence[ast.expr]
+) -> Value:
+    """`a < b < c` is `a < b and b < c`, with `b` evaluated once."""
+    builder = frame.builder
+    first, middle = builder.in_order([left, partial(expression, frame, others[0])])
+    if len(others) == 1:
+        return comparison(builder, operators[0], first, middle)
+    test = comparison(builder, operators[0], first, middle)
+    rest = partial(_chain, frame, lambda: middle, operators[1:], others[1:])
+    return _short_circuit(frame, True, [lambda: test, rest])
+
+
+def _short_circuit(frame: Frame, is_and: bool, operands: Sequence[Later]) -> Value:
+    first = operands[0]()
+    for operand in operands[1:]:
+        left = scalar(first)
+        left = left if left.type.kind == "b" else frame.builder.shared(left)
+        branches: list[Later] = [operand, partial(_decided, left, is_and)]
+        first = _choice(frame, truth(left), *(branches if is_and else branches[::-1]))
+    return first
+
+
+def _decided(left: Expr, is_and: bool) -> Expr:
+    """The value of `left and ...` when the right side is not reached."""
+    return Const(not is_and, left.type) if left.type.kind == "b" else left
+
+
+def _choice(frame: Frame, test: Expr, then: Later, otherwise: Later) -> Value:
+    if isinstance(test, Const):
+        return then() if test.value else otherwise()
+    builder = frame.builder
+    with builder.nested() as then_effects:
+        first = then()
+    with builder.nested() as other_effects:
+        second = otherwise()
+    builder.unnamed = None
+    if isinstance(first, Expr) and isinstance(second, Expr) and not then_effects + other_effects:
+        return _select(test, first, second)
+    result = frame.variables(builder.names.fresh("choice"), [first, second], key=None)
+    for effects, value in ((then_effects, first), (other_effects, second)):
+        with builder.nested() as moves:
+            frame.move(result, value)
+        effects += moves
+    builder.emit(If(test, tuple(then_effects), tuple(other_effects)))
+    return result
+
+
+def _select(test: Expr, then: Expr, otherwise: Expr) -> Expr:
+    type = common_type([then, otherwise])
+    if type.kind == "b" and otherwise == replace(FALSE, type=otherwise.type):
+        return Apply(Op.AND, (test, then), type)
+    if type.kind == "b" and then == replace(TRUE, type=then.type):
+        return Apply(Op.OR, (test, otherwise), type)
+    return Select(test, cast(then, type), cast(otherwise, type), type)

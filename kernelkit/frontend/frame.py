@@ -1,0 +1,210 @@
+"""The variables of one call of a function: what reading and assigning a name comes to."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from kernelkit.errors import CompileError, Span
+from kernelkit.frontend.builder import Builder
+from kernelkit.frontend.promotion import cast, common_type
+from kernelkit.frontend.source import Definition
+from kernelkit.frontend.values import Static, Value, describe
+from kernelkit.frontend.webs import UNASSIGNED, Assignment, CallPath, Reaching
+from kernelkit.ir.arithmetic import compare, integer
+from kernelkit.ir.names import Names
+from kernelkit.ir.nodes import Alloc, Array, Assign, Bind, Const, Expr, Return, Var, View
+from kernelkit.ir.ops import Op
+from kernelkit.ir.program import Assumption
+from kernelkit.ir.types import INT, Scalar
+from kernelkit.ir.walk import mentioned
+
+
+@dataclass
+class LoopExits:
+    breaks: list[Reaching | None] = field(default_factory=list)
+    continues: list[Reaching | None] = field(default_factory=list)
+
+
+@dataclass
+class Frame:
+    builder: Builder
+    definition: Definition
+    # Statements hold calls, and calls hold statements. This closes the circle.
+    translate: Callable[[Frame, Sequence[ast.stmt]], None]
+    parameters: Sequence[str] = ()
+    path: CallPath = ()
+    caller: Frame | None = None
+    enclosing: Frame | None = None  # for a function that is defined inside another
+    blame: Span | None = None  # where errors point, in code that the user did not write
+    reaching: Reaching | None = field(default_factory=dict)  # None where control cannot be
+    loops: list[LoopExits] = field(default_factory=list)
+    returns: list[tuple[Return, Reaching | None]] = field(default_factory=list)
+    tail: Value | None = None  # what a helper returns, if only its last line does
+    open_indices: list[str] = field(default_factory=list)  # of the loops being translated
+    slots: dict[Assignment, Value] = field(default_factory=dict)  # where each value was put
+    variants: dict[str, list[Value]] = field(default_factory=dict)  # the slots of marked names
+    _own_names: Names = field(default_factory=Names)
+
+    def span(self, node: ast.stmt | ast.expr) -> Span:
+        return self.blame or Span.of(node, self.definition.file)
+
+    def ir_name(self, name: str, key: Hashable, reserved: bool = False) -> str:
+        """The user's own name where that is free. The outermost function has first choice."""
+
+        def choose() -> str:
+            is_ours = reserved or name in self.definition.assigned or name in self.parameters
+            if self.caller is None and is_ours and self._own_names.fresh(name) == name:
+                return name
+            return self.builder.names.fresh(name)
+
+        return self.builder.name((self.path, name, key), choose)
+
+    # Reading
+
+    def read(self, name: str) -> Value:
+        if name not in self.parameters and name not in self.definition.assigned:
+            return self.enclosing.read(name) if self.enclosing else self._outer(name)
+        reaching = (self.reaching or {}).get(name, UNASSIGNED)
+        assignments = [assignment for assignment in reaching if assignment]
+        if not assignments:
+            raise CompileError(f"`{name}` is read before it has a value. Assign it earlier.")
+        if len(reaching) > 1:
+            self.builder.webs.join(assignments)
+        if None in reaching:
+            self.builder.webs.mark(self.path, name)
+            is_set = compare(self.marker(name), Op.NE, 0)
+            self.builder.require(is_set, UnboundLocalError, f"{name} has not been given a value")
+        return self.slot(assignments[0])
+
+    def _outer(self, name: str) -> Value:
+        scope = self.definition.closure.get(name, self.definition.globals)
+        read = partial(self.definition.outer, name)
+        try:
+            read()
+        except LookupError:
+            raise CompileError(f"`{name}` is not defined. Define or import it first.") from None
+        fresh = partial(self.builder.names.fresh, name)
+        return self.builder.outside.captured((id(scope), name), read, fresh)
+
+    def marker(self, name: str) -> Var:
+        """0 until `name` is assigned, and then which of its variants holds the value, from 1."""
+        return Var(self.ir_name(f"{name}_is_set", "marker"), INT)
+
+    def slot(self, assignment: Assignment) -> Value:
+        webs = self.builder.webs
+        if assignment not in webs.members:
+            return self.slots.get(assignment, webs.values[assignment])
+        web = webs.members[assignment]
+        values = [self._narrowed(each, webs.values[each], list(web)) for each in web]
+        return self.variables(assignment.name, values, key=webs.leader(assignment))
+
+    def _narrowed(self, assignment: Assignment, value: Value, web: list[Assignment]) -> Value:
+        """An input `total = 0` takes the type of what is added to it, as the literal would."""
+        if assignment.node or self.caller or not isinstance(value, Var) or value.type != INT:
+            return value
+        others = [self.builder.webs.values[each] for each in web if each != assignment]
+        given = Const(self.builder.outside.values[value.name], INT)
+        type = common_type([given, *(other for other in others if isinstance(other, Expr))])
+        if type.is_integer and type.dtype.itemsize < 8:
+            why = f"{value.name} is kept as {type}"
+            self.builder.assumptions += (
+                Assumption(compare(value, Op.GE, type.limits[0]), why),
+                Assumption(compare(value, Op.LE, type.limits[-1]), why),
+            )
+        return given
+
+    def variables(self, name: str, values: Sequence[Value], key: Hashable) -> Value:
+        """Run-time variables that can hold any of the values."""
+        first = values[0]
+        for other in values:
+            if not _same_kind(first, other):
+                kinds = " and ".join(sorted({describe(first), describe(other)}))
+                raise CompileError(
+                    f"`{name}` holds {kinds} by turns. Give it one kind of value on every path, "
+                    "or use two names."
+                )
+        match first:
+            case tuple():
+                parts = enumerate(zip(*values, strict=True))
+                return tuple(self.variables(f"{name}_{at}", part, key) for at, part in parts)
+            case View(array, indices):
+                whole = replace(array, name=self.ir_name(name, key))
+                self.builder.changing.add(whole.name)
+                positions = (self._var(f"{name}_at{at}", INT) for at in range(len(indices)))
+                return View(whole, tuple(positions))
+        scalars = [value for value in values if isinstance(value, Expr)]
+        return self._var(name, common_type(scalars)) if scalars else first
+
+    def _var(self, name: str, type: Scalar) -> Var:
+        var = Var(self.ir_name(name, type), type)
+        self.builder.changing.add(var.name)
+        return var
+
+    # Assigning
+
+    def is_variable(self, name: str, node: ast.AST | None) -> bool:
+        """Whether this assignment's value must be kept in a run-time variable."""
+        return Assignment(self.path, name, node) in self.builder.webs.members
+
+    def assign(self, name: str, value: Value, node: ast.AST | None, borrow: bool = False) -> None:
+        """`borrow` says that the value cannot change while the name is in use."""
+        webs, assignment = self.builder.webs, Assignment(self.path, name, node)
+        webs.assign(assignment, value)
+        self.reaching = {**(self.reaching or {}), name: frozenset([assignment])}
+        if assignment in webs.members:
+            slot = self.slot(assignment)
+        elif borrow:
+            slot = value
+        elif isinstance(value, Expr):
+            slot = self._var(name, value.type)
+        elif isinstance(value, View) and value.array == self.builder.unnamed:
+            slot = View(replace(value.array, name=self.ir_name(name, assignment)))
+        else:
+            slot = value = self.builder.held(value, name)
+        self.slots[assignment] = slot
+        self.move(slot, value)
+        if (self.path, name) in webs.marked:
+            variants = self.variants.setdefault(name, [])
+            variants += [slot] * (slot not in variants)
+            self.builder.emit(Assign(self.marker(name), integer(variants.index(slot) + 1)))
+
+    def move(self, slot: Value, value: Value) -> None:
+        if slot == value:
+            return
+        match slot, value:
+            case Var() as var, _ if isinstance(value, Expr):
+                self.builder.emit(Assign(var, cast(value, var.type)))
+            case View(array, positions), View(source, indices):
+                self._bind(array, source)
+                self.move(positions, indices)
+            case tuple() as slots, tuple() as values:
+                held = [self.builder.held(part) for part in values] if len(slots) > 1 else values
+                for pair in zip(slots, held, strict=True):
+                    self.move(*pair)
+
+    def _bind(self, array: Array, source: Array) -> None:
+        builder = self.builder
+        match builder.block[-1:]:
+            case [Alloc(new) as alloc] if (
+                new == source == builder.unnamed and array.name not in mentioned((alloc,))
+            ):
+                builder.block[-1] = replace(alloc, array=array)
+                if source.name in builder.column_major:
+                    builder.column_major.add(array.name)
+            case _ if array != source:
+                builder.emit(Bind((array,), (source,)))
+        builder.unnamed = None
+
+
+def _same_kind(one: Value, other: Value) -> bool:
+    match one, other:
+        case tuple() as these, tuple() as those:
+            return len(these) == len(those)
+        case View(a, i), View(b, j):
+            return (a.dtype, a.ndim, len(i)) == (b.dtype, b.ndim, len(j))
+        case Static(), Static():
+            return one == other
+    return isinstance(one, Expr) and isinstance(other, Expr)

@@ -1,0 +1,112 @@
+"""What a `for` statement can loop over. Each becomes a range, and a way to get its items."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+
+import numba
+import numpy as np
+
+from kernelkit.errors import CompileError
+from kernelkit.frontend.arrays import as_size, indexed, picked, shape
+from kernelkit.frontend.builder import Builder
+from kernelkit.frontend.expressions import condition, expression, expressions
+from kernelkit.frontend.frame import Frame
+from kernelkit.frontend.promotion import INT64, cast
+from kernelkit.frontend.values import Static, Value, describe
+from kernelkit.ir.arithmetic import (
+    TRUE,
+    add,
+    compare,
+    integer,
+    nth,
+    smaller,
+    sub,
+    trip_count,
+    upto,
+)
+from kernelkit.ir.nodes import Expr, Range, View
+from kernelkit.ir.ops import Op
+
+
+@dataclass(frozen=True)
+class Iteration:
+    range: Range
+    item: Callable[[Expr], Value]  # from the loop's index
+    promised: bool = False
+
+
+def iteration(frame: Frame, node: ast.expr) -> Iteration:
+    builder = frame.builder
+    if isinstance(node, ast.Call) and isinstance(callee := expression(frame, node.func), Static):
+        function, named = callee.value, {keyword.arg: keyword.value for keyword in node.keywords}
+        if function in (range, numba.prange, np.arange) and not named:
+            bounds = _bounds(builder, expressions(frame, node.args))
+            item = partial(cast, type=INT64) if function is np.arange else lambda index: index
+            return Iteration(bounds, item, promised=function is numba.prange)
+        match [*node.args], named:
+            case ([items], {"start": start}) | ([items, start], _) if function is enumerate:
+                inner = _counted(builder, iteration(frame, items))
+                return _enumerated(inner, builder.held_scalar(as_size(expression(frame, start))))
+            case [items], _ if function is enumerate:
+                return _enumerated(_counted(builder, iteration(frame, items)), integer(0))
+            case [items], _ if function is reversed:
+                inner = _counted(builder, iteration(frame, items))
+                return replace(
+                    inner, range=Range(sub(inner.range.stop, 1), *map(integer, (-1, -1)))
+                )
+            case [_, *_] as several, _ if function is zip:
+                strict = "strict" in named and condition(frame, named["strict"]) == TRUE
+                parts = [_counted(builder, iteration(frame, each)) for each in several]
+                return _zipped(builder, parts, strict)
+    match value := builder.held(expression(frame, node), "items"):
+        case View():
+            return Iteration(upto(shape(value)[0]), partial(indexed, value))
+        case tuple():
+            return Iteration(upto(len(value)), partial(picked, value or (integer(0),)))
+    raise CompileError(
+        f"cannot loop over {describe(value)}. Loop over a range, an array or a tuple.",
+        frame.span(node),
+    )
+
+
+def _bounds(builder: Builder, values: list[Value]) -> Range:
+    match [as_size(value) for value in values]:
+        case [stop]:
+            return upto(stop)
+        case [start, stop]:
+            return Range(start, stop, integer(1))
+        case [start, stop, step]:
+            builder.require(compare(step, Op.NE, 0), ValueError, "range() arg 3 must not be zero")
+            return Range(start, stop, step)
+    raise CompileError("`range` takes one to three integers. Write range(start, stop, step).")
+
+
+def _counted(builder: Builder, inner: Iteration) -> Iteration:
+    """The same items, with an index that counts from 0."""
+    if inner.range == upto(inner.range.stop):
+        return inner
+    # Items are now computed inside the loop, which may change what the bounds were made from.
+    start, step = builder.held_scalar(inner.range.start), builder.held_scalar(inner.range.step)
+    bounds = Range(start, inner.range.stop, step)
+    return Iteration(
+        upto(trip_count(bounds)), lambda at: inner.item(nth(bounds, at)), inner.promised
+    )
+
+
+def _enumerated(inner: Iteration, start: Expr) -> Iteration:
+    return replace(inner, item=lambda at: (add(at, start), inner.item(at)))
+
+
+def _zipped(builder: Builder, parts: list[Iteration], strict: bool) -> Iteration:
+    lengths = [part.range.stop for part in parts]
+    if strict:
+        for length in lengths[1:]:
+            same = compare(length, Op.EQ, lengths[0])
+            builder.require(same, ValueError, "zip() arguments differ in length")
+    shortest = lengths[0] if strict else reduce(smaller, dict.fromkeys(lengths))
+    promised = any(part.promised for part in parts)
+    return Iteration(upto(shortest), lambda at: tuple(part.item(at) for part in parts), promised)

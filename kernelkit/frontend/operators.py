@@ -1,0 +1,70 @@
+"""Operators, on every kind of value that has them."""
+
+from __future__ import annotations
+
+import ast
+
+from kernelkit.errors import CompileError
+from kernelkit.frontend.builder import Builder
+from kernelkit.frontend.promotion import python_operator
+from kernelkit.frontend.values import ELEMENTWISE, NONE, Static, Value, scalar
+from kernelkit.ir.arithmetic import FALSE, all_of, any_of, negated, zero
+from kernelkit.ir.nodes import Const, Expr
+from kernelkit.ir.ops import Op
+from kernelkit.ir.syntax import BINARY, COMPARE
+from kernelkit.ir.types import BOOL
+
+_OPS: dict[type[ast.AST], Op] = {
+    **{node: op for op, node in BINARY.items()},
+    **{node: op for op, node in COMPARE.items()},
+}
+
+
+def operate(builder: Builder, op: Op, left: Expr, right: Expr) -> Expr:
+    result = python_operator(op, left, right)
+    if op is Op.POW and result.type.is_integer and right.type.kind == "i":
+        # Python would give a float here, and NumPy raises this too.
+        message = "an integer cannot be raised to a negative power. Make the base a float"
+        builder.require(python_operator(Op.GE, right, zero(right.type)), ValueError, message)
+    return result
+
+
+def binary(builder: Builder, operator: ast.operator, left: Value, right: Value) -> Value:
+    if isinstance(operator, ast.MatMult):
+        raise CompileError(f"`@` is not supported. {ELEMENTWISE}")
+    if isinstance(operator, ast.Add) and isinstance(left, tuple) and isinstance(right, tuple):
+        return left + right
+    if isinstance(left, tuple) or isinstance(right, tuple):
+        raise CompileError(
+            "arithmetic on a list or a tuple is not supported. Use np.zeros or np.full."
+        )
+    return operate(builder, _OPS[type(operator)], scalar(left), scalar(right))
+
+
+def comparison(builder: Builder, operator: ast.cmpop, left: Value, right: Value) -> Expr:
+    match operator:
+        case ast.Eq():
+            return _equal(left, right)
+        case ast.NotEq() if not isinstance(left, Expr):
+            return negated(_equal(left, right))
+        case ast.Is() | ast.IsNot():
+            if NONE not in (left, right):
+                raise CompileError("`is` works only with None here. Compare with `==`.")
+            return Const((left == right) == isinstance(operator, ast.Is), BOOL)
+        case ast.In() | ast.NotIn():
+            if not isinstance(right, tuple):
+                raise CompileError(f"`in` works only with a tuple here. {ELEMENTWISE}")
+            wanted = builder.shared(left) if isinstance(left, Expr) else left
+            found = any_of(_equal(wanted, each) for each in right)
+            return found if isinstance(operator, ast.In) else negated(found)
+    return python_operator(_OPS[type(operator)], scalar(left), scalar(right))
+
+
+def _equal(left: Value, right: Value) -> Expr:
+    if isinstance(left, tuple) and isinstance(right, tuple):
+        return all_of(map(_equal, left, right)) if len(left) == len(right) else FALSE
+    if isinstance(left, Static) and isinstance(right, Static):
+        return Const(bool(left.value == right.value), BOOL)
+    if NONE in (left, right):
+        return FALSE
+    return python_operator(Op.EQ, scalar(left), scalar(right))

@@ -1,0 +1,158 @@
+"""Values that come from outside the compiled code: arguments, globals and closures."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from types import MethodType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelkit.errors import CompileError
+from kernelkit.frontend.promotion import literal
+from kernelkit.frontend.source import plain_function
+from kernelkit.frontend.values import Static, Value
+from kernelkit.ir.nodes import Array, Var, View
+from kernelkit.ir.program import Fixed, Input
+from kernelkit.ir.types import DTYPES, INT, Number
+
+LONGEST_TUPLE = 256
+Reader = Callable[[], Any]
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, Number | np.number | np.bool_)
+
+
+def is_column_major(array: NDArray[Any]) -> bool:
+    strides = [abs(stride) for stride, n in zip(array.strides, array.shape, strict=True) if n > 1]
+    return len(strides) > 1 and strides[0] < strides[-1]
+
+
+def memory_of(array: NDArray[Any]) -> Hashable:
+    """Equal for two arrays that are the same elements in the same order."""
+    where = array.__array_interface__["data"][0] if array.size else id(array)
+    return (where, array.shape, array.strides, array.dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class _Identity:
+    """Holds an object, so that its id cannot pass to another."""
+
+    value: Any
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Identity) and other.value is self.value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+
+def fingerprint(value: Any, exact: bool = False) -> Hashable:
+    """Equal for two values that translate to the same IR."""
+    if isinstance(value, np.ndarray):
+        return (type(value), value.dtype, value.ndim, is_column_major(value))
+    if is_number(value):
+        fits = not isinstance(value, int) or value in INT.limits
+        return (type(value), repr(value) if exact else fits)
+    if isinstance(value, tuple | list):
+        return (
+            type(value),
+            *(fingerprint(each, exact=True) for each in value[: LONGEST_TUPLE + 1]),
+        )
+    if isinstance(value, str | range | np.dtype | MethodType):
+        return value
+    if function := plain_function(value):
+        defaults = (function.__defaults__, tuple((function.__kwdefaults__ or {}).values()))
+        return (_Identity(function), function.__code__, fingerprint(defaults))
+    return _Identity(value)
+
+
+def constant_value(value: Any) -> Value:
+    """A value that is compiled in."""
+    if is_number(value):
+        return literal(value)
+    if isinstance(value, np.ndarray):
+        raise CompileError("an array inside a tuple or a list is not supported. Pass it by itself.")
+    if isinstance(value, tuple | list | range):
+        if len(value) > LONGEST_TUPLE:
+            kind = type(value).__name__
+            raise CompileError(f"this {kind} is too long to compile in. Convert it with np.array.")
+        return tuple(map(constant_value, value))
+    return Static(value)
+
+
+@dataclass(frozen=True)
+class Dependency:
+    """Something outside that was read, and how to read it again at the next call."""
+
+    read: Reader
+    fingerprint: Hashable
+    input: str | None  # where its value goes, unless it was compiled in
+
+
+@dataclass
+class Outside:
+    inputs: list[Input] = field(default_factory=list)
+    values: dict[str, Any] = field(default_factory=dict)  # by input
+    dependencies: list[Dependency] = field(default_factory=list)
+    _arrays: dict[Hashable, Array] = field(default_factory=dict)
+    _seen: dict[Hashable, Value] = field(default_factory=dict)
+
+    def argument(self, name: str, value: Any, is_rebound: bool = False) -> Value:
+        if isinstance(value, list):
+            raise CompileError(f"`{name}` is a list. Convert it with np.array({name}).")
+        return self._input(name, value, is_global=False, may_share=not is_rebound)
+
+    def captured(self, key: Hashable, read: Reader, name: Callable[[], str]) -> Value:
+        """A global or the like. Numbers and arrays become inputs, and need a name."""
+        if key not in self._seen:
+            value = read()
+            input = name() if is_number(value) or isinstance(value, np.ndarray) else None
+            self._seen[key] = self._input(input, value, True) if input else constant_value(value)
+            self.dependencies.append(Dependency(read, fingerprint(value), input))
+        return self._seen[key]
+
+    def _input(self, name: str, value: Any, is_global: bool, may_share: bool = True) -> Value:
+        binding: Var | Array | Fixed
+        result: Value
+        if isinstance(value, np.ndarray):
+            binding = _array(name, value)
+            if may_share:
+                binding = self._arrays.setdefault(memory_of(value), binding)
+            result = View(binding)
+        elif is_number(value):
+            if isinstance(value, int) and value not in INT.limits:
+                raise CompileError(
+                    f"`{name}` is {value}, and Python integers are 64 bits here. "
+                    "Use np.uint64 or a float."
+                )
+            result = binding = Var(name, literal(value).type)
+        else:
+            binding, result = Fixed(value), constant_value(value)
+        self.inputs.append(Input(name, binding, is_global))
+        self.values[name] = value
+        return result
+
+
+def _array(name: str, value: NDArray[Any]) -> Array:
+    if type(value) not in (np.ndarray, np.memmap):
+        kind = type(value).__name__
+        raise CompileError(f"`{name}` is a {kind}. Make it a plain array with np.asarray({name}).")
+    if value.dtype not in DTYPES:
+        raise CompileError(
+            f"`{name}` has dtype {value.dtype}, which is not supported. "
+            "Convert it with `.astype` to bool, an integer, float32, float64 or complex."
+        )
+    if value.ndim == 0:
+        raise CompileError(f"`{name}` is a 0-D array. Pass {name}.item() or {name}.reshape(1).")
+    return Array(name, np.dtype(value.dtype.name), value.ndim)
+
+
+def sharing(values: Iterable[Any]) -> tuple[int, ...]:
+    """For each array among the values, the position of the first one that is the same array."""
+    first: dict[Hashable, int] = {}
+    arrays = (value for value in values if isinstance(value, np.ndarray))
+    return tuple(first.setdefault(memory_of(array), at) for at, array in enumerate(arrays))

@@ -1,0 +1,247 @@
+"""Translate statements, keeping track of which assignments reach each point."""
+
+from __future__ import annotations
+
+import ast
+import importlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from kernelkit.errors import CompileError
+from kernelkit.frontend.assignments import assign, update
+from kernelkit.frontend.calls import leave
+from kernelkit.frontend.expressions import closure, condition, expression
+from kernelkit.frontend.frame import Frame, LoopExits
+from kernelkit.frontend.iteration import Iteration, iteration
+from kernelkit.frontend.outside import constant_value
+from kernelkit.frontend.promotion import cast
+from kernelkit.frontend.refusals import unsupported
+from kernelkit.frontend.values import NONE, Static, Value, describe
+from kernelkit.frontend.webs import merged
+from kernelkit.ir.arithmetic import FALSE, TRUE, negated
+from kernelkit.ir.nodes import (
+    Block,
+    Break,
+    Const,
+    Continue,
+    Expr,
+    For,
+    If,
+    Result,
+    Return,
+    Stmt,
+    Var,
+    View,
+    While,
+)
+from kernelkit.ir.types import BOOL, INT
+
+
+def statements(frame: Frame, nodes: Sequence[ast.stmt]) -> None:
+    for node in nodes:
+        if frame.reaching is not None:
+            with frame.builder.recovering(frame.span(node)):
+                _statement(frame, node)
+            frame.builder.unnamed = None
+
+
+def _block(frame: Frame, nodes: Sequence[ast.stmt]) -> Block:
+    with frame.builder.nested() as block:
+        statements(frame, nodes)
+    return tuple(block)
+
+
+def _statement(frame: Frame, node: ast.stmt) -> None:
+    builder = frame.builder
+    match node:
+        case ast.Pass() | ast.AnnAssign(value=None) | ast.Expr(ast.Constant()):
+            pass
+        case ast.Global(names) | ast.Nonlocal(names) if not {*names} & {*frame.definition.assigned}:
+            pass
+        case ast.Expr(value):
+            expression(frame, value)
+        case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value):
+            assign(frame, target, expression(frame, value))
+        case ast.Assign(targets, value):
+            shared = builder.held(expression(frame, value))
+            builder.unnamed = None
+            for target in targets:
+                assign(frame, target, shared)
+        case ast.AugAssign(target, operator, value):
+            update(frame, target, operator, value)
+        case ast.If():
+            _branch(frame, node)
+        case ast.For(orelse=[_, *_]) | ast.While(orelse=[_, *_]):
+            raise CompileError("`else` on a loop is not supported. Set a flag before the `break`.")
+        case ast.For():
+            _for(frame, node)
+        case ast.While():
+            _while(frame, node)
+        case ast.Break():
+            frame.loops[-1].breaks.append(frame.reaching)
+            _jump(frame, Break())
+        case ast.Continue():
+            frame.loops[-1].continues.append(frame.reaching)
+            _jump(frame, Continue())
+        case ast.Return(value):
+            _return(frame, node, expression(frame, value) if value else NONE)
+        case ast.Assert(test, message):
+            words = _fixed_text(message) or f"assert {ast.unparse(test)}"
+            builder.require(condition(frame, test), AssertionError, words)
+        case ast.Raise(ast.Call(kind, [] | [_]) | (ast.Name() as kind), None):
+            _raise(frame, node, expression(frame, kind))
+        case ast.FunctionDef(name):
+            frame.assign(name, closure(frame, node, name), node)
+        case ast.Import() | ast.ImportFrom(level=0):
+            _import(frame, node)
+        case _:
+            raise unsupported(node)
+
+
+def _jump(frame: Frame, jump: Stmt) -> None:
+    frame.builder.emit(jump)
+    frame.reaching = None
+
+
+def _test(frame: Frame, node: ast.expr) -> Expr:
+    """Even if the condition cannot be translated yet, the body may teach us what it needs."""
+    test: Expr = Var("unknown", BOOL)
+    with frame.builder.recovering(frame.builder.span):
+        test = condition(frame, node)
+    return test
+
+
+def _branch(frame: Frame, node: ast.If) -> None:
+    test = _test(frame, node.test)
+    if isinstance(test, Const):  # such as `if out is None`: the other side may not even be typable
+        return statements(frame, node.body if test.value else node.orelse)
+    before = frame.reaching
+    then = _block(frame, node.body)
+    after_then, frame.reaching = frame.reaching, before
+    otherwise = _block(frame, node.orelse)
+    frame.reaching = merged(after_then, frame.reaching)
+    return frame.builder.emit(If(test, then, otherwise))
+
+
+@contextmanager
+def _looping(frame: Frame, node: ast.For | ast.While) -> Iterator[LoopExits]:
+    webs, exits = frame.builder.webs, LoopExits()
+    frame.reaching = merged(frame.reaching, webs.back_edges.get((frame.path, node)))
+    frame.loops.append(exits)
+    try:
+        yield exits
+    finally:
+        frame.loops.pop()
+        webs.loop_back(frame.path, node, merged(frame.reaching, *exits.continues))
+        frame.reaching = merged(*exits.breaks)
+
+
+def _while(frame: Frame, node: ast.While) -> None:
+    builder = frame.builder
+    with _looping(frame, node) as exits:
+        with builder.nested() as prelude:
+            test = _test(frame, node.test)
+        if test != TRUE:
+            exits.breaks.append(frame.reaching)
+        body = _block(frame, node.body)
+    if prelude:  # the test needs statements, which must run before every iteration
+        stop = If(negated(test), (Break(span=builder.span),), span=builder.span)
+        test, body = TRUE, (*prelude, stop, *body)
+    builder.emit(While(test, body))
+
+
+def _for(frame: Frame, node: ast.For) -> None:
+    builder = frame.builder
+    items = iteration(frame, node.iter)
+    counter = _counter(frame, node.target, items)
+    hint = counter.id if counter else "position"
+    name = frame.ir_name(hint, ("index", frame.open_indices.count(hint)))
+    index = Var(name, INT)
+    with _looping(frame, node) as exits, builder.nested() as body:
+        exits.breaks.append(frame.reaching)
+        with builder.recovering(builder.span):
+            _assign_item(frame, node.target, items.item(index), counter)
+        frame.open_indices.append(hint)
+        statements(frame, node.body)
+        frame.open_indices.pop()
+    builder.emit(For(index, items.range, tuple(body), items.promised))
+
+
+def _counter(frame: Frame, target: ast.expr, items: Iteration) -> ast.Name | None:
+    """The name that can be the loop's index itself: one that is neither changed nor kept."""
+    probe = Var("", INT)
+    match target, items.item(probe):
+        case (ast.Name() as name, item) | (ast.Tuple([ast.Name() as name, _]), (item, _)):
+            if item == probe and not frame.is_variable(name.id, name):
+                return name
+    return None
+
+
+def _assign_item(frame: Frame, target: ast.expr, item: Value, counter: ast.Name | None) -> None:
+    match target, item:
+        case ast.Name(name), _ if target is counter:
+            frame.assign(name, item, target, borrow=True)
+        case ast.Tuple([first, second]), (position, rest) if first is counter:
+            _assign_item(frame, first, position, counter)
+            assign(frame, second, rest)
+        case _:
+            assign(frame, target, item)
+
+
+def _return(frame: Frame, node: ast.Return, value: Value) -> None:
+    if frame.caller is None:
+        _jump(frame, Return(as_result(value)))
+    elif node is frame.definition.body[-1] and not frame.returns:
+        frame.tail = value
+    else:
+        leave(frame, value, node)
+
+
+def as_result(value: Value) -> Result:
+    match value:
+        case tuple():
+            return tuple(map(as_result, value))
+        case Static(None):
+            return None
+        case View():
+            return value
+    if isinstance(value, Expr):
+        return cast(value, value.type)
+    raise CompileError(
+        f"cannot return {describe(value)}. Return numbers, arrays or tuples of them."
+    )
+
+
+def _fixed_text(node: ast.expr | None) -> str | None:
+    """A message's text. The fields of an f-string are shown as they are written."""
+    match node:
+        case ast.Constant(str(text)):
+            return text
+        case ast.JoinedStr(parts):
+            return "".join(_fixed_text(part) or ast.unparse(part) for part in parts)
+    return None
+
+
+def _raise(frame: Frame, node: ast.Raise, kind: Value) -> None:
+    error = kind.value if isinstance(kind, Static) else None
+    is_builtin = isinstance(error, type) and error.__module__ == "builtins"
+    if not (is_builtin and isinstance(error, type) and issubclass(error, Exception)):
+        raise unsupported(node)
+    arguments = node.exc.args if isinstance(node.exc, ast.Call) else []
+    frame.builder.require(
+        FALSE, error, "".join(_fixed_text(a) or ast.unparse(a) for a in arguments)
+    )
+    frame.reaching = None
+
+
+def _import(frame: Frame, node: ast.Import | ast.ImportFrom) -> None:
+    for alias in node.names:
+        name = alias.asname or alias.name.partition(".")[0]
+        try:
+            if isinstance(node, ast.ImportFrom):
+                value = getattr(importlib.import_module(node.module or ""), alias.name)
+            else:
+                value = importlib.import_module(alias.name if alias.asname else name)
+        except (ImportError, AttributeError) as error:
+            raise CompileError(f"{error}. Check the import.") from None
+        frame.assign(name, constant_value(value), alias, borrow=True)

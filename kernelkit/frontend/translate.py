@@ -1,0 +1,137 @@
+"""Translate a function for one set of arguments."""
+
+from __future__ import annotations
+
+import inspect
+import itertools
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from kernelkit.errors import CompileError, Span
+from kernelkit.frontend.builder import Builder
+from kernelkit.frontend.calls import opening
+from kernelkit.frontend.frame import Frame
+from kernelkit.frontend.outside import Dependency, is_column_major
+from kernelkit.frontend.source import Definition, definition_of, syntax_of
+from kernelkit.frontend.statements import statements
+from kernelkit.frontend.webs import Assignment, Webs
+from kernelkit.ir.aliases import family
+from kernelkit.ir.arithmetic import compare, shape_of
+from kernelkit.ir.names import Names
+from kernelkit.ir.nodes import Array, Block, Dim, Expr, Var
+from kernelkit.ir.ops import Op
+from kernelkit.ir.program import Assumption, Input, Program
+
+MOST_ROUNDS = 100
+
+
+@dataclass(frozen=True)
+class Translation:
+    program: Program
+    values: Mapping[str, Any]  # of the inputs, for this call
+    dependencies: tuple[Dependency, ...]
+
+
+def translate(function: FunctionType, arguments: Mapping[str, Any]) -> Translation:
+    signature = inspect.signature(function, follow_wrapped=False)
+    spec = syntax_of(function).args
+    file = function.__code__.co_filename
+    if packed := spec.vararg or spec.kwarg:
+        reason = f"`*{packed.arg}` is not supported in a kernel's signature. Name each argument."
+        raise CompileError(reason, Span.of(packed, file))
+    nodes = {arg.arg: arg for arg in (*spec.posonlyargs, *spec.args, *spec.kwonlyargs)}
+
+    def one_round(frame: Frame) -> None:
+        for name, value in arguments.items():
+            with frame.builder.recovering(Span.of(nodes[name], file)):
+                enter(frame, name, value)
+        if not frame.builder.errors:
+            statements(frame, frame.definition.body)
+
+    return finished(settled(definition_of(function), list(arguments), one_round), signature)
+
+
+def enter(frame: Frame, name: str, given: Any) -> None:
+    """Give a parameter its value. It has first claim on its own name."""
+    is_rebound = frame.is_variable(name, None)
+    value = frame.builder.outside.argument(name, given, is_rebound)
+    assignment = Assignment(frame.path, name, None)
+    if isinstance(value, Var):
+        frame.ir_name(name, value.type)
+        frame.builder.changing.update({name} & {*frame.definition.assigned})
+    else:
+        frame.ir_name(name, frame.builder.webs.leader(assignment))
+    if _is_transposed(given):
+        frame.builder.column_major.add(name)
+    frame.assign(name, value, None, borrow=True)
+
+
+def settled(
+    definition: Definition, parameters: list[str], one_round: Callable[[Frame], None]
+) -> Frame:
+    """Translate again and again, until a round learns nothing new about the variables."""
+    webs = Webs()
+    definitions: dict[Hashable, Definition] = {}
+    for _ in range(MOST_ROUNDS):
+        webs.changed = False
+        names = Names([definition.name, *parameters, *definition.assigned])
+        frame = Frame(Builder(webs, definitions, names), definition, statements, parameters)
+        one_round(frame)
+        if not webs.changed:
+            break
+    if frame.builder.errors:
+        raise frame.builder.errors[0]
+    if webs.changed:
+        reason = "the types of the variables here never settle. Give each a fixed type with a cast."
+        raise CompileError(reason, frame.span(definition.body[0]))
+    return frame
+
+
+def finished(frame: Frame, signature: inspect.Signature) -> Translation:
+    builder, outside = frame.builder, frame.builder.outside
+    body = tuple(builder.block)
+    body = (*opening(body, given=outside.values), *body)
+    inputs = tuple(outside.inputs)
+    transposed = {name for name, value in outside.values.items() if _is_transposed(value)}
+    column_major = _column_major(builder.column_major | transposed, body)
+    sizes = sizes_of(inputs, outside.values)
+    program = Program(frame.definition.name, signature, inputs, body, (), column_major, sizes)
+    program = program.assuming(*builder.assumptions, *_swapped_shapes(program))
+    return Translation(program, outside.values, tuple(outside.dependencies))
+
+
+def _is_transposed(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and is_column_major(value)
+
+
+def _column_major(names: set[str], body: Block) -> frozenset[str]:
+    """Arrays that trade names must agree on a layout."""
+    return frozenset(name for name in names if family([name], body) <= names)
+
+
+def sizes_of(inputs: tuple[Input, ...], values: Mapping[str, Any]) -> dict[Expr, int]:
+    sizes: dict[Expr, int] = {}
+    for input in inputs:
+        match input.binding:
+            case Array() as array:
+                shape = values[input.name].shape
+                sizes.update((Dim(array, axis), length) for axis, length in enumerate(shape))
+            case Var(_, type) as var if type.is_integer:
+                sizes[var] = values[input.name]
+    return sizes
+
+
+def _swapped_shapes(program: Program) -> list[Assumption]:
+    """If arrays that trade names have one shape, what is known of it survives the trade."""
+    found = []
+    for one, other in itertools.combinations(program.input_arrays, 2):
+        pairs = list(zip(shape_of(one), shape_of(other), strict=False))
+        same = all(program.sizes[a] == program.sizes[b] for a, b in pairs)
+        if same and other.name in family([one.name], program.body):
+            why = f"{one.name} and {other.name} trade places"
+            found += [Assumption(compare(a, Op.EQ, b), why) for a, b in pairs]
+    return found

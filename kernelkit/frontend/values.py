@@ -1,0 +1,66 @@
+"""What a Python expression stands for while it is being translated."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, TypeAlias
+
+from kernelkit.errors import CompileError
+from kernelkit.ir.nodes import Expr, View
+
+
+@dataclass(frozen=True)
+class Static:
+    """An object that is known now and takes no part in the run: a module, a dtype, None."""
+
+    value: Any
+
+
+@dataclass(frozen=True)
+class Method:
+    """`a.copy`, before it is called."""
+
+    owner: Expr | View
+    name: str
+
+
+Value: TypeAlias = "Expr | View | Static | Method | tuple[Value, ...]"
+NONE = Static(None)
+
+ELEMENTWISE = "Write a loop over the elements."
+
+
+def describe(value: Value) -> str:
+    match value:
+        case View(array):
+            return f"a {value.ndim}-D {array.dtype} array"
+        case tuple():
+            return f"a tuple of {len(value)}"
+        case Method(_, name):
+            return f"the method `{name}`"
+        case Static(None):
+            return "None"
+        case Static(ModuleType() as module):
+            return f"the module `{module.__name__}`"
+        case Static(other):
+            return "a string" if isinstance(other, str) else f"a {type(other).__name__}"
+    return f"a number ({value.type})"
+
+
+def scalar(value: Value) -> Expr:
+    if isinstance(value, Expr):
+        return value
+    if isinstance(value, View):
+        raise CompileError(f"operations on a whole array are not supported. {ELEMENTWISE}")
+    raise CompileError(f"this needs a number, not {describe(value)}. Pass a number instead.")
+
+
+def with_scalars(value: Value, change: Callable[[Expr], Expr]) -> Value:
+    match value:
+        case tuple():
+            return tuple(with_scalars(part, change) for part in value)
+        case View(array, indices):
+            return View(array, tuple(map(change, indices)))
+    return change(value) if isinstance(value, Expr) else value

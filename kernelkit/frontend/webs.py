@@ -1,0 +1,91 @@
+"""Group the assignments to a name by the reads that they share.
+
+A Python name may hold a float32 here and an array there. Only assignments that can reach the same
+read, a *web*, must agree on a type. A loop brings later assignments to earlier reads, so the front
+end translates a function again until what it has learnt here stops changing.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from kernelkit.frontend.values import Value
+from kernelkit.ir.nodes import Const, Expr, View
+
+CallPath = tuple[ast.AST, ...]  # the calls that led to a helper's body
+
+
+@dataclass(frozen=True)
+class Assignment:
+    path: CallPath
+    name: str
+    node: ast.AST | None  # None for the value that the name has on entry
+
+
+# The assignments that may have given each name its value. None stands for "not yet assigned".
+Reaching = Mapping[str, frozenset[Assignment | None]]
+UNASSIGNED: frozenset[Assignment | None] = frozenset([None])
+
+
+def merged(*paths: Reaching | None) -> Reaching | None:
+    """Where paths of control meet. A path that cannot be taken is None."""
+    taken = [path for path in paths if path is not None]
+    if len(taken) < 2:
+        return taken[0] if taken else None
+    names = {name for path in taken for name in path}
+    return {name: frozenset().union(*(p.get(name, UNASSIGNED) for p in taken)) for name in names}
+
+
+@dataclass
+class Webs:
+    values: dict[Assignment, Value] = field(default_factory=dict)
+    # A web that is listed here lives in run-time variables. Any other is one assignment,
+    # whose value is simply passed on to its reads.
+    members: dict[Assignment, dict[Assignment, None]] = field(default_factory=dict)
+    marked: set[tuple[CallPath, str]] = field(default_factory=set)  # record being assigned
+    back_edges: dict[tuple[CallPath, ast.AST], Reaching | None] = field(default_factory=dict)
+    changed: bool = False
+
+    def assign(self, assignment: Assignment, value: Value) -> None:
+        if assignment in self.members and _form(value) != _form(self.values[assignment]):
+            self.changed = True
+        self.values[assignment] = value
+
+    def join(self, assignments: Iterable[Assignment]) -> None:
+        webs = {id(web): web for each in assignments if (web := self._web(each))}
+        whole, *others = sorted(webs.values(), key=len, reverse=True)
+        for web in others:
+            whole.update(web)
+            self.members.update(dict.fromkeys(web, whole))
+            self.changed = True
+
+    def leader(self, assignment: Assignment) -> Assignment:
+        """One member of a web that stands for it."""
+        return next(iter(self.members.get(assignment, [assignment])))
+
+    def _web(self, assignment: Assignment) -> dict[Assignment, None]:
+        self.changed |= assignment not in self.members
+        return self.members.setdefault(assignment, {assignment: None})
+
+    def mark(self, path: CallPath, name: str) -> None:
+        self.changed |= (path, name) not in self.marked
+        self.marked.add((path, name))
+
+    def loop_back(self, path: CallPath, loop: ast.AST, reaching: Reaching | None) -> None:
+        known = self.back_edges.get((path, loop))
+        self.back_edges[path, loop] = grown = merged(known, reaching)
+        self.changed |= grown != known
+
+
+def _form(value: Value) -> Hashable:
+    """All that matters about a value when a web's type is chosen."""
+    match value:
+        case tuple():
+            return tuple(map(_form, value))
+        case View(array, indices):
+            return (array.dtype, array.ndim, len(indices))
+        case Const():
+            return value
+    return value.type if isinstance(value, Expr) else type(value)

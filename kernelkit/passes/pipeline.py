@@ -1,0 +1,46 @@
+"""The passes, in their order, and the record of what each one did."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from kernelkit.errors import OptionError, Refusal
+from kernelkit.ir.program import Program
+from kernelkit.ir.verify import verify
+from kernelkit.options import Options
+from kernelkit.passes.coalesce import coalesce
+from kernelkit.passes.map_to_grid import map_to_grid
+from kernelkit.passes.parallelize import parallelize
+from kernelkit.passes.place_transfers import place_transfers
+from kernelkit.passes.step import Rewrite, Step
+
+Pass = Callable[[Program, Options], Rewrite]
+
+PIPELINE: dict[str, Pass] = {
+    "parallelize": parallelize,
+    "coalesce": coalesce,
+    "map-to-grid": map_to_grid,
+    "place-transfers": place_transfers,
+}
+
+
+def require_known(names: Iterable[str]) -> None:
+    for name in sorted(set(names) - PIPELINE.keys()):
+        raise OptionError(f"there is no pass named {name!r}. The passes are {', '.join(PIPELINE)}.")
+
+
+def run_passes(program: Program, options: Options) -> tuple[Step, ...]:
+    verify(program, after="the front end")
+    steps = []
+    for name, run in PIPELINE.items():
+        try:
+            if name in options.skip:
+                raise Refusal("skipped, as asked")
+            rewrite = run(program, options)
+        except Refusal as refusal:
+            steps.append(Step(name, False, refusal.reason, program, program))
+        else:
+            verify(rewrite.program, after=name)
+            steps.append(Step(name, True, rewrite.reason, program, rewrite.program))
+            program = rewrite.program
+    return tuple(steps)

@@ -1,0 +1,51 @@
+"""What a pass gives back, and how the pipeline records it.
+
+A reason is one or more lines. The first is a summary that fits in a table.
+"""
+
+from __future__ import annotations
+
+import difflib
+import importlib
+from dataclasses import dataclass
+
+from kernelkit.ir.program import Program
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    program: Program
+    reason: str  # what changed, and why that is legal
+
+
+@dataclass(frozen=True, repr=False)
+class Step:
+    name: str
+    applied: bool
+    reason: str
+    before: Program
+    after: Program
+
+    @property
+    def summary(self) -> str:
+        return self.reason.partition("\n")[0]
+
+    def diff(self) -> list[str]:
+        """The lines of both programs, each after `- `, `+ ` or two spaces."""
+        before, after = str(self.before).splitlines(), str(self.after).splitlines()
+        # A line that only moved deeper into a nest has not changed.
+        bare = [[line.lstrip() for line in side] for side in (before, after)]
+        lines = []
+        for tag, i, j, k, m in difflib.SequenceMatcher(None, *bare, autojunk=False).get_opcodes():
+            if tag != "equal":
+                lines += [f"- {line}" for line in before[i:j]]
+            lines += [f"{' ' if tag == 'equal' else '+'} {line}" for line in after[k:m]]
+        return lines
+
+    def __repr__(self) -> str:
+        if not self.applied:
+            return f"{self.name} (not applied): {self.reason}"
+        return "\n".join([f"{self.name}: {self.reason}", "", *self.diff()])
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, object]:
+        return dict(importlib.import_module("kernelkit.notebook.display").step_bundle(self))

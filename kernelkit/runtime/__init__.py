@@ -1,0 +1,1 @@
+"""Run lowered programs on a target, check them and report."""

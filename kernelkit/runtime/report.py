@@ -1,0 +1,80 @@
+"""What a checked run found, did and took."""
+
+from __future__ import annotations
+
+import importlib
+from dataclasses import dataclass
+from typing import Literal
+
+from kernelkit.arch import Dim3
+from kernelkit.errors import CheckFailed, Span
+from kernelkit.runtime.lowering import Lowering
+
+
+@dataclass(frozen=True)
+class Finding:
+    severity: Literal["error", "advice"]
+    kind: str
+    message: str
+    span: Span | None = None
+
+    @property
+    def line(self) -> int | None:
+        return self.span.line if self.span else None
+
+
+@dataclass(frozen=True)
+class Launch:
+    name: str
+    grid: Dim3
+    block: Dim3
+
+
+@dataclass(frozen=True)
+class Transfer:
+    name: str
+    to: Literal["device", "host"]
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Seconds. On the emulator these are CPU times, and say nothing about a GPU."""
+
+    compile: float = 0.0
+    copy: float = 0.0
+    kernel: float = 0.0
+    host: float = 0.0  # sequential loops, compiled for the CPU
+    reference: float | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    target: str  # "gpu" or "emulator"
+    device: str  # the card's name, or why the emulator ran
+    findings: tuple[Finding, ...] = ()
+    launches: tuple[Launch, ...] = ()
+    transfers: tuple[Transfer, ...] = ()
+    timing: Timing = Timing()
+    lowerings: tuple[Lowering, ...] = ()
+    reference: str | None = None  # what the results were compared with, if they were
+    compiled_lines: tuple[range, ...] = ()  # in a cell; its other lines ran as Python
+
+    @property
+    def ok(self) -> bool:
+        return not any(finding.severity == "error" for finding in self.findings)
+
+    @property
+    def lowering(self) -> Lowering | None:
+        return self.lowerings[-1] if self.lowerings else None
+
+    def raise_if_failed(self) -> None:
+        for finding in self.findings:
+            if finding.severity == "error":
+                raise CheckFailed(finding.message, finding.span)
+
+    def __repr__(self) -> str:
+        return str(importlib.import_module("kernelkit.runtime.summary").report_text(self))
+
+    def _repr_mimebundle_(self, **_: object) -> object:
+        return importlib.import_module("kernelkit.notebook.display").report_bundle(self)
