@@ -1,0 +1,1 @@
+"""From the IR to a standalone numba.cuda module, and from that to PTX and SASS."""
