@@ -105,7 +105,7 @@ def as_dtype(value: Value) -> np.dtype[Any]:
             f"{describe(value) if dtype is None else dtype} is not a supported dtype. "
             "Use bool, an integer, float32, float64 or complex."
         )
-    return np.dtype(dtype.name)
+    return np.dtype(str(dtype.name))
 
 
 def _array(value: Value) -> View:

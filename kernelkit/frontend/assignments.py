@@ -7,7 +7,7 @@ from functools import partial
 
 from kernelkit.errors import CompileError, located
 from kernelkit.frontend.arrays import indexed, shape
-from kernelkit.frontend.expressions import expression, expressions
+from kernelkit.frontend.expressions import Later, expression, expressions
 from kernelkit.frontend.frame import Frame
 from kernelkit.frontend.operators import binary
 from kernelkit.frontend.promotion import cast
@@ -24,7 +24,7 @@ def assign(frame: Frame, target: ast.expr, value: Value) -> None:
         case ast.Name(name):
             frame.assign(name, value, target)
         case ast.Subscript():
-            steps = [lambda: value, partial(_element, frame, target)]
+            steps: list[Later] = [lambda: value, partial(_element, frame, target)]
             _store(frame, *frame.builder.in_order(steps))
         case ast.Tuple(targets) | ast.List(targets):
             _assign_each(frame, targets, _unpacked(frame, target, targets, value))
@@ -39,8 +39,8 @@ def update(frame: Frame, target: ast.expr, operator: ast.operator, operand: ast.
         current, value = expressions(frame, [target, operand])
         return assign(frame, target, binary(builder, operator, current, value))
     element = _element(frame, target)
-    steps = [lambda: element.indices, lambda: element, partial(expression, frame, operand)]
-    indices, current, value = builder.in_order(steps)
+    steps: list[Later] = [lambda: element.indices, lambda: element]
+    indices, current, value = builder.in_order([*steps, partial(expression, frame, operand)])
     return _store(
         frame, binary(builder, operator, current, value), indexed(View(element.array), indices)
     )

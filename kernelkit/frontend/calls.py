@@ -127,7 +127,7 @@ def _default(frame: Frame, function: FunctionType, parameter: inspect.Parameter)
         name = partial(frame.builder.names.fresh, parameter.name)
         key = (function, parameter.name)
         return frame.builder.outside.captured(key, lambda: parameter.default, name)
-    absent = {parameter.VAR_POSITIONAL: (), parameter.VAR_KEYWORD: {}}
+    absent: dict[object, object] = {parameter.VAR_POSITIONAL: (), parameter.VAR_KEYWORD: {}}
     return absent[parameter.kind] if parameter.kind in absent else constant_value(parameter.default)
 
 
@@ -164,7 +164,7 @@ def _inline(
 
 
 def _is_plain(value: Value) -> bool:
-    """The caller's variables cannot change during a call, so the helper can use them as they are."""
+    """The caller's variables cannot change during a call, so the helper can borrow them."""
     return isinstance(value, Const | Var | Dim) or (isinstance(value, View) and not value.indices)
 
 

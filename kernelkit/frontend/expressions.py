@@ -99,10 +99,10 @@ def _value(frame: Frame, node: ast.expr) -> Value:
             return _choice(frame, condition(frame, test), *branches)
         case ast.Call(function, args, keywords) if all(keyword.arg for keyword in keywords):
             callee = expression(frame, function)
-            values = expressions(frame, [*args, *(keyword.value for keyword in keywords)])
-            count = len(values) - len(keywords)
-            named = {k.arg or "": v for k, v in zip(keywords, values[count:], strict=True)}
-            return call(frame, node, callee, values[:count], named)
+            given = expressions(frame, [*args, *(keyword.value for keyword in keywords)])
+            count = len(given) - len(keywords)
+            named = {k.arg or "": v for k, v in zip(keywords, given[count:], strict=True)}
+            return call(frame, node, callee, given[:count], named)
         case ast.Lambda():
             return closure(frame, node, "function")
     raise unsupported(node)

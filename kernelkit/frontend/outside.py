@@ -50,7 +50,7 @@ class _Identity:
         return id(self.value)
 
 
-def fingerprint(value: Any, exact: bool = False) -> Hashable:
+def fingerprint(value: Any, exact: bool = False) -> object:
     """Equal for two values that translate to the same IR."""
     if isinstance(value, np.ndarray):
         return (type(value), value.dtype, value.ndim, is_column_major(value))
@@ -89,7 +89,7 @@ class Dependency:
     """Something outside that was read, and how to read it again at the next call."""
 
     read: Reader
-    fingerprint: Hashable
+    fingerprint: object
     input: str | None  # where its value goes, unless it was compiled in
 
 

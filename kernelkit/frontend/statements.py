@@ -105,10 +105,9 @@ def _jump(frame: Frame, jump: Stmt) -> None:
 
 def _test(frame: Frame, node: ast.expr) -> Expr:
     """Even if the condition cannot be translated yet, the body may teach us what it needs."""
-    test: Expr = Var("unknown", BOOL)
     with frame.builder.recovering(frame.builder.span):
-        test = condition(frame, node)
-    return test
+        return condition(frame, node)
+    return Var("unknown", BOOL)
 
 
 def _branch(frame: Frame, node: ast.If) -> None:

@@ -8,7 +8,7 @@ end translates a function again until what it has learnt here stops changing.
 from __future__ import annotations
 
 import ast
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from kernelkit.frontend.values import Value
@@ -79,7 +79,7 @@ class Webs:
         self.changed |= grown != known
 
 
-def _form(value: Value) -> Hashable:
+def _form(value: Value) -> object:
     """All that matters about a value when a web's type is chosen."""
     match value:
         case tuple():

@@ -155,7 +155,7 @@ class Level(Enum):
 
 # Statements
 
-_origins = itertools.count()
+new_origin = itertools.count().__next__
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,7 +163,7 @@ class Statement:
     """`origin` survives `dataclasses.replace`, so a statement can be followed through passes."""
 
     span: Span | None = field(default=None, compare=False, repr=False)
-    origin: int = field(default_factory=_origins.__next__, compare=False, repr=False)
+    origin: int = field(default_factory=new_origin, compare=False, repr=False)
     note: str = field(default="", compare=False, repr=False)  # a comment for the emitted source
 
 

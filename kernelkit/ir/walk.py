@@ -26,12 +26,14 @@ from kernelkit.ir.nodes import (
     Result,
     Return,
     Select,
+    Space,
     Stmt,
     Store,
     Transfer,
     Var,
     View,
     While,
+    new_origin,
 )
 
 Change = Callable[[Expr], Expr]
@@ -254,3 +256,30 @@ def rewrite(block: Block, rule: Callable[[Stmt], Block]) -> Block:
 
 def rewrite_expressions(block: Block, change: Change) -> Block:
     return rewrite(block, lambda stmt: (with_expressions(stmt, change),))
+
+
+def substituted(block: Block, values: Mapping[Expr, Expr]) -> Block:
+    return rewrite_expressions(block, lambda expr: substitute(expr, values))
+
+
+def copied(block: Block) -> Block:
+    """Equal statements with origins of their own, so that both may stand in one program."""
+    return rewrite(block, lambda stmt: (replace(stmt, origin=new_origin()),))
+
+
+def moved(block: Block, spaces: Mapping[str, Space]) -> Block:
+    """The same statements, with the named arrays in other memory."""
+
+    def place(array: Array) -> Array:
+        return array.at(spaces.get(array.name, array.space))
+
+    def expression(expr: Expr) -> Expr:
+        expr = with_operands(expr, expression)
+        return replace(expr, array=place(expr.array)) if isinstance(expr, Load | Dim) else expr
+
+    def statement(stmt: Stmt) -> Block:
+        if isinstance(stmt, Store | Alloc):
+            stmt = replace(stmt, array=place(stmt.array))
+        return (with_expressions(stmt, expression),)
+
+    return rewrite(block, statement)

@@ -9,6 +9,7 @@ import difflib
 import importlib
 from dataclasses import dataclass
 
+from kernelkit.ir.nodes import Statement
 from kernelkit.ir.program import Program
 
 
@@ -16,6 +17,11 @@ from kernelkit.ir.program import Program
 class Rewrite:
     program: Program
     reason: str  # what changed, and why that is legal
+
+
+def where(stmt: Statement) -> str:
+    """How a line of a reason starts, when it is about one statement."""
+    return f"line {stmt.span.line}: " if stmt.span else ""
 
 
 @dataclass(frozen=True, repr=False)

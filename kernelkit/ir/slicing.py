@@ -1,0 +1,30 @@
+"""Keep only the statements that some variables depend on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from kernelkit.ir.nodes import Assign, Block, Break, Continue, If, Loop, Stmt
+from kernelkit.ir.walk import blocks, contains, expressions, names_in, rewrite, statements
+
+
+def sliced(block: Block, wanted: Iterable[str]) -> Block:
+    """The assignments and the control that give `wanted` their values. No store is kept."""
+    names = frozenset(wanted)
+
+    def keep(stmt: Stmt) -> Block:
+        match stmt:
+            case Assign(var):
+                return (stmt,) * (var.name in names)
+            case If():
+                return (stmt,) * any(blocks(stmt))
+            case Break() | Continue():
+                return (stmt,)
+        return (stmt,) * (isinstance(stmt, Loop) and contains((stmt,), Assign))
+
+    while True:
+        kept = rewrite(block, keep)
+        read = names_in(*(expr for stmt in statements(kept) for expr in expressions(stmt)))
+        if read <= names:
+            return kept
+        names |= read

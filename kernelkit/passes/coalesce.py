@@ -1,0 +1,131 @@
+"""Give the x axis to the loop that walks along memory.
+
+    for i in parallel(n):              for i in parallel(n, axis=y):
+        for j in parallel(m):    ->        for j in parallel(m, axis=x):
+            B[i, j] = A[i, j]                  B[i, j] = A[i, j]
+
+The threads of a warp are neighbours along x. When they touch neighbouring elements, a few wide
+transactions serve them all. Always legal: the iterations of maps may run in any order.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+from kernelkit.errors import Refusal
+from kernelkit.ir.arithmetic import shape_of
+from kernelkit.ir.estimates import Sizes, likely_sizes
+from kernelkit.ir.evaluate import value_at
+from kernelkit.ir.nodes import Assign, Axis, Block, Expr, For, Load, Map, Stmt, Store, Var
+from kernelkit.ir.printing import listed, text
+from kernelkit.ir.program import Program
+from kernelkit.ir.walk import (
+    blocks,
+    expressions,
+    names_in,
+    rewrite,
+    subexpressions,
+    substitute,
+)
+from kernelkit.options import Options
+from kernelkit.passes.nests import nest_of, outermost_maps
+from kernelkit.passes.step import Rewrite, where
+
+SECTOR_BYTES = 32
+TYPICAL = 16  # stands for an index, a length or a count of iterations that we do not know
+STORE_WEIGHT = 1.5  # the cache softens a scattered load more than a scattered store
+FAR = 2**20
+
+
+def coalesce(program: Program, options: Options) -> Rewrite:
+    nests = [nest for loop in outermost_maps(program.body) if len((nest := nest_of(loop)).maps) > 1]
+    if not nests:
+        raise Refusal("not needed: there is no nest of parallel loops to choose x from")
+    sizes = likely_sizes(program)
+    axes: dict[int, Axis] = {}
+    leaders, details = [], []
+    for nest in nests:
+        accesses = list(_accesses(nest.body, {}, weight=1))
+        strides = {
+            loop.origin: [_stride(load, loop.index, program, sizes) for load, _, _ in accesses]
+            for loop in nest.maps
+        }
+        costs = {origin: _cost(accesses, each) for origin, each in strides.items()}
+        order = sorted(reversed(nest.maps), key=lambda loop: costs[loop.origin])
+        axes |= {loop.origin: Axis(min(rank, Axis.Z)) for rank, loop in enumerate(order)}
+        leaders.append(order[0].index.name)
+        details.append(_explained(order[0], accesses, strides[order[0].origin]))
+
+    def with_axis(stmt: Stmt) -> Block:
+        return (replace(stmt, axis=axes.get(stmt.origin)) if isinstance(stmt, Map) else stmt,)
+
+    reason = [
+        f"neighbouring threads walk along {listed(dict.fromkeys(leaders))}",
+        *details,
+        "The threads of a warp are neighbours along x, and nearby elements share a memory "
+        "transaction. Parallel loops may take any axis, so the result is the same.",
+    ]
+    return Rewrite(replace(program, body=rewrite(program.body, with_axis)), "\n".join(reason))
+
+
+Access = tuple[Load, str, float]  # with variables replaced; as it is written; how much it matters
+
+
+def _accesses(block: Block, values: dict[Expr, Expr], weight: float) -> Iterator[Access]:
+    for stmt in block:
+        found = [(e, weight) for e in subexpressions(*expressions(stmt)) if isinstance(e, Load)]
+        if isinstance(stmt, Store):
+            found.append((Load(stmt.array, stmt.indices), weight * STORE_WEIGHT))
+        for load, times in found:
+            indices = tuple(substitute(index, values) for index in load.indices)
+            yield Load(load.array, indices), text(load), times
+        if isinstance(stmt, Assign) and stmt.var.type.is_integer:
+            value = substitute(stmt.value, values)
+            values[stmt.var] = value if len(list(subexpressions(value))) < 100 else stmt.var
+        for inner in blocks(stmt):
+            yield from _accesses(inner, values, weight * TYPICAL ** isinstance(stmt, For | Map))
+
+
+def _stride(load: Load, index: Var, program: Program, sizes: Sizes) -> int:
+    """How many elements apart two threads are, if they differ by one in `index`."""
+    lengths = [max(2, sizes.get(dim, TYPICAL)) for dim in shape_of(load.array)]
+    pairs = list(zip(load.indices, lengths, strict=True))
+    if load.array.name not in program.column_major:
+        pairs.reverse()
+    return sum(
+        _step(position, index, sizes) * math.prod(length for _, length in pairs[:at])
+        for at, (position, _) in enumerate(pairs)
+    )
+
+
+def _step(position: Expr, index: Var, sizes: Sizes) -> int:
+    if index.name not in names_in(position):
+        return 0
+    unknown = {part: TYPICAL for part in subexpressions(position) if isinstance(part, Var)}
+    known: Mapping[Expr, int] = {**unknown, **sizes}
+    values: list[Any] = [value_at(position, {**known, index: at}) for at in range(4)]
+    if None in values:  # it comes from data
+        return FAR
+    return min(abs(b - a) for a, b in pairwise(values)) or 1
+
+
+def _cost(accesses: Sequence[Access], strides: Sequence[int]) -> tuple[float, int]:
+    """The bytes that each further thread brings in, and then how far apart the threads are."""
+    extra = sum(
+        weight * min(SECTOR_BYTES, stride * load.array.dtype.itemsize)
+        for (load, _, weight), stride in zip(accesses, strides, strict=True)
+    )
+    return extra, sum(strides)
+
+
+def _explained(loop: Map, accesses: Sequence[Access], strides: Sequence[int]) -> str:
+    groups: dict[str, dict[str, None]] = {}
+    for (_, written, _), stride in zip(accesses, strides, strict=True):
+        kind = {0: "one element", 1: "adjacent elements"}.get(stride, "scattered elements")
+        groups.setdefault(kind, {})[written] = None
+    touches = "; ".join(f"{kind} in {listed(names)}" for kind, names in sorted(groups.items()))
+    return f"{where(loop)}x follows {loop.index.name}, so neighbours touch {touches or 'no memory'}."

@@ -1,0 +1,47 @@
+"""Find the maps that can share one grid: each directly inside the last, and all of fixed size."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from kernelkit.ir.nodes import Assign, Block, Map, Stmt
+from kernelkit.ir.walk import assigned, blocks, expressions, names_in, reads_memory
+
+
+@dataclass(frozen=True)
+class Nest:
+    maps: tuple[Map, ...]  # outermost first. With none, one thread runs the body
+    body: Block  # what each thread does
+
+
+def nest_of(outer: Map) -> Nest:
+    """Arithmetic between two maps, such as `y = i / n`, is repeated by every thread."""
+    maps, between = [outer], list[Stmt]()
+    varying = {outer.index.name, *assigned(outer.body)}
+    while True:
+        match maps[-1].body:
+            case (*before, Map() as inner) if _joins(inner, before, varying):
+                maps.append(inner)
+                between += before
+                varying.add(inner.index.name)
+            case body:
+                return Nest(tuple(maps), (*between, *body))
+
+
+def _joins(inner: Map, before: list[Stmt], varying: set[str]) -> bool:
+    bounds, changed = expressions(inner), assigned(inner.body)
+    is_box = not reads_memory(*bounds) and not names_in(*bounds) & varying
+    return is_box and all(
+        isinstance(stmt, Assign) and not reads_memory(stmt.value) and stmt.var.name not in changed
+        for stmt in before
+    )
+
+
+def outermost_maps(block: Block) -> Iterator[Map]:
+    for stmt in block:
+        if isinstance(stmt, Map):
+            yield stmt
+        else:
+            for inner in blocks(stmt):
+                yield from outermost_maps(inner)
