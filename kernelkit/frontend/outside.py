@@ -115,6 +115,9 @@ class Outside:
             self.dependencies.append(Dependency(read, fingerprint(value), input))
         return self._seen[key]
 
+    def has_captured(self, key: Hashable) -> bool:
+        return key in self._seen
+
     def _input(self, name: str, value: Any, is_global: bool, may_share: bool = True) -> Value:
         binding: Var | Array | Fixed
         result: Value
