@@ -1,1 +1,11 @@
-"""Run lowered programs on a target, check them and report."""
+"""Run lowered programs on a target, check them and report.
+
+In the order in which a call meets them:
+
+    kernel       `Kernel`, which stands in for the user's function (with `settings` and `cache`)
+    lowering     the passes' record and the emitted source, for the GPU that `targets` finds
+    execute      one run of that source (with `overlap` and `faults`), on `emulated` or `gpu`
+    check        a run on `copies`, beside a `reference` (with `swap`, `workload` and `progress`)
+    compare      whether two outcomes agree (with `tolerance`)
+    report       what was found, and in `summary` the words for it
+"""

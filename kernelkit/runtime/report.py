@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import importlib
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 from kernelkit.arch import Dim3
@@ -16,21 +17,21 @@ class Finding:
     severity: Literal["error", "advice"]
     kind: str
     message: str
-    span: Span | None = None
+    span: Span | None = field(default=None, repr=False)
 
     @property
     def line(self) -> int | None:
         return self.span.line if self.span else None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Launch:
     name: str
     grid: Dim3
     block: Dim3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Transfer:
     name: str
     to: Literal["device", "host"]
@@ -50,6 +51,8 @@ class Timing:
 
 @dataclass(frozen=True, repr=False)
 class Report:
+    """Its repr has no times in it, so that a notebook's saved text is stable. `str` adds them."""
+
     target: str  # "gpu" or "emulator"
     device: str  # the card's name, or why the emulator ran
     findings: tuple[Finding, ...] = ()
@@ -76,5 +79,36 @@ class Report:
     def __repr__(self) -> str:
         return str(importlib.import_module("kernelkit.runtime.summary").report_text(self))
 
+    def __str__(self) -> str:
+        timing = importlib.import_module("kernelkit.runtime.summary").timing_line(self)
+        return f"{self!r}\n\n  {timing}"
+
     def _repr_mimebundle_(self, **_: object) -> object:
         return importlib.import_module("kernelkit.notebook.display").report_bundle(self)
+
+
+def merged(reports: Sequence[Report]) -> Report:
+    """One report that covers one or more runs, such as all those of a cell."""
+    last = next((report for report in reversed(reports) if report.target == "gpu"), reports[-1])
+    timings = [report.timing for report in reports]
+    compared = [timing.reference for timing in timings if timing.reference is not None]
+    timing = Timing(
+        sum(timing.compile for timing in timings),
+        sum(timing.copy for timing in timings),
+        sum(timing.kernel for timing in timings),
+        sum(timing.host for timing in timings),
+        sum(compared) if compared else None,
+    )
+    lowerings = {each.source: each for report in reports for each in report.lowerings}
+    labels = dict.fromkeys(report.reference for report in reports if report.reference)
+    return Report(
+        last.target,
+        last.device,
+        tuple(dict.fromkeys(each for report in reports for each in report.findings)),
+        tuple(each for report in reports for each in report.launches),
+        tuple(each for report in reports for each in report.transfers),
+        timing,
+        tuple(lowerings.values()),
+        " and ".join(labels) or None,
+        tuple(dict.fromkeys(each for report in reports for each in report.compiled_lines)),
+    )

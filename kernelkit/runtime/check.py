@@ -1,0 +1,204 @@
+"""Run a lowering on copies, and compare its outcome with that of a reference."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from kernelkit.errors import Span
+from kernelkit.ir.aliases import family
+from kernelkit.ir.nodes import Alloc, Apply, Array, Assign, Block, Return, Store, Var, View, While
+from kernelkit.ir.ops import MATH_FUNCTIONS, Op
+from kernelkit.ir.program import Program
+from kernelkit.ir.walk import all_subexpressions, contains, statements
+from kernelkit.options import Options
+from kernelkit.runtime.compare import Comparison, compare
+from kernelkit.runtime.copies import Copies
+from kernelkit.runtime.execute import execute
+from kernelkit.runtime.faults import in_users_code
+from kernelkit.runtime.fusion import fusion_advice
+from kernelkit.runtime.lowering import Lowering
+from kernelkit.runtime.progress import progress
+from kernelkit.runtime.reference import NJIT, Expected, Reference, run_reference
+from kernelkit.runtime.report import Finding, Report
+from kernelkit.runtime.variants import Variant
+from kernelkit.runtime.workload import Nest, iterations_of, nests_of
+
+MOST_PYTHON_ITERATIONS = 2_000_000
+"""Longer loops are tried under numba.njit first."""
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A run that has changed nothing yet."""
+
+    report: Report
+    result: Any  # it may refer to the copies
+    copies: Copies  # as the kernel left them
+    written: tuple[str, ...]
+    expected: Expected | None = None  # None if nothing was compared
+
+    def commit(self) -> Any:
+        """Write the outcome into the real arrays, and give the result."""
+        self.copies.write_back(self.written)
+        return self.copies.adopted(self.result)
+
+    @property
+    def leftovers(self) -> Any:
+        """Those of the reference's plain run. Pass any arrays among them through `adopted`."""
+        return self.expected.outcome.leftovers if self.expected else None
+
+    def adopted(self, leftover: Any) -> Any:
+        """A leftover, with the real arrays in place of the reference's copies."""
+        inputs = self.expected.inputs if self.expected else {}
+        return Copies(self.copies.originals, inputs).adopted(leftover)
+
+
+def check(
+    lowering: Lowering, values: Mapping[str, Any], options: Options, reference: Reference | None
+) -> Checked:
+    """With no reference, this only runs on copies and measures."""
+    checked = _run_on_copies(lowering, values, options)
+    if reference is None:
+        return checked
+    judge = _Judge(lowering, values, reference, nests_of(lowering.original, values))
+    actual = judge.actual(checked)
+    trial = judge.quick_match(actual) or judge.trial(actual)
+    findings = trial.findings
+    if findings and checked.report.target == "gpu":
+        # The emulator does not fuse, so it tells that kind of difference from a fault.
+        emulated = judge.actual(_run_on_copies(lowering, values, Options("emulator")))
+        if not compare(emulated, trial.comparison):
+            findings = fusion_advice(lowering.program, actual, trial.comparison) or findings
+    timing = replace(checked.report.timing, reference=trial.expected.seconds)
+    label = trial.comparison.label
+    report = replace(checked.report, findings=findings, timing=timing, reference=label)
+    return replace(checked, report=report, expected=trial.expected)
+
+
+def _run_on_copies(lowering: Lowering, values: Mapping[str, Any], options: Options) -> Checked:
+    copies = Copies.of(values)
+    run = execute(lowering, copies.values, options, measured=True)
+    return Checked(run.report, run.result, copies, tuple(lowering.written))
+
+
+@dataclass(frozen=True)
+class _Trial:
+    expected: Expected
+    comparison: Comparison
+    findings: tuple[Finding, ...]
+
+
+@dataclass(frozen=True)
+class _Judge:
+    lowering: Lowering
+    values: Mapping[str, Any]
+    reference: Reference
+    nests: list[Nest]
+
+    def actual(self, checked: Checked) -> dict[str, Any]:
+        return self._named(checked.copies.values, self.reference.named(checked.result))
+
+    def quick_match(self, actual: Mapping[str, Any]) -> _Trial | None:
+        """numba's types are not NumPy's, so it can confirm a result but never reject one."""
+        if not self.reference.compiled or iterations_of(self.nests) <= MOST_PYTHON_ITERATIONS:
+            return None
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                trial = self.trial(actual, compiled=True)
+        except Exception:  # numba compiles less than we do, and fails in many ways
+            return None
+        return None if trial.findings else trial
+
+    def trial(self, actual: Mapping[str, Any], compiled: bool = False) -> _Trial:
+        program, reference = self.lowering.original, self.reference
+        try:
+            expected = self._run(Variant.PLAIN, compiled)
+        except (ArithmeticError, LookupError, ValueError) as error:
+            files = {stmt.span.file for stmt in statements(program.body) if stmt.span}
+            if reference.is_same_code and (fault := in_users_code(error, files)):
+                fault.add_note("Python raises this. Unchecked, compiled code would carry on.")
+                raise fault from None
+            raise
+        # A result that only the kernel has is wrong, or at best has not been checked.
+        wanted = dict.fromkeys(actual) | self._named(expected.inputs, expected.outcome.results)
+        if not reference.is_same_code and len(actual) == len(program.input_arrays):
+            wanted = self._named(expected.inputs, {})  # as in `lambda a, b: np.abs(a, out=b)`
+        comparison = Comparison(
+            wanted,
+            NJIT if compiled else reference.label,
+            lambda variant: self._rerun(variant, compiled),
+            iterations_of(self.nests),
+            reference.is_same_code,
+            _places(self.lowering, reference),
+            _first_place(program),
+        )
+        return _Trial(expected, comparison, compare(actual, comparison))
+
+    def _run(self, variant: Variant, compiled: bool) -> Expected:
+        if compiled and self.reference.compiled:
+            return run_reference(self.reference.compiled, self.values, variant, compiled=True)
+        doing = "Checking against" if variant is Variant.PLAIN else "Measuring the rounding of"
+        with progress(f"{doing} {self.reference.label}", self.nests):
+            return run_reference(self.reference.run, self.values, variant)
+
+    def _rerun(self, variant: Variant, compiled: bool) -> Mapping[str, Any] | None:
+        if not _is_telling(variant, self.lowering.original, compiled):
+            return None
+        try:
+            expected = self._run(variant, compiled)
+        except Exception:  # other inputs may be out of bounds, or out of a function's domain
+            return None
+        return self._named(expected.inputs, expected.outcome.results)
+
+    def _named(self, inputs: Mapping[str, Any], results: Mapping[str, Any]) -> dict[str, Any]:
+        named = {array.name: inputs[array.name] for array in self.lowering.original.input_arrays}
+        for name, value in results.items():
+            named[f"{name} (afterwards)" if name in named else name] = value
+        return named
+
+
+def _is_telling(variant: Variant, program: Program, compiled: bool) -> bool:
+    """Whether a run of this variant is worth its time, and safe."""
+    match variant:
+        case Variant.REFILLED:
+            return any(isinstance(s, Alloc) and s.fill is None for s in statements(program.body))
+        case Variant.SHAKEN:
+            return not contains(program.body, While)  # which other inputs might never end
+        case Variant.WIDE:
+            types = {expr.type.dtype for expr in all_subexpressions(program.body)}
+            arrays = {s.array.dtype for s in statements(program.body) if isinstance(s, Store)}
+            return any(dtype.name in ("float32", "complex64") for dtype in types | arrays)
+    applied = {expr.op for expr in all_subexpressions(program.body) if isinstance(expr, Apply)}
+    return not compiled and not applied.isdisjoint({*MATH_FUNCTIONS, Op.POW})
+
+
+def _places(lowering: Lowering, reference: Reference) -> dict[str, Span | None]:
+    """For each input array and each result, the last line that writes it."""
+    body = lowering.original.body
+    places = {name: _last_write(name, body) or s.span for name, s in lowering.written.items()}
+    for stmt in statements(body):
+        if isinstance(stmt, Return):
+            for name, part in reference.named(stmt.value).items():
+                match part:
+                    case View(Array(written)) | Var(written):
+                        places.setdefault(name, _last_write(written, body) or stmt.span)
+                    case _:
+                        places.setdefault(name, stmt.span)
+    return places
+
+
+def _last_write(name: str, body: Block) -> Span | None:
+    names = family([name], body)
+    for stmt in reversed(list(statements(body))):
+        match stmt:
+            case Store(Array(written)) | Assign(Var(written)) if written in names and stmt.span:
+                return stmt.span
+    return None
+
+
+def _first_place(program: Program) -> Span | None:
+    return next((stmt.span for stmt in statements(program.body) if stmt.span), None)

@@ -1,0 +1,89 @@
+"""Compare what a kernel left behind with what was expected, and say where they part."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelkit.errors import Span
+from kernelkit.frontend.outside import is_number
+from kernelkit.runtime.report import Finding
+from kernelkit.runtime.tolerance import Mask, unexplained
+from kernelkit.runtime.variants import Variant
+
+Values = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The expected values by name, and what helps to judge a difference from them."""
+
+    expected: Values
+    label: str  # of the reference
+    # The same under a variant of the reference. Without it, floats get only a few roundings.
+    rerun: Callable[[Variant], Values | None] = lambda _: None
+    iterations: int = 0  # that the kernel's loops make
+    same_dtypes: bool = True  # whether an array of another dtype is wrong
+    places: Mapping[str, Span | None] = field(default_factory=dict)  # where each one is written
+    place: Span | None = None  # for the rest
+
+
+def compare(actual: Values, comparison: Comparison) -> tuple[Finding, ...]:
+    """A `wrong-result` for each expected value that `actual` lacks or has wrong."""
+    rerun = functools.cache(comparison.rerun)
+    findings = []
+    for name in comparison.expected:
+        if message := _difference(name, actual.get(name), comparison, rerun):
+            place = comparison.places.get(name) or comparison.place
+            findings.append(Finding("error", "wrong-result", message, place))
+    return tuple(findings)
+
+
+def _difference(
+    name: str, value: Any, comparison: Comparison, rerun: Callable[[Variant], Values | None]
+) -> str | None:
+    wanted, label = comparison.expected[name], comparison.label
+    if not (is_numeric(value) and is_numeric(wanted)):
+        if type(value) is type(wanted) and np.array_equal(value, wanted):
+            return None
+        return f"`{name}` is {_described(value)}, but {label} gives {_described(wanted)}."
+    actual, expected = np.asarray(value), np.asarray(wanted)
+    if actual.shape != expected.shape:
+        return f"`{name}` has shape {actual.shape}, but {label} gives {expected.shape}."
+    # The type of a scalar may depend on the path that Python takes, where ours is fixed.
+    if comparison.same_dtypes and actual.ndim and actual.dtype != expected.dtype:
+        return f"`{name}` has dtype {actual.dtype}, but {label} gives {expected.dtype}."
+
+    def under(variant: Variant) -> NDArray[Any] | None:
+        other = (rerun(variant) or {}).get(name)
+        return np.asarray(other) if is_numeric(other) and np.shape(other) == actual.shape else None
+
+    wrong = unexplained(actual, expected, under, comparison.iterations / max(1, actual.size))
+    return _wrong_elements(name, wrong, actual, expected, label) if wrong.any() else None
+
+
+def is_numeric(value: Any) -> bool:
+    return value.dtype.kind in "biufc" if isinstance(value, np.ndarray) else is_number(value)
+
+
+def _wrong_elements(
+    name: str, wrong: Mask, actual: NDArray[Any], expected: NDArray[Any], label: str
+) -> str:
+    first = np.unravel_index(wrong.argmax(), wrong.shape)
+    values = f"is {actual[first]!s}, but {label} gives {expected[first]!s}."
+    if not actual.ndim:
+        return f"`{name}` {values}"
+    element = f"{name}[{', '.join(map(str, first))}]"
+    count = f"{np.count_nonzero(wrong):,} of {wrong.size:,} elements"
+    return f"`{name}` is wrong in {count}. The first, {element}, {values}"
+
+
+def _described(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return f"an array of shape {value.shape}"
+    return "nothing" if value is None else f"{value!s:.60}"

@@ -1,0 +1,103 @@
+"""Run a lowering's source once, on the target that the options ask for."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from inspect import Signature
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from kernelkit.codegen.module import Module, load
+from kernelkit.emulator import Interruptible, interruptible
+from kernelkit.ir.nodes import Bind
+from kernelkit.ir.walk import contains
+from kernelkit.options import Options
+from kernelkit.runtime.device import Clock, Device
+from kernelkit.runtime.emulated import Emulated, Unified
+from kernelkit.runtime.faults import in_generated_code
+from kernelkit.runtime.lowering import Lowering
+from kernelkit.runtime.overlap import require_safe_memory
+from kernelkit.runtime.recording import Launcher, Recorder
+from kernelkit.runtime.report import Report, Timing
+from kernelkit.runtime.targets import Target, target_for
+
+
+@dataclass(frozen=True)
+class Run:
+    result: Any
+    report: Report
+
+
+def execute(
+    lowering: Lowering, values: Mapping[str, Any], options: Options, measured: bool = False
+) -> Run:
+    """Run in place on `values`, which has every input by name.
+
+    A `measured` run takes more trouble: the emulator gets memory of its own, and a GPU is warmed
+    up and timed.
+    """
+    require_safe_memory(lowering, values)
+    target, clock, module = target_for(options), Clock(), lowering.module
+    recorder = Recorder(_device(target, lowering, clock, measured), clock, module.transfers)
+    host = _host_function(module, recorder, values)
+    try:
+        # Arithmetic faults give NumPy's values in a kernel, in silence. So they do on the host.
+        with recorder.device.running(), np.errstate(all="ignore"):
+            result = call_by_name(host, lowering.program.signature, values)
+    except Exception as error:
+        if fault := in_generated_code(error, module):
+            raise fault from None
+        raise
+    launches, transfers = tuple(recorder.launches), tuple(recorder.transfers)
+    timing = Timing(**{str(account): seconds for account, seconds in clock.seconds.items()})
+    report = Report(target.name, target.device, (), launches, transfers, timing, (lowering,))
+    return Run(result, report)
+
+
+def call_by_name(
+    function: Callable[..., Any], signature: Signature, values: Mapping[str, Any]
+) -> Any:
+    """Call with the value of each parameter, by position where the signature allows."""
+    parameters = signature.parameters.values()
+    args = [values[each.name] for each in parameters if each.kind != each.KEYWORD_ONLY]
+    named = {each.name: values[each.name] for each in parameters if each.kind == each.KEYWORD_ONLY}
+    return function(*args, **named)
+
+
+def _device(target: Target, lowering: Lowering, clock: Clock, measured: bool) -> Device:
+    if target.name == "gpu":
+        gpu: Device = importlib.import_module("kernelkit.runtime.gpu").Gpu(clock, measured)
+        return gpu
+    if measured or _trades_arrays(lowering):
+        return Emulated(lowering.arch, clock)
+    return Unified(lowering.arch, clock)
+
+
+@functools.lru_cache(maxsize=256)
+def _trades_arrays(lowering: Lowering) -> bool:
+    return contains(lowering.program.body, Bind)
+
+
+@functools.lru_cache(maxsize=256)
+def _loaded(module: Module) -> tuple[dict[str, Any], dict[str, Interruptible]]:
+    """The module's globals, which hold on to what numba compiles, and its loops."""
+    namespace = load(module)
+    return namespace, {name: interruptible(namespace[name]) for name in module.host_loops}
+
+
+def _host_function(module: Module, recorder: Recorder, values: Mapping[str, Any]) -> FunctionType:
+    """A copy of the host function with globals of its own, so that calls share nothing."""
+    namespace, loops = _loaded(module)
+    scope = namespace | {name: values[input] for input, name in module.captured.items()}
+    if module.cuda:
+        scope[module.cuda] = recorder
+    for kernel in module.kernels:
+        scope[kernel.name] = Launcher(recorder, kernel.name, namespace[kernel.name])
+    for name, loop in loops.items():
+        scope[name] = recorder.host_loop(loop)
+    return FunctionType(namespace[module.entry].__code__, scope)

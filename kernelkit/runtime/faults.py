@@ -1,0 +1,35 @@
+"""Move an error from the line of generated code that raised it to the user's own line."""
+
+from __future__ import annotations
+
+import linecache
+import traceback
+from collections.abc import Iterable
+
+from kernelkit.codegen.module import Module
+from kernelkit.errors import KernelKitError, Span, located
+
+
+def in_generated_code(error: Exception, module: Module) -> KernelKitError | None:
+    """The error on the user's line, if it is of a kind that Python would raise there."""
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno or 0 for frame in frames if frame.filename == module.file]
+    spans = [module.spans[line] for line in lines if line in module.spans]
+    return _relocated(error, reversed(spans)) if lines else None
+
+
+def in_users_code(error: Exception, files: Iterable[str]) -> KernelKitError | None:
+    """The error on the innermost line that it passed through in one of these files."""
+    files, spans = set(files), []
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if frame.filename in files and frame.lineno:
+            text = linecache.getline(frame.filename, frame.lineno).rstrip()
+            indent = len(text) - len(text.lstrip())
+            spans.append(Span(frame.filename, frame.lineno, text, indent, len(text)))
+    return _relocated(error, spans) if spans else None
+
+
+def _relocated(error: Exception, spans: Iterable[Span]) -> KernelKitError | None:
+    if isinstance(error, KernelKitError | MemoryError):
+        return None
+    return located(type(error))(str(error) or "this assertion is false", next(iter(spans), None))

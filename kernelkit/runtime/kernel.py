@@ -1,0 +1,213 @@
+"""`Kernel`: call it as you would call the function, or look at what it is compiled to."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from types import FunctionType, MethodType
+from typing import Any, overload
+
+from kernelkit.emulator import interruptible
+from kernelkit.errors import CompileError, OptionError
+from kernelkit.frontend.source import plain_function
+from kernelkit.options import Options
+from kernelkit.runtime.cache import LoweringCache
+from kernelkit.runtime.check import Checked, check
+from kernelkit.runtime.execute import call_by_name, execute
+from kernelkit.runtime.lowering import Lowering, refreshed
+from kernelkit.runtime.reference import NUMPY, Outcome, Reference, named_results
+from kernelkit.runtime.report import Report
+from kernelkit.runtime.settings import defaults, resolved
+from kernelkit.runtime.swap import Swap
+
+Handler = Callable[["Kernel", tuple[Any, ...], dict[str, Any]], Any]
+"""Takes a kernel and the arguments of a call, and gives the call's result."""
+
+_handler: ContextVar[Handler | None] = ContextVar("handler", default=None)
+
+
+class Kernel:
+    """A function whose loops run as GPU kernels. It is compiled at its first call."""
+
+    __name__: str
+
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        inherited = function._overrides if isinstance(function, Kernel) else {}
+        original = getattr(function, "py_func", function)
+        is_bound = isinstance(original, MethodType)
+        if not (plain := plain_function(original.__func__ if is_bound else original)):
+            raise CompileError(
+                f"a kernel is made from a Python function, not from {function!r:.60}. "
+                "Write the loops in a `def`, and give options by name."
+            )
+        functools.update_wrapper(self, plain, updated=())
+        self._function = plain
+        self._owner = (original.__self__,) if is_bound else ()
+        self._overrides: dict[str, Any] = inherited | options
+        self._signature = inspect.signature(plain, follow_wrapped=False)
+        self._options = (defaults(), resolved(**self._overrides))
+        self._cache = LoweringCache(plain)
+
+    @property
+    def py_func(self) -> Callable[..., Any]:
+        """The function as it was written."""
+        return MethodType(self._function, *self._owner) if self._owner else self._function
+
+    def __call__(self, /, *args: Any, **named: Any) -> Any:
+        """The effects and the result of `py_func(*args, **named)`. Nothing is checked."""
+        if handler := _handler.get():
+            with intercepted(None):
+                return handler(self, args, named)
+        options = self._current_options()
+        lowering, values = self._cache.get(self._arguments(args, named), options)
+        return execute(lowering, values, options).result
+
+    def lower(self, /, *args: Any, **named: Any) -> Lowering:
+        """Compile for these arguments, and run nothing."""
+        return prepared(self, args, named).lowering
+
+    def check(
+        self, /, *args: Any, reference: Callable[..., Any] | None = None, **named: Any
+    ) -> Report:
+        """Run on copies, and compare with `py_func` run by Python, or with `reference`.
+
+        This gives its report whatever that says. Call `raise_if_failed` on it for an error.
+        """
+        if reference is not None and not callable(reference):
+            raise OptionError(f"reference takes a function like {self.__name__}, not a value.")
+        return prepared(self, args, named).checked(reference).report
+
+    def __get__(self, instance: object, owner: type | None = None) -> Kernel:
+        if instance is None or self._owner:
+            return self
+        bound = copy.copy(self)  # it shares the cache
+        bound._owner = (instance,)
+        return bound
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self.__name__}({', '.join(self._signature.parameters)})>"
+
+    def _current_options(self) -> Options:
+        if self._options[0] is not defaults():
+            self._options = (defaults(), resolved(**self._overrides))
+        return self._options[1]
+
+    def _arguments(self, args: tuple[Any, ...], named: Mapping[str, Any]) -> Mapping[str, Any]:
+        args, parameters = (*self._owner, *args), self._signature.parameters
+        if not named and len(args) == len(parameters) == self._function.__code__.co_argcount:
+            return dict(zip(parameters, args, strict=True))
+        try:
+            bound = self._signature.bind(*args, **named)
+        except TypeError as error:
+            raise TypeError(f"{self.__name__}(): {error}") from None
+        bound.apply_defaults()
+        return bound.arguments
+
+
+@overload
+def kernel(function: Callable[..., Any], /, **options: Any) -> Kernel: ...
+@overload
+def kernel(**options: Any) -> Callable[[Callable[..., Any]], Kernel]: ...
+def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    """Make a `Kernel` of a function: `kernel(f, **options)`, `@kernel` or `@kernel(**options)`.
+
+    The options are `target`, `arch`, `skip` and `block`. `configure` sets their defaults.
+    """
+    if function is None:
+        resolved(**options)  # so that a bad option is reported on its own line
+        return functools.partial(Kernel, **options)
+    return Kernel(function, **options)
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call that is compiled, and has not run."""
+
+    kernel: Kernel
+    lowering: Lowering
+    values: Mapping[str, Any]
+    options: Options
+    by_keyword: frozenset[str]  # the parameters that were not given by position
+
+    def checked(self, reference: Callable[..., Any] | None = None) -> Checked:
+        """Run on copies, and compare with the kernel's own function or with another."""
+        against = self._own_reference() if reference is None else self._other_reference(reference)
+        with as_plain_python():
+            return check(self.lowering, self.values, self.options, against)
+
+    def unchecked(self) -> Checked:
+        """Run on copies, and compare with nothing."""
+        return check(self.lowering, self.values, self.options, None)
+
+    def _own_reference(self) -> Reference:
+        function, signature = self.kernel._function, self.kernel._signature
+
+        def run(values: Mapping[str, Any], swap: Swap) -> Outcome:
+            arguments = {name: swap(values[name]) for name in signature.parameters}
+            return Outcome(named_results(call_by_name(swap(function), signature, arguments)))
+
+        def run_compiled(values: Mapping[str, Any], swap: Swap) -> Outcome:
+            arguments = (values[name] for name in signature.parameters)
+            return Outcome(named_results(interruptible(swap(function))(*arguments)))
+
+        return Reference(NUMPY, run, run_compiled)
+
+    def _other_reference(self, function: Callable[..., Any]) -> Reference:
+        """It is called as the kernel was, so it may name its parameters as it likes."""
+        names = list(self.kernel._signature.parameters)[len(self.kernel._owner) :]
+        positional = [name for name in names if name not in self.by_keyword]
+        takes = _parameters_of(function)
+        keywords = [name for name in names if name in self.by_keyword and name in takes]
+        # What is left was given by keyword or by default, and the reference has no such name.
+        if not keywords:
+            positional = names[: max(len(positional), len(takes))]
+
+        def run(values: Mapping[str, Any], swap: Swap) -> Outcome:
+            named = {name: swap(values[name]) for name in keywords}
+            result = swap(function)(*(swap(values[name]) for name in positional), **named)
+            return Outcome(named_results(result))
+
+        name = getattr(function, "__name__", "")
+        label = f"`{name}`" if name.isidentifier() else "the reference"
+        return Reference(label, run, is_same_code=False)
+
+
+def _parameters_of(function: Callable[..., Any]) -> list[str]:
+    plain: FunctionType | None = plain_function(function)
+    return list(inspect.signature(plain).parameters) if plain else []
+
+
+def prepared(
+    kernel: Kernel, args: tuple[Any, ...], named: Mapping[str, Any], **overrides: Any
+) -> Call:
+    """Compile a call. `overrides` come before the defaults, but after the kernel's own options."""
+    options = resolved(**(overrides | kernel._overrides))
+    arguments = kernel._arguments(args, named)
+    lowering, values = kernel._cache.get(arguments, options)
+    by_keyword = frozenset(list(arguments)[len(kernel._owner) + len(args) :])
+    return Call(kernel, refreshed(lowering, values), values, options, by_keyword)
+
+
+@contextmanager
+def intercepted(handler: Handler | None) -> Iterator[None]:
+    """Hand each call of a kernel to `handler`. Calls that the handler makes run as usual."""
+    token = _handler.set(handler)
+    try:
+        yield
+    finally:
+        _handler.reset(token)
+
+
+def as_plain_python() -> AbstractContextManager[None]:
+    """Kernels just call their `py_func`."""
+
+    def call(kernel: Kernel, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        with intercepted(call):
+            return kernel.py_func(*args, **named)
+
+    return intercepted(call)

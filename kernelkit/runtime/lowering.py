@@ -1,0 +1,88 @@
+"""A function after all the passes: what each one did, and the source that came of it."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from kernelkit.arch import Arch
+from kernelkit.codegen.emit import emit
+from kernelkit.codegen.module import Module
+from kernelkit.frontend.translate import Translation
+from kernelkit.ir.aliases import written_inputs
+from kernelkit.ir.nodes import Store, Var
+from kernelkit.ir.program import Program
+from kernelkit.options import Options
+from kernelkit.passes.pipeline import run_passes
+from kernelkit.passes.step import Step
+from kernelkit.runtime.targets import with_arch
+
+if TYPE_CHECKING:
+    from kernelkit.codegen.toolchain import Resources
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Lowering:
+    """`source` is a numba.cuda module that stands alone, and `steps` tell how it came about."""
+
+    source: str
+    steps: tuple[Step, ...]
+    arch: Arch
+    module: Module  # what runs: `source`, but for the values of globals, which each call sets
+    written: Mapping[str, Store]  # the input arrays that may change, each with a store that does it
+
+    @property
+    def name(self) -> str:
+        return self.program.name
+
+    @property
+    def original(self) -> Program:
+        """The program before the first pass."""
+        return self.steps[0].before
+
+    @property
+    def program(self) -> Program:
+        """The program after the last pass."""
+        return self.steps[-1].after
+
+    def ptx(self) -> str:
+        """The kernels in NVIDIA's portable assembly. This needs no GPU."""
+        return str(_toolchain().ptx(self.module, self.arch))
+
+    def sass(self) -> str:
+        """The kernels' machine code, as `nvdisasm -c` prints it. This needs no GPU."""
+        return str(_toolchain().sass(self.module, self.arch))
+
+    def resources(self) -> dict[str, Resources]:
+        """The registers, shared bytes and spills of each kernel. This needs no GPU."""
+        return dict(_toolchain().resources(self.module, self.arch))
+
+    def __repr__(self) -> str:
+        return str(importlib.import_module("kernelkit.runtime.summary").lowering_text(self))
+
+    def _repr_mimebundle_(self, **_: object) -> object:
+        return importlib.import_module("kernelkit.notebook.display").lowering_bundle(self)
+
+
+def lower(translation: Translation, options: Options) -> Lowering:
+    options = with_arch(options)
+    steps = run_passes(translation.program, options)
+    module = emit(steps[-1].after, translation.values)
+    written = written_inputs(translation.program)
+    return Lowering(module.source, steps, options.limits, module, written)
+
+
+def refreshed(lowering: Lowering, values: Mapping[str, Any]) -> Lowering:
+    """An earlier call's lowering, with a source that shows the globals' present values."""
+    inputs = lowering.program.inputs
+    if not any(input.is_global and isinstance(input.binding, Var) for input in inputs):
+        return lowering
+    source = emit(lowering.program, values).source
+    return lowering if source == lowering.source else replace(lowering, source=source)
+
+
+def _toolchain() -> Any:
+    # Loaded on demand, so that `import kernelkit` needs no CUDA toolkit.
+    return importlib.import_module("kernelkit.codegen.toolchain")

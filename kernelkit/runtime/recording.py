@@ -1,0 +1,109 @@
+"""Stand-ins for what the emitted host function uses: `cuda`, its kernels and its @njit loops.
+
+They pass the work to a device and keep a record, so every target runs the very same text.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelkit.arch import Dim3
+from kernelkit.emulator import Interruptible
+from kernelkit.runtime.device import Clock, Device
+from kernelkit.runtime.report import Launch, Transfer
+
+T = TypeVar("T")
+
+
+@functools.lru_cache(maxsize=4096)
+def _shared(entry: T) -> T:
+    """One object for equal entries, so that a million launches take a million pointers."""
+    return entry
+
+
+@dataclass
+class Recorder:
+    """Stands in for the module `numba.cuda`."""
+
+    device: Device
+    clock: Clock
+    copied_on_line: Mapping[int, str]
+    launches: list[Launch] = field(default_factory=list)
+    transfers: list[Transfer] = field(default_factory=list)
+
+    def to_device(self, array: NDArray[Any]) -> DeviceArray:
+        self.note_transfer("device", array.nbytes)
+        return DeviceArray(self, self.device.upload(_contiguous(array)), array.shape)
+
+    def device_array(
+        self, shape: Any, dtype: Any = np.float64, order: Literal["C", "F"] = "C"
+    ) -> DeviceArray:
+        buffer = self.device.allocate(shape, dtype, order)
+        return DeviceArray(self, buffer, tuple(buffer.shape))
+
+    def note_transfer(self, to: Literal["device", "host"], size: int) -> None:
+        line = sys._getframe(2).f_lineno  # of the host function, which called our caller
+        self.transfers.append(_shared(Transfer(self.copied_on_line.get(line, "?"), to, size)))
+
+    def host_loop(self, loop: Interruptible) -> Callable[..., Any]:
+        def call(*args: Any) -> Any:
+            self.clock.timed("compile", loop.compile, args)
+            return self.clock.timed("host", loop, *args)
+
+        return call
+
+
+@dataclass(eq=False)
+class DeviceArray:
+    recorder: Recorder
+    buffer: Any
+    shape: tuple[int, ...]
+
+    def copy_to_host(self) -> NDArray[Any]:
+        array = self.recorder.device.download(self.buffer)
+        self.recorder.note_transfer("host", array.nbytes)
+        return array
+
+    def copy_to_device(self, array: NDArray[Any]) -> None:
+        assert array.shape == self.shape, "a twin is refilled from an array of another shape"
+        self.recorder.note_transfer("device", array.nbytes)
+        self.buffer = self.recorder.device.refill(self.buffer, _contiguous(array))
+
+    def __getitem__(self, index: Any) -> Any:
+        self.recorder.note_transfer("host", self.buffer.dtype.itemsize)
+        return self.recorder.device.read(self.buffer, index)
+
+
+@dataclass(frozen=True)
+class Launcher:
+    """Stands in for a @cuda.jit kernel."""
+
+    recorder: Recorder
+    name: str
+    kernel: Any
+
+    def __getitem__(self, configuration: tuple[Any, Any]) -> Callable[..., None]:
+        return functools.partial(self._launch, *map(_dim3, configuration))
+
+    def _launch(self, grid: Dim3, block: Dim3, *args: Any) -> None:
+        self.recorder.launches.append(_shared(Launch(self.name, grid, block)))
+        given = [arg.buffer if isinstance(arg, DeviceArray) else arg for arg in args]
+        self.recorder.device.launch(self.kernel, grid, block, given)
+
+
+def _dim3(sizes: Any) -> Dim3:
+    x, y, z, *_ = map(operator.index, (*(sizes if isinstance(sizes, tuple) else [sizes]), 1, 1))
+    return x, y, z
+
+
+def _contiguous(array: NDArray[Any]) -> NDArray[Any]:
+    assert array.flags.forc, "numba.cuda copies only contiguous arrays"
+    return array

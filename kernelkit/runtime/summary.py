@@ -1,0 +1,169 @@
+"""The words of a report. Only `timing_line` changes from one run to the next."""
+
+from __future__ import annotations
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterable
+
+from kernelkit.arch import Dim3
+from kernelkit.ir.nodes import Loop
+from kernelkit.ir.walk import statements
+from kernelkit.runtime.lowering import Lowering
+from kernelkit.runtime.report import Finding, Report
+
+_MOST_SHAPES = 4
+
+
+def report_text(report: Report) -> str:
+    """The verdict first. A fault takes the place of the table of steps."""
+    errors = [finding for finding in report.findings if finding.severity == "error"]
+    advice = [finding for finding in report.findings if finding.severity == "advice"]
+    facts = [where_it_ran(report), transfers_line(report), compiled_lines_line(report)]
+    parts = ["\n".join([verdict(report), *(f"  {fact}" for fact in facts if fact)])]
+    parts += map(finding_text, errors + advice)
+    if not errors:
+        named = len(report.lowerings) > 1
+        parts += (_indented(steps_text(lowering, named)) for lowering in report.lowerings)
+    return "\n\n".join(parts)
+
+
+def lowering_text(lowering: Lowering) -> str:
+    kernels = counted(len(lowering.module.kernels), "kernel")
+    heading = f"{lowering.name}: {kernels} for {lowering.arch.name}"
+    return "\n\n".join([heading, _indented(steps_text(lowering)), lowering.source.rstrip()])
+
+
+def verdict(report: Report) -> str:
+    kinds = dict.fromkeys(each.kind for each in report.findings if each.severity == "error")
+    if "wrong-result" in kinds:
+        return f"✗ Does not match {report.reference or 'the reference'}."
+    if kinds:
+        return f"✗ The check failed: {', '.join(kinds)}."
+    if report.reference:
+        return f"✓ Matches {report.reference} on this input."
+    return "• Ran, and was not checked."
+
+
+def device_name(report: Report) -> str:
+    return report.device if report.target == "gpu" else f"CPU emulator ({report.device})"
+
+
+def where_it_ran(report: Report) -> str:
+    """`CPU emulator (no GPU found) · 8×8 blocks of 16×16 threads`"""
+    if report.lowerings and not any(lowering.module.kernels for lowering in report.lowerings):
+        return "On the CPU, in order · no kernel"
+    return f"{device_name(report)} · {launches_line(report)}"
+
+
+def launches_line(report: Report) -> str:
+    shapes = Counter((launch.grid, launch.block) for launch in report.launches)
+    if len(shapes) > _MOST_SHAPES:
+        return f"{len(report.launches):,} launches of {len(shapes):,} sizes"
+    texts = (
+        f"{f'{times:,} launches of ' if times > 1 else ''}"
+        f"{_extent(grid, 'block')} of {_extent(block, 'thread')}"
+        for (grid, block), times in shapes.items()
+    )
+    return "; ".join(texts) or "nothing was launched"
+
+
+def transfers_line(report: Report) -> str:
+    """`2 copies to the device (8.0 kB), 1 back (4.0 kB)`, or nothing."""
+    there = [each.bytes for each in report.transfers if each.to == "device"]
+    back = [each.bytes for each in report.transfers if each.to == "host"]
+    if not report.transfers:
+        return ""
+
+    def total(sizes: list[int]) -> str:
+        return f" ({size_text(sum(sizes))})" if sizes else ""
+
+    copies = f"{len(there):,} {'copy' if len(there) == 1 else 'copies'}"
+    return f"{copies} to the device{total(there)}, {len(back):,} back{total(back)}"
+
+
+def compiled_lines_line(report: Report) -> str:
+    """`Compiled lines 3–6 and 9`, for a cell."""
+    spans = sorted((lines[0], lines[-1]) for lines in report.compiled_lines if lines)
+    texts = [str(first) if first == last else f"{first}–{last}" for first, last in spans]
+    if not texts:
+        return ""
+    return f"Compiled line{'' if len(texts) == 1 and texts[0].isdigit() else 's'} {_listed(texts)}"
+
+
+def finding_text(finding: Finding) -> str:
+    label = "Advice: " if finding.severity == "advice" else ""
+    quoted = f"\n{finding.span.quoted()}" if finding.span else ""
+    return _indented(label + finding.message) + quoted
+
+
+def steps_text(lowering: Lowering, named: bool = False) -> str:
+    heading = f"what changed in {lowering.name}" if named else "what changed"
+    rows = [("step", heading)]
+    for step in lowering.steps:
+        rows.append((step.name, step.summary if step.applied else f"not applied: {step.summary}"))
+    width = max(len(name) for name, _ in rows)
+    table = "\n".join(f"{name:<{width}}  {text}" for name, text in rows)
+    why = why_sequential(lowering)
+    return f"{table}\n\n{why}" if why else table
+
+
+def why_sequential(lowering: Lowering) -> str:
+    """Why no kernel came of the code. Empty if one did."""
+    if lowering.module.kernels:
+        return ""
+    if not any(isinstance(stmt, Loop) for stmt in statements(lowering.original.body)):
+        return "There is no loop here, so there is nothing to run in parallel."
+    steps = {step.name: step for step in lowering.steps}
+    step = steps["map-to-grid" if steps["parallelize"].applied else "parallelize"]
+    lead = "Nothing runs in parallel, so the loops were compiled for the CPU."
+    return f"{lead}\n{step.name}: {step.reason}"
+
+
+def timing_line(report: Report) -> str:
+    timing = report.timing
+    parts = []
+    if timing.reference is not None:
+        parts.append(f"{report.reference or 'reference'} {duration_text(timing.reference)}")
+    if report.launches and report.target == "gpu":
+        parts.append(f"kernels {duration_text(timing.kernel)} on {report.device}")
+        parts.append(f"copies {duration_text(timing.copy)}")
+    elif report.launches:
+        parts.append(f"emulator {duration_text(timing.kernel)} (not a GPU time)")
+    if timing.host:
+        parts.append(f"sequential loops {duration_text(timing.host)} on the CPU")
+    return " · ".join([*parts, f"compiling {duration_text(timing.compile)}"])
+
+
+def duration_text(seconds: float) -> str:
+    if seconds >= 1:
+        return f"{seconds:,.1f} s"
+    value, unit = (seconds * 1e3, "ms") if seconds >= 1e-3 else (seconds * 1e6, "µs")
+    return f"{value:.{1 if value < 10 else 0}f} {unit}"
+
+
+def size_text(size: int) -> str:
+    for unit, name in ((10**9, "GB"), (10**6, "MB"), (10**3, "kB")):
+        if size >= unit:
+            return f"{size / unit:,.1f} {name}"
+    return counted(size, "byte")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _extent(sizes: Dim3, noun: str) -> str:
+    x, y, z = sizes
+    if y == z == 1:
+        return counted(x, noun)
+    return f"{'×'.join(map(str, sizes if z > 1 else (x, y)))} {noun}s"
+
+
+def _listed(items: Iterable[str]) -> str:
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _indented(text: str) -> str:
+    return textwrap.indent(text, "  ")

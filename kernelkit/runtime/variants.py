@@ -1,0 +1,101 @@
+"""The ways in which a reference can be run.
+
+When results differ, the other variants tell how far the reference itself can be trusted. Each one
+changes something that ought not to matter, and what then moves in the outcome is noise.
+"""
+
+from __future__ import annotations
+
+import cmath
+import math
+from collections.abc import Callable, Hashable, Mapping
+from enum import Enum, auto
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from kernelkit.frontend.outside import memory_of
+from kernelkit.ir.ops import MATH_FUNCTIONS, Op
+from kernelkit.runtime.copies import Copies
+
+
+class Variant(Enum):
+    PLAIN = auto()  # as written, but np.empty gives zeros
+    REFILLED = auto()  # np.empty gives ones: what changes was never written
+    SHAKEN = auto()  # the inputs are a little off: this shows what cancellation magnifies
+    WIDE = auto()  # float64 in place of float32
+    JITTERED = auto()  # sin, exp and the like are off in the last bit, as another library's are
+
+
+_WIDER = {np.float32: np.float64, np.complex64: np.complex128}
+_EXACT = {Op.SQRT, Op.COPYSIGN, Op.FMOD}
+_INEXACT_NAMES = {
+    *(name for op in MATH_FUNCTIONS - _EXACT for name in (op.name.lower(), op.value.__name__)),
+    *("pow", "power", "float_power", "cbrt", "exp2", "logaddexp", "sinc", "angle", "phase"),
+}
+
+
+def inputs_for(variant: Variant, values: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Copies of the values, changed as the variant asks."""
+    if variant is Variant.WIDE:
+        return _changed(values, _widened)
+    if variant is Variant.SHAKEN:
+        return _changed(values, partial(_shaken, np.random.default_rng(0)))
+    return Copies.of(values).values
+
+
+def library_for(variant: Variant) -> list[tuple[Any, Any]]:
+    """The members of NumPy and `math` that the variant replaces, and with what."""
+    if variant is Variant.REFILLED:
+        return [(np.empty, np.ones), (np.empty_like, np.ones_like)]
+    pairs: list[tuple[Any, Any]] = [(np.empty, np.zeros), (np.empty_like, np.zeros_like)]
+    if variant is Variant.WIDE:
+        pairs += _WIDER.items()
+    if variant is Variant.JITTERED:
+        found = (getattr(m, name, None) for m in (math, cmath, np) for name in _INEXACT_NAMES)
+        pairs += [(function, partial(_jittered, function)) for function in found if function]
+    return pairs
+
+
+def shake_of(dtype: Any) -> float:
+    """The relative change that SHAKEN makes: far above one rounding, and far below 1."""
+    return math.sqrt(np.finfo(dtype).eps)
+
+
+def _changed(values: Mapping[str, Any], change: Callable[[Any], Any]) -> dict[str, Any]:
+    """An array that comes twice is changed once."""
+    done: dict[Hashable, Any] = {}
+    changed = {}
+    for name, value in values.items():
+        key = memory_of(value) if isinstance(value, np.ndarray) else name
+        if key not in done:
+            done[key] = change(value)
+        changed[name] = done[key]
+    return changed
+
+
+def _widened(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.astype(_WIDER.get(value.dtype.type, value.dtype))
+    return _WIDER.get(value, value) if isinstance(value, type) else value
+
+
+def _shaken(rng: np.random.Generator, value: Any) -> Any:
+    if not isinstance(value, np.ndarray):
+        return value
+    shaken = np.array(value)
+    if value.dtype.kind in "fc":
+        factors = 1 + shake_of(value.dtype) * rng.uniform(-1, 1, value.shape)
+        # Whole numbers stay: arithmetic on them is exact, and code tests them for equality.
+        np.multiply(value, factors, out=shaken, where=value != np.round(value), casting="unsafe")
+    return shaken
+
+
+def _jittered(function: Callable[..., Any], *args: Any, **named: Any) -> Any:
+    """The same arguments always give the same result, so that an iteration still converges."""
+    exact = function(*args, **named)
+    if not isinstance(exact, float | complex | np.inexact) or exact == np.round(exact):
+        return exact
+    step = (-2, -1, 1, 2)[hash((abs(exact),)) % 1021 % 4]
+    return exact * (1 + step * float(np.finfo(type(exact)).eps))
