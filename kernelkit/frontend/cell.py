@@ -1,0 +1,227 @@
+"""Translate a notebook's top-level loops, as a function of the variables that they read.
+
+    total = 0.0                       def compute_total(n, total, x):
+    for i in range(n):        ->          for i in range(n):
+        total += x[i]                         total += x[i]
+                                          return total
+
+That function returns only the *carried* variables. The other names that the loops assign, such as
+indices and scratch values, are *leftovers*: returning them would clutter what learners read.
+"""
+
+from __future__ import annotations
+
+import ast
+import inspect
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kernelkit.errors import CompileError, Span
+from kernelkit.frontend.calls import Closure
+from kernelkit.frontend.exposure import exposed_reads, reads
+from kernelkit.frontend.frame import Frame
+from kernelkit.frontend.outside import is_number
+from kernelkit.frontend.promotion import common_type, literal
+from kernelkit.frontend.source import Definition, bound_names, own_nodes
+from kernelkit.frontend.statements import as_result, statements
+from kernelkit.frontend.translate import Translation, enter, finished, settled
+from kernelkit.frontend.values import Static, Value
+from kernelkit.frontend.webs import Assignment
+from kernelkit.ir.names import Names
+from kernelkit.ir.nodes import Expr, Result, Return, View
+
+
+@dataclass(frozen=True)
+class Loops:
+    definition: Definition
+    parameters: tuple[str, ...]
+    carried: tuple[str, ...]
+    translation: Translation
+
+    @property
+    def leftovers(self) -> list[str]:
+        return [name for name in self.definition.assigned if name not in self.carried]
+
+    def carried_values(self, result: Any) -> dict[str, Any]:
+        """By name, from what the program returned."""
+        values = [result] if len(self.carried) == 1 else result or ()
+        return dict(zip(self.carried, values, strict=True))
+
+
+def translate_loops(body: list[ast.stmt], file: str, namespace: Mapping[str, Any]) -> Loops:
+    assigned = bound_names(body)
+    exposed = [name for name in exposed_reads(body) if name in namespace]
+    parameters = [name for name in exposed if name in assigned or _is_data(namespace[name])]
+    carried = [name for name in assigned if name in parameters]
+    answers = [name for name in _never_read(body) if is_number(namespace.get(name))]
+    definition = Definition(_name_for(body, carried), body, file, namespace, {})
+
+    frame = _translated(definition, parameters, carried)
+    if answers := [name for name in answers if _keeps_its_type(frame, name, namespace[name])]:
+        parameters, carried = parameters + answers, carried + answers
+        frame = _translated(definition, parameters, carried)
+    translation = finished(frame, _signature(parameters))
+    return Loops(definition, tuple(parameters), tuple(carried), translation)
+
+
+def _is_data(value: Any) -> bool:
+    return is_number(value) or isinstance(value, np.ndarray)
+
+
+def _never_read(body: list[ast.stmt]) -> list[str]:
+    """Variables such as `found = i`, which are assigned only to be seen after the loops."""
+    read = {name.id for name in reads(body)}
+    targets = (t for node in own_nodes(body) if isinstance(node, ast.Assign) for t in node.targets)
+    names = (target.id for target in targets if isinstance(target, ast.Name))
+    return [name for name in dict.fromkeys(names) if name not in read]
+
+
+def _keeps_its_type(frame: Frame, name: str, value: Any) -> bool:
+    """Whether the old value can share a variable with the new ones, and not change their type."""
+    new = [frame.builder.webs.values[each] for each in _last_assignments(frame, name)]
+    numbers = [each for each in new if isinstance(each, Expr)]
+    if not new or numbers != new:
+        return False
+    shared = common_type([literal(value), *numbers])
+    return all(each.type == shared for each in numbers)
+
+
+def _last_assignments(frame: Frame, name: str) -> list[Assignment]:
+    reaching = (frame.reaching or {}).get(name, ())
+    return [each for each in frame.builder.webs.values if each in reaching]
+
+
+def _name_for(body: list[ast.stmt], carried: Sequence[str]) -> str:
+    """`compute_C`, after what the loops write."""
+    stored = []
+    for node in own_nodes(body):
+        if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
+            stored.append(next(reads([node.value]), ast.Name("")).id)
+    exposed = exposed_reads(body)
+    outputs = list(dict.fromkeys([*(name for name in stored if name in exposed), *carried]))
+    taken = [*bound_names(body), *(name.id for name in reads(body))]
+    return Names(taken).fresh("_".join(["compute", *(outputs or _never_read(body))[:2]]))
+
+
+def _signature(parameters: Sequence[str]) -> inspect.Signature:
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    return inspect.Signature([inspect.Parameter(name, kind) for name in parameters])
+
+
+def _translated(definition: Definition, parameters: list[str], carried: Sequence[str]) -> Frame:
+    def one_round(frame: Frame) -> None:
+        if _run_body(frame) and carried:
+            with frame.builder.recovering(frame.span(definition.body[-1])):
+                results = tuple(as_result(frame.read(name)) for name in carried)
+                frame.builder.emit(Return(results if len(results) > 1 else results[0]))
+
+    frame = settled(definition, parameters, one_round)
+    _refuse_changing_globals(frame)
+    return frame
+
+
+def _run_body(frame: Frame) -> bool:
+    """Translate the loops, and say whether they may come to an end."""
+    definition = frame.definition
+    first_read = exposed_reads(definition.body)
+    for name in frame.parameters:
+        with frame.builder.recovering(frame.span(first_read.get(name, definition.body[0]))):
+            enter(frame, name, definition.globals[name])
+    if not frame.builder.errors:
+        statements(frame, definition.body)
+    return frame.reaching is not None and not frame.builder.errors
+
+
+def _refuse_changing_globals(frame: Frame) -> None:
+    """A helper reads its globals once, before the loops. So the loops may not assign one."""
+    definition = frame.definition
+    for node in own_nodes(definition.body):
+        match node:
+            case ast.Name(name, ast.Store()) if frame.builder.outside.has_captured(
+                (id(definition.globals), name)
+            ):
+                raise CompileError(
+                    f"these loops assign `{name}`, which a function that they call reads as a "
+                    f"global. Pass `{name}` to that function as an argument.",
+                    Span.of(node, definition.file),
+                )
+
+
+# Leftovers
+
+
+@dataclass(frozen=True)
+class Leftovers:
+    """The same loops, returning other variables. Each may be unset, or have one of many types."""
+
+    translation: Translation
+    variants: Mapping[str, Mapping[int, Value]]  # by name, then by the value of its marker
+
+    def values(self, result: Sequence[Any]) -> dict[str, Any]:
+        """The variables that were assigned, from what the program returned."""
+        parts, found = iter(result), {}
+        for name, variants in self.variants.items():
+            marker = next(parts)
+            for number, slot in variants.items():
+                own = iter([next(parts) for _ in _parts(slot)])
+                if number == marker:
+                    found[name] = _assembled(slot, own)
+        return found
+
+
+def translate_leftovers(loops: Loops, names: Collection[str]) -> Leftovers:
+    """The namespace must still be as `translate_loops` found it."""
+    variants: dict[str, dict[int, Value]] = {}
+
+    def one_round(frame: Frame) -> None:
+        webs, results = frame.builder.webs, list[Result]()
+        for name in names:
+            webs.mark(frame.path, name)
+        if not _run_body(frame):
+            return
+        for name in names:
+            last = _last_assignments(frame, name)
+            for assignment in last:  # even a loop's index must now outlive its loop
+                webs.join([assignment])
+            slots = [frame.slot(each) for each in last if not _is_closure(webs.values[each])]
+            known = enumerate(frame.variants.get(name, []), start=1)
+            variants[name] = {number: slot for number, slot in known if slot in slots}
+            if variants[name]:
+                results.append(frame.marker(name))
+                results += (part for slot in variants[name].values() for part in _parts(slot))
+        frame.builder.emit(Return(tuple(results)))
+
+    frame = settled(loops.definition, list(loops.parameters), one_round)
+    translation = finished(frame, loops.translation.program.signature)
+    return Leftovers(translation, {name: slots for name, slots in variants.items() if slots})
+
+
+def _is_closure(value: Value) -> bool:
+    return isinstance(value, Static) and isinstance(value.value, Closure)
+
+
+def _parts(slot: Value) -> Iterator[Expr | View]:
+    """A row goes as its array and its position, since one that is unset could not be taken."""
+    match slot:
+        case tuple():
+            for item in slot:
+                yield from _parts(item)
+        case View(array, indices):
+            yield from (View(array), *indices)
+        case _ if isinstance(slot, Expr):
+            yield slot
+
+
+def _assembled(slot: Value, parts: Iterator[Any]) -> Any:
+    match slot:
+        case tuple():
+            return tuple(_assembled(item, parts) for item in slot)
+        case View(_, indices):
+            whole, position = next(parts), tuple(next(parts) for _ in indices)
+            return whole[position] if position else whole
+        case Static(value):
+            return value
+    return next(parts)
