@@ -1,0 +1,149 @@
+/* Built by `npm run build` in labextension/. Sources: ba99e6e00bc1d97c77ef1923896a1901d8fd32d2daf3a0dca12eac7a91bc0304 */
+
+// src/dom.ts
+function make(tag, className, ...children) {
+  const element = document.createElement(tag);
+  if (className) element.className = className;
+  element.append(...children.filter((child) => child !== false));
+  return element;
+}
+function button(className, action, ...children) {
+  const element = make("button", className, ...children);
+  element.type = "button";
+  element.addEventListener("click", action);
+  return element;
+}
+function folded(summary, ...children) {
+  return make("details", "", make("summary", "", summary), ...children);
+}
+function prose(text) {
+  return text.split(/`([^`\n]+)`/).map((part, n) => n % 2 ? make("code", "", part) : part);
+}
+
+// src/stepper.ts
+var SMALLEST_SCALE = 0.72;
+function stepper(lowering) {
+  const { steps, source } = lowering;
+  const stops = steps.map((step) => ({ ...step, content: () => stepPanel(step) }));
+  const last = { name: "source", applied: true, summary: "the generated code" };
+  const all = [...stops, ...source.length ? [{ ...last, content: () => sourcePanel(source) }] : []];
+  let current = 0;
+  const rows = all.map((stop, n) => {
+    const row = button(
+      stop.applied ? "kk-step" : "kk-step kk-declined",
+      () => open(n),
+      make("span", "kk-name", stop.name),
+      make("span", "", !stop.applied && make("em", "", "not applied: "), ...prose(stop.summary))
+    );
+    row.role = "tab";
+    return row;
+  });
+  const list = make("div", "kk-steps", ...rows);
+  Object.assign(list, { role: "tablist", ariaOrientation: "vertical", ariaLabel: "Compiler steps" });
+  const previous = button("kk-button", () => open(current - 1), "\u2039 Previous");
+  const next = button("kk-button", () => open(current + 1), "Next \u203A");
+  const position = make("span", "kk-position");
+  const panel = make("div", "kk-panel");
+  panel.role = "tabpanel";
+  function open(n) {
+    current = Math.max(0, Math.min(all.length - 1, n));
+    rows.forEach((row, m) => {
+      row.ariaSelected = String(m === current);
+      row.tabIndex = m === current ? 0 : -1;
+    });
+    previous.ariaDisabled = String(current === 0);
+    next.ariaDisabled = String(current === all.length - 1);
+    position.textContent = panel.ariaLabel = `${current + 1} of ${all.length}: ${all[current].name}`;
+    panel.replaceChildren(...all[current].content());
+  }
+  function onKey(event) {
+    const [back, on] = [current - 1, current + 1];
+    const keys = { ArrowLeft: back, ArrowUp: back, ArrowRight: on, ArrowDown: on, Home: 0 };
+    const target = { ...keys, End: all.length }[event.key];
+    if (target === void 0 || event.altKey || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    event.stopPropagation();
+    open(target);
+    rows[current].focus();
+  }
+  const bar = make("div", "kk-bar", previous, next, position);
+  for (const controls of [list, bar]) {
+    controls.dataset.lmSuppressShortcuts = "true";
+    controls.addEventListener("keydown", onKey);
+  }
+  open(lowering.opened);
+  return make("div", "kk-stepper", list, bar, panel);
+}
+function stepPanel(step) {
+  const parts = [];
+  if (step.detail) parts.push(make("div", "kk-reason", ...prose(step.detail)));
+  parts.push(make("div", "kk-graphs", ...step.graphs.map(graph)));
+  if (step.diff.length) {
+    const tags = { "+": "ins", "-": "del" };
+    const lines = step.diff.map((line) => make(tags[line[0]] ?? "span", "", line + "\n"));
+    parts.push(folded("The change as text", make("pre", "kk-code kk-diff", ...lines)));
+  }
+  return parts;
+}
+function graph({ title, svg, width }) {
+  const picture = new DOMParser().parseFromString(svg, "image/svg+xml").documentElement;
+  picture.style.minWidth = `${width * SMALLEST_SCALE}px`;
+  const figure = make("figure", "", make("figcaption", "", title), make("div", "", picture));
+  figure.style.flex = `${width} 1 ${width * SMALLEST_SCALE}px`;
+  return figure;
+}
+function sourcePanel(source) {
+  const tokens = source.map(([kind, text]) => kind ? make("span", `kk-${kind}`, text) : text);
+  const code = make("pre", "kk-code kk-source", ...tokens);
+  const copy = button("kk-button kk-copy", () => void copied(), "Copy");
+  async function copied() {
+    try {
+      await navigator.clipboard.writeText(source.map(([, text]) => text).join(""));
+      copy.textContent = "Copied";
+    } catch {
+      getSelection()?.selectAllChildren(code);
+      copy.textContent = "Selected: now press Ctrl-C";
+    }
+  }
+  return [copy, code];
+}
+
+// src/render.ts
+function render(view) {
+  const lowerings = view.lowerings.map((lowering, n, all) => {
+    if (all.length === 1 && view.status !== "failed") return stepper(lowering);
+    const details = folded(`Steps of ${lowering.name}`, stepper(lowering));
+    details.open = view.status !== "failed" && n === all.length - 1;
+    return details;
+  });
+  return make(
+    "div",
+    "kk-report",
+    !!view.verdict && make("div", `kk-verdict kk-${view.status}`, ...prose(view.verdict)),
+    !!view.where && make("div", "kk-quiet", view.where),
+    ...view.findings.map(finding),
+    ...lowerings,
+    ...view.tables.map(table),
+    ...view.notes.map((note) => make("div", "kk-quiet", ...prose(note)))
+  );
+}
+function finding({ severity, title, quote }) {
+  const line = !!quote && make("pre", "kk-code", quote);
+  return make("div", `kk-finding kk-${severity}`, ...prose(title), line);
+}
+function table({ title, rows }) {
+  const lines = rows.map(
+    (row, n) => make("tr", "", ...row.map((cell) => make(n ? "td" : "th", "", cell)))
+  );
+  return folded(title, make("table", "", ...lines));
+}
+
+// src/widget.ts
+var widget_default = {
+  render({ model, el }) {
+    el.append(render(model.get("view")));
+  }
+};
+export {
+  widget_default as default
+};

@@ -1,0 +1,99 @@
+"""Draw a program. Each block is a small dataflow graph, in which a nested scope is one node.
+
+Blocks are laid out one at a time, innermost first. So no arrow ever crosses a scope's border, and
+a block that a pass left alone is found in the layout's cache.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from kernelkit.ir import nodes, walk
+from kernelkit.ir.nodes import Array, Block, Space, Stmt
+from kernelkit.ir.printing import headline
+from kernelkit.ir.program import Program
+from kernelkit.notebook.graph import shapes, subsets
+from kernelkit.notebook.graph.shapes import Figure
+from kernelkit.notebook.graph.wiring import Item, Traffic, wired
+
+# Nobody can read more than this, and a layout's effort grows faster than its size.
+MOST_STATEMENTS = 120
+MOST_ARROWS = 8  # into one node, or out of it
+
+
+def figure_of(program: Program) -> Figure:
+    uses = Counter(access.array for stmt in program.body for access in subsets.accesses(stmt))
+    return _Painter(uses).block(program.body, is_outermost=True)
+
+
+@dataclass
+class _Painter:
+    uses: Counter[Array]  # in the whole program
+    budget: int = MOST_STATEMENTS
+
+    def block(self, block: Block, is_outermost: bool = False) -> Figure:
+        items = []
+        for position, stmt in enumerate(block):
+            if self.budget <= 0:
+                left = sum(1 for _ in walk.statements(block[position:]))
+                items.append(Item(shapes.caption([f"… and {left:,} more, not drawn"])))
+                break
+            self.budget -= 1
+            items.append(self.item(stmt))
+        busy = [stmt for stmt, item in zip(block, items, strict=False) if item.reads or item.writes]
+        # Arrows that would only pass through to the next scope in are left out.
+        if not busy or (not is_outermost and len(busy) == 1 and walk.blocks(busy[0])):
+            return shapes.stack([item.figure for item in items] or [shapes.caption(["pass"])])
+        on_host = walk.contains(block, nodes.Launch, nodes.Transfer)
+        return wired(items, with_ovals=is_outermost or on_host)
+
+    def item(self, stmt: Stmt) -> Item:
+        found = subsets.accesses(stmt)
+        if walk.blocks(stmt):
+            # What is made and used up inside a scope is not seen from outside.
+            made = set(map(subsets.created, walk.statements((stmt,))))
+            here = Counter(access.array for access in found)
+            private = {array for array in here if array in made and here[array] >= self.uses[array]}
+            found = [access for access in found if access.array not in private]
+        labelled = not isinstance(stmt, nodes.Transfer | nodes.Bind | nodes.Alloc)
+        reads = _traffic((access for access in found if not access.writes), labelled)
+        writes = _traffic((access for access in found if access.writes), labelled)
+        item = Item(self.figure(stmt), reads, writes)
+        match stmt:
+            case nodes.Transfer():
+                return replace(item, abreast=True)
+            case nodes.Bind():
+                return replace(item, moves_data=False)
+        return item
+
+    def figure(self, stmt: Stmt) -> Figure:
+        def scope(look: shapes.Scope, body: Block, title: str = headline(stmt)) -> Figure:
+            return shapes.scope(look, title, self.block(body), stmt.origin)
+
+        match stmt:
+            case nodes.For(body=body) | nodes.While(body=body):
+                return scope(shapes.SEQUENTIAL, body)
+            case nodes.Map(body=body):
+                return scope(shapes.PARALLEL, body)
+            case nodes.Launch(body=body):
+                return scope(shapes.KERNEL, body)
+            case nodes.If(_, then, otherwise):
+                branches = [scope(shapes.CONDITION, then)]
+                if otherwise:
+                    branches.append(replace(scope(shapes.CONDITION, otherwise, "else"), spots=()))
+                return shapes.stack(branches, gap=4)
+            case nodes.Transfer(to=to):
+                return shapes.transfer("to host" if to is Space.HOST else "to device", stmt.origin)
+        quiet = not isinstance(stmt, nodes.Store) and not walk.reads_memory(*walk.expressions(stmt))
+        return shapes.statement(headline(stmt), stmt.origin, quiet)
+
+
+def _traffic(accesses: Iterable[subsets.Access], labelled: bool) -> Traffic:
+    regions: dict[Array, list[subsets.Region]] = {}
+    for access in accesses:
+        regions.setdefault(access.array, []).append(access.region)
+    shown = itertools.islice(regions.items(), MOST_ARROWS)
+    return {array: subsets.label(array, each) if labelled else () for array, each in shown}

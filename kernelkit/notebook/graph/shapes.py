@@ -1,0 +1,266 @@
+"""The pieces that a graph is drawn from, as SVG. A size depends on text's length, never on a font.
+
+Ink is `currentColor` and tints are translucent, so one drawing suits a light and a dark page.
+"""
+
+from __future__ import annotations
+
+import html
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import wcwidth
+
+from kernelkit.ir.nodes import Space
+from kernelkit.notebook.graph.changes import Change, Marks
+from kernelkit.notebook.graph.layout import Point
+
+FONT, SMALL_FONT = 12, 11
+LINE = 15
+COLUMNS, MOST_LINES = 46, 4  # longer text is wrapped, and then cut
+MARGIN = 12
+PADDING = 7
+
+GREY, BLUE, VIOLET, TEAL = "#7d8590", "#2f81f7", "#9a63e8", "#12a5a0"
+SPACES = {
+    Space.HOST: (GREY, "host"),
+    Space.GLOBAL: (VIOLET, "global"),
+    Space.LOCAL: (TEAL, "local"),
+}
+MARKS = {
+    Change.ADDED: ("#1f9d4d", "+"),
+    Change.REMOVED: ("#e5484d", "−"),
+    Change.CHANGED: ("#d98200", "~"),
+}
+
+
+@dataclass(frozen=True)
+class Spot:
+    """Where a statement was drawn, so that it can be marked without a new layout."""
+
+    origin: int
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+@dataclass(frozen=True)
+class Figure:
+    width: float
+    height: float
+    svg: str
+    spots: tuple[Spot, ...] = ()
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The look of one kind of frame."""
+
+    kind: str
+    tag: str
+    colour: str
+    radius: int = 6
+    dashes: str = "none"
+    stacked: bool = False  # like a pile of cards: many at once
+
+
+SEQUENTIAL = Scope("sequential", "↻ in order", GREY, radius=0)
+PARALLEL = Scope("parallel", "parallel", BLUE, stacked=True)
+KERNEL = Scope("kernel", "GPU kernel", VIOLET)
+CONDITION = Scope("condition", "", GREY, dashes="3 3")
+
+
+def element(name: str, content: str = "", **attributes: float | str) -> str:
+    """`content` is markup. Attributes are ours, never the user's."""
+    pairs = "".join(
+        f" {key.strip('_').replace('_', '-')}="
+        f"'{value if isinstance(value, str) else format(round(value, 1), 'g')}'"
+        for key, value in attributes.items()
+    )
+    return f"<{name}{pairs}>{content}</{name}>" if content else f"<{name}{pairs}/>"
+
+
+def composed(width: float, height: float, parts: Iterable[tuple[float, float, Figure]]) -> Figure:
+    svg, spots = [], list[Spot]()
+    for x, y, part in parts:
+        svg.append(element("g", part.svg, transform=f"translate({x:.0f} {y:.0f})"))
+        spots += (replace(spot, x=spot.x + round(x), y=spot.y + round(y)) for spot in part.spots)
+    return Figure(width, height, "".join(svg), tuple(spots))
+
+
+def stack(figures: Sequence[Figure], gap: float = 5) -> Figure:
+    if len(figures) == 1:
+        return figures[0]
+    width, y, parts = max((each.width for each in figures), default=0), 0.0, []
+    for figure in figures:
+        parts.append(((width - figure.width) / 2, y, figure))
+        y += figure.height + gap
+    return composed(width, max(y - gap, 0), parts)
+
+
+# Text
+
+
+def wrapped(text: str) -> list[str]:
+    printable = "".join(char if char.isprintable() else "�" for char in text[:1000])
+    lines = wcwidth.wrap(printable, COLUMNS, subsequent_indent="  ", break_on_hyphens=False)
+    return lines if len(lines) <= MOST_LINES else [*lines[: MOST_LINES - 1], "  …"]
+
+
+def measured(lines: Iterable[str], size: int = FONT) -> int:
+    """Monospace fonts are 0.6 em wide, to within a few percent."""
+    return math.ceil(0.61 * size * max(map(wcwidth.wcswidth, lines), default=0))
+
+
+def _text(lines: Iterable[str], x: float, top: float, **attributes: float | str) -> str:
+    return "".join(
+        element("text", html.escape(line, quote=False), x=x, y=top + LINE * n + 11.5, **attributes)
+        for n, line in enumerate(lines)
+    )
+
+
+# Nodes
+
+
+def statement(text: str, origin: int, quiet: bool = False) -> Figure:
+    lines = wrapped(text)
+    width, height = measured(lines) + 2 * PADDING, LINE * len(lines) + (4 if quiet else 8)
+    opacity = 0.3 if quiet else 0.8
+    box = element(
+        "rect",
+        class_="paper",
+        width=width,
+        height=height,
+        rx=3,
+        fill="#fff",
+        stroke="currentColor",
+        stroke_opacity=opacity,
+    )
+    words = _text(lines, PADDING, 2 if quiet else 4)
+    svg = element("g", box + words, class_="node statement")
+    return Figure(width, height, svg, (Spot(origin, 0, 0, width, height),))
+
+
+def transfer(text: str, origin: int) -> Figure:
+    """A fat arrow, pointing down."""
+    width, height = measured([text], SMALL_FONT) + 2 * PADDING, 26
+    outline = f"M0 0H{width}V18L{width / 2:g} {height}L0 18Z"
+    shape = element("path", d=outline, fill=VIOLET, fill_opacity=0.3, stroke=VIOLET)
+    words = _text([text], PADDING, 2, font_size=SMALL_FONT)
+    svg = element("g", shape + words, class_="node transfer")
+    return Figure(width, height, svg, (Spot(origin, 0, 0, width, height),))
+
+
+def oval(name: str, space: Space) -> Figure:
+    colour, place = SPACES[space]
+    name = wrapped(name)[0]
+    width, height = max(measured([name]) * 1.2, 36) + 20, 34
+    x, y = width / 2, height / 2
+    shape = element(
+        "ellipse", cx=x, cy=y, rx=x, ry=y, fill=colour, fill_opacity=0.18, stroke=colour
+    )
+    words = _text([name], x, 3, font_weight="bold") + _text([place], x, 15, font_size=9)
+    svg = element("g", shape + words, class_=f"node array {place}", text_anchor="middle")
+    return Figure(width, height, svg)
+
+
+def connector(space: Space) -> Figure:
+    """Where an array that is drawn outside a scope comes in, or goes out."""
+    return Figure(6, 6, element("circle", cx=3, cy=3, r=3, fill=SPACES[space][0]))
+
+
+def caption(lines: Sequence[str]) -> Figure:
+    lines = [part for line in lines for part in wrapped(line)]
+    width = measured(lines, SMALL_FONT) + 2
+    words = _text(lines, width / 2, -1, font_size=SMALL_FONT, text_anchor="middle")
+    return Figure(width, LINE * len(lines) - 1, words)
+
+
+def scope(look: Scope, title: str, body: Figure, origin: int) -> Figure:
+    lines = wrapped(title)
+    tag_width = measured([look.tag], 10) + 12 if look.tag else 0
+    width = max(measured(lines) + tag_width, body.width) + 2 * PADDING
+    head = LINE * len(lines) + 6
+    gap = 0 if look is CONDITION else 5
+    height = head + gap + body.height + PADDING
+    r, rim = look.radius, 4 * look.stacked
+    svg = element(
+        "rect",
+        width=width,
+        height=height,
+        rx=r,
+        fill="none",
+        stroke=look.colour,
+        stroke_width=2 if look is KERNEL else 1,
+        stroke_dasharray=look.dashes,
+    )
+    if look is not CONDITION:
+        band = element("rect", width=width, height=head, rx=r, fill=look.colour, opacity=0.17)
+        svg += band + _text([look.tag], width - PADDING, 3, font_size=10, text_anchor="end")
+    for by in range(2, rim + 1, 2):
+        card = f"M{r + by} {height + by:g}H{width + by - r:g}q{r} 0 {r} -{r}V{r + by}"
+        svg += element("path", d=card, fill="none", stroke=look.colour, opacity=1 - by / 7)
+    inner = composed(width, height, [((width - body.width) / 2, head + gap, body)])
+    svg = element("g", svg + _text(lines, PADDING, 3) + inner.svg, class_=f"cluster {look.kind}")
+    return Figure(width + rim, height + rim, svg, (Spot(origin, 0, 0, width, head), *inner.spots))
+
+
+def arrow(curve: Sequence[Point], space: Space, head: bool, dashed: bool = False) -> str:
+    colour = SPACES[space][0]
+    first, *rest = (f"{x:.0f} {y:.0f}" for x, y in curve)
+    path = f"M{first}{'C' if len(rest) > 1 else 'L'}{' '.join(rest)}"
+    dashes = {"stroke_dasharray": "3 2"} if dashed else {}
+    svg = element("path", d=path, fill="none", stroke=colour, stroke_width=1.3, **dashes)
+    if head:
+        x, y = curve[-1]
+        before = next((point for point in curve[::-1] if math.dist(point, (x, y)) > 3), curve[0])
+        turn = math.degrees(math.atan2(y - before[1], x - before[0]))
+        place = f"translate({x:.0f} {y:.0f})rotate({turn:.0f})"
+        svg += element("path", d="M0 0l-6 -3.5v7z", fill=colour, transform=place)
+    return element("g", svg, class_="edge")
+
+
+# The whole picture
+
+
+def _mark(spot: Spot, change: Change) -> str:
+    """An outline and a sign, so that colour is not the only clue."""
+    colour, sign = MARKS[change]
+    outline = element(
+        "rect",
+        x=spot.x,
+        y=spot.y,
+        width=spot.width,
+        height=spot.height,
+        rx=3,
+        fill=colour,
+        fill_opacity=0.1,
+        stroke=colour,
+        stroke_width=2,
+        stroke_dasharray="5 3" if change is Change.REMOVED else "none",
+    )
+    x, y = spot.x - 1, spot.y + 1
+    badge = element("circle", cx=x, cy=y, r=6.5, fill=colour)
+    badge += _text([sign], x, y - 7.5, fill="#fff", font_weight="bold", text_anchor="middle")
+    return element("g", element("title", change.value) + outline + badge, class_=change.value)
+
+
+def document(figure: Figure, marks: Marks) -> str:
+    width, height = (math.ceil(side) + 2 * MARGIN for side in (figure.width, figure.height))
+    marked = (_mark(spot, marks[spot.origin]) for spot in figure.spots if spot.origin in marks)
+    picture = element("g", figure.svg + "".join(marked), transform=f"translate({MARGIN} {MARGIN})")
+    return element(
+        "svg",
+        element("rect", class_="paper", width=width, height=height, rx=4, fill="#fff") + picture,
+        xmlns="http://www.w3.org/2000/svg",
+        width=width,
+        height=height,
+        viewBox=f"0 0 {width} {height}",
+        font_family="Menlo,Consolas,DejaVu Sans Mono,monospace",
+        font_size=FONT,
+        color="#1f2328",
+        fill="currentColor",
+        **{"xml:space": "preserve"},
+    )

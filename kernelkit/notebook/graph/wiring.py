@@ -1,0 +1,151 @@
+"""Join the statements of one block to the arrays that they read and write."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from kernelkit.ir.nodes import Array, Space
+from kernelkit.notebook.graph import shapes
+from kernelkit.notebook.graph.layout import Edge, Layout, Node, Point, lay_out
+from kernelkit.notebook.graph.shapes import Figure
+
+Traffic: TypeAlias = Mapping[Array, tuple[str, ...]]  # each array's label, in lines
+
+
+@dataclass(frozen=True)
+class Item:
+    """A statement or a scope, already drawn."""
+
+    figure: Figure
+    reads: Traffic = field(default_factory=dict)
+    writes: Traffic = field(default_factory=dict)
+    abreast: bool = False  # stands beside neighbours of its kind, as copies do
+    moves_data: bool = True  # if not, its arrows are dashed
+
+
+def wired(items: Sequence[Item], with_ovals: bool) -> Figure:
+    """Without ovals, an array that merely enters or leaves the block is drawn as a dot."""
+    sketch = _Sketch(with_ovals)
+    stages = list(_stages(items))
+    for position, stage in enumerate(stages):
+        later = {array for each in stages[position + 1 :] for item in each for array in item.reads}
+        sketch.add_stage(stage, later)
+    return sketch.drawn()
+
+
+def _stages(items: Sequence[Item]) -> Iterator[list[Item]]:
+    """The rows of the picture. A run of statements that touch no array is packed into one node."""
+
+    def kind(item: Item) -> tuple[bool, bool]:
+        return bool(item.reads or item.writes), item.abreast
+
+    for (is_busy, abreast), run in itertools.groupby(items, kind):
+        if not is_busy:
+            yield [Item(shapes.stack([item.figure for item in run]))]
+            continue
+        row: list[Item] = []
+        for item in run:
+            clashes = any(other.writes.keys() & {*item.reads, *item.writes} for other in row)
+            if row and (not abreast or clashes or len(row) == 6):
+                yield row
+                row = []
+            row.append(item)
+        yield row
+
+
+@dataclass
+class _Sketch:
+    with_ovals: bool
+    figures: list[Figure] = field(default_factory=list)
+    nodes: list[Node] = field(default_factory=list)
+    edges: list[Edge] = field(default_factory=list)
+    inks: list[tuple[Space, bool]] = field(default_factory=list)  # of the visible edges
+    latest: dict[Array, int] = field(default_factory=dict)  # the oval with an array's contents
+    floor: list[int] = field(default_factory=list)  # what the next stage must stay below
+    unread: set[Array] = field(default_factory=set)  # written, and not yet used
+    writers: dict[int, int] = field(default_factory=dict)  # of the ovals
+
+    def add_stage(self, stage: list[Item], read_later: set[Array]) -> None:
+        floor, self.floor = self.floor, []
+        for item in stage:
+            box = self.node(item.figure, is_box=not item.abreast)
+            # A write to part of an array carries on from the oval that was waiting for it.
+            waiting = [] if item.abreast else [each for each in item.writes if each in self.unread]
+            is_held_down = False
+            for array, label in {**dict.fromkeys(waiting, ()), **item.reads}.items():
+                source = self.latest.get(array)
+                if source is None:
+                    source = self.array(array, self.with_ovals or not item.moves_data)
+                    self.keep_below(floor, source)
+                    is_held_down = True
+                is_held_down |= self.writers.get(source) in floor
+                self.unread.discard(array)
+                self.arrow(source, box, label, array.space, item.moves_data and array in item.reads)
+            if not is_held_down:
+                self.keep_below(floor, box)
+            self.floor += self.outputs(item, box, read_later)
+
+    def outputs(self, item: Item, box: int, read_later: set[Array]) -> list[int]:
+        """Gives the nodes that the next stage's own inputs must stay below."""
+        targets = []
+        for array, label in item.writes.items():
+            as_oval = self.with_ovals or array in read_later or not item.moves_data
+            targets.append(self.array(array, as_oval))
+            self.arrow(box, targets[-1], label, array.space, item.moves_data)
+            if as_oval:
+                self.unread.add(array)
+                self.writers[targets[-1]] = box
+        return [box] if not targets or item.writes.keys() & read_later or item.abreast else targets
+
+    def node(self, figure: Figure, is_oval: bool = False, is_box: bool = False) -> int:
+        self.figures.append(figure)
+        self.nodes.append(Node(figure.width, figure.height, is_oval, is_box))
+        return len(self.nodes) - 1
+
+    def array(self, array: Array, as_oval: bool) -> int:
+        if not as_oval:
+            self.latest.pop(array, None)
+            self.unread.discard(array)
+            return self.node(shapes.connector(array.space), is_oval=True)
+        self.latest[array] = self.node(shapes.oval(array.name, array.space), is_oval=True)
+        return self.latest[array]
+
+    def keep_below(self, above: list[int], node: int) -> None:
+        self.edges += [Edge(each, node, visible=False) for each in above]
+
+    def arrow(
+        self, tail: int, head: int, label: tuple[str, ...], space: Space, solid: bool
+    ) -> None:
+        """A label is a node half way along, so that Graphviz makes room for it."""
+        stops = [tail, self.node(shapes.caption(label)), head] if label else [tail, head]
+        for start, end in itertools.pairwise(stops):
+            self.edges.append(Edge(start, end, arrow=end == head))
+            self.inks.append((space, not solid))
+
+    def drawn(self) -> Figure:
+        layout = lay_out(self.nodes, self.edges)
+        visible = [edge for edge in self.edges if edge.visible]
+        arrows = "".join(
+            shapes.arrow(self.straight(edge, layout) or curve, space, edge.arrow, dashed)
+            for edge, curve, (space, dashed) in zip(visible, layout.curves, self.inks, strict=True)
+        )
+        corners = [
+            (x - figure.width / 2, y - figure.height / 2, figure)
+            for (x, y), figure in zip(layout.centres, self.figures, strict=True)
+        ]
+        return shapes.composed(
+            layout.width, layout.height, [(0, 0, Figure(0, 0, arrows)), *corners]
+        )
+
+    def straight(self, edge: Edge, layout: Layout) -> tuple[Point, Point] | None:
+        """Graphviz aims at the middle of a box. From just above or below, go straight to it."""
+        tail, head = self.nodes[edge.tail], self.nodes[edge.head]
+        (tail_x, tail_y), (head_x, head_y) = layout.centres[edge.tail], layout.centres[edge.head]
+        top, bottom = tail_y + tail.height / 2, head_y - head.height / 2
+        box, x = (head, tail_x) if head.is_box else (tail, head_x)
+        if box.is_box and bottom - top < 30 and abs(tail_x - head_x) < box.width / 2 - 6:
+            return (x, top), (x, bottom)
+        return None

@@ -1,0 +1,146 @@
+"""A view as HTML that needs no script, no kernel and no trust.
+
+JupyterLab's sanitiser removes <style> and <svg> from a notebook that it does not trust. So styles
+are inline, graphs are images, and <details> does the stepping. Colours suit both themes.
+"""
+
+from __future__ import annotations
+
+import html
+import re
+from collections.abc import Iterable
+
+from kernelkit.notebook.graph import image
+from kernelkit.notebook.saving import OPENING
+from kernelkit.notebook.view import Finding, Graph, LoweringView, StepView, Table, View
+
+GRAPH_BUDGET = 150_000  # characters of SVG in one output, to keep notebooks small
+
+QUIET = "color:#7a828c"
+CODE = "margin:4px 0;padding:8px;overflow-x:auto;white-space:pre;line-height:1.4"
+CODE += ";background-color:rgba(125,133,144,0.08)"
+STATUS = {"passed": "color:#1f9d4d;", "failed": "color:#e5484d;"}
+DIFF = {"+": "rgba(31,157,77,0.2)", "-": "rgba(229,72,77,0.2)"}
+TOKENS = {
+    "keyword": "color:#1f9d4d",
+    "comment": QUIET,
+    "string": "color:#e5484d",
+    "number": "color:#c67600",
+    "function": "color:#2f81f7",
+    "decorator": "color:#9a63e8",
+}
+
+
+def view_html(view: View) -> str:
+    parts = []
+    if view.verdict:
+        style = f"{STATUS.get(view.status, '')}font-weight:bold"
+        parts += [_tag("div", _prose(view.verdict), style), _tag("div", _prose(view.where), QUIET)]
+    parts += map(_finding, view.findings)
+    drawn = _affordable(view)
+    for lowering in view.lowerings:
+        steps = _tag("div", _steps(lowering, drawn), "margin:8px 0")
+        if len(view.lowerings) > 1 or view.status == "failed":
+            is_open = view.status != "failed" and lowering is view.lowerings[-1]
+            steps = _folded(f"Steps of {_text(lowering.name)}", steps, is_open)
+        parts.append(steps)
+    parts += map(_table, view.tables)
+    parts += (_tag("div", _prose(note), QUIET) for note in view.notes)
+    # The second class keeps MathJax from reading a user's dollar signs as mathematics.
+    return f'{OPENING}<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div></div>'
+
+
+def _affordable(view: View) -> list[StepView]:
+    """The steps whose graphs are included: the open one, then others while the budget lasts."""
+    chosen: list[StepView] = []
+    spent = 0
+    for lowering in reversed(view.lowerings):
+        opened = lowering.steps[lowering.opened : lowering.opened + 1]
+        others = (step for step in lowering.steps if step.applied and step not in opened)
+        for step in (*opened, *others):
+            size = sum(len(graph.svg) for graph in step.graphs)
+            if not chosen or spent + size <= GRAPH_BUDGET:
+                chosen.append(step)
+                spent += size
+    return chosen
+
+
+def _steps(lowering: LoweringView, drawn: list[StepView]) -> str:
+    width = max((len(step.name) for step in lowering.steps), default=0)
+
+    def row(name: str, summary: str) -> str:
+        padded = _text(name.ljust(width + 2)).replace(" ", "&nbsp;")
+        return _tag("b", padded, "font-family:monospace") + summary
+
+    parts = []
+    for position, step in enumerate(lowering.steps):
+        summary = row(step.name, "<i>not applied: </i>" * (not step.applied) + _prose(step.summary))
+        summary = summary if step.applied else _tag("span", summary, QUIET)
+        panel = _panel(step, any(step is each for each in drawn))
+        parts.append(_folded(summary, panel, position == lowering.opened))
+    if lowering.source:
+        tokens = (
+            _tag("span", _text(text), TOKENS[kind]) if kind else _text(text)
+            for kind, text in lowering.source
+        )
+        code = _tag("pre", "".join(tokens), CODE)
+        parts.append(_folded(row("source", "the generated code"), code))
+    return "".join(parts)
+
+
+def _panel(step: StepView, with_graphs: bool) -> str:
+    parts = [_tag("div", _prose(step.detail), "white-space:pre-wrap")] if step.detail else []
+    if with_graphs:
+        parts.append(_tag("div", "".join(map(_graph, step.graphs)), "display:flex"))
+    elif step.applied:
+        parts.append(_tag("div", "Graphs are left out here, to keep the notebook small.", QUIET))
+    else:
+        parts.append(_tag("div", "The program is unchanged.", QUIET))
+    if step.diff:
+        diff = _tag("pre", "".join(map(_diff_line, step.diff)), CODE)
+        parts.append(_folded("The change as text", diff, is_open=not with_graphs))
+    return "".join(parts)
+
+
+def _graph(graph: Graph) -> str:
+    content = _tag("div", _text(graph.title), QUIET) + image(graph.svg, graph.title)
+    return _tag("div", content, "margin:4px 10px 4px 0")
+
+
+def _diff_line(line: str) -> str:
+    text = _text(line) + "\n"
+    return _tag("span", text, f"background-color:{DIFF[line[0]]}") if line[0] in DIFF else text
+
+
+def _finding(finding: Finding) -> str:
+    quote = _tag("pre", _text(finding.quote), CODE) if finding.quote else ""
+    colour = "#e5484d" if finding.severity == "error" else "#d98200"
+    style = f"margin:8px 0;padding:2px 10px;white-space:pre-wrap;border-left:3px solid {colour}"
+    return _tag("div", _prose(finding.title) + quote, style)
+
+
+def _table(table: Table) -> str:
+    def row(cells: Iterable[str], tag: str) -> str:
+        return _tag("tr", "".join(_tag(tag, _text(cell), "text-align:left") for cell in cells))
+
+    head, *rows = table.rows
+    content = row(head, "th") + "".join(row(cells, "td") for cells in rows)
+    return _folded(_tag("span", _text(table.title), QUIET), _tag("table", content, "margin:0"))
+
+
+def _folded(summary: str, content: str, is_open: bool = False) -> str:
+    body = _tag("div", content, "margin:2px 0 6px 16px")
+    return f"<details{' open' * is_open}><summary>{summary}</summary>{body}</details>"
+
+
+def _tag(name: str, markup: str, style: str = "") -> str:
+    return f'<{name} style="{style}">{markup}</{name}>' if style else f"<{name}>{markup}</{name}>"
+
+
+def _text(text: str) -> str:
+    return html.escape(text, quote=False)
+
+
+def _prose(text: str) -> str:
+    """Reasons put code between backticks."""
+    return re.sub(r"`([^`\n]+)`", r"<code>\1</code>", _text(text))

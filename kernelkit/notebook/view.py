@@ -1,0 +1,194 @@
+"""Everything that an output shows, as plain data. static.py and the widget only arrange it.
+
+labextension/src/view.ts mirrors these classes.
+"""
+
+from __future__ import annotations
+
+import itertools
+import textwrap
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+from pygments.lexers.python import PythonLexer
+from pygments.token import Token
+
+from kernelkit.arch import Dim3
+from kernelkit.notebook.graph.changes import Marks, changes
+from kernelkit.notebook.graph.flow import figure_of
+from kernelkit.notebook.graph.shapes import MARGIN, MARKS, Figure, document
+from kernelkit.passes.step import Step
+from kernelkit.runtime import summary
+from kernelkit.runtime.lowering import Lowering
+from kernelkit.runtime.report import Report
+
+MOST_ROWS = 20
+TOKEN_KINDS = {
+    Token.Keyword: "keyword",
+    Token.Operator.Word: "keyword",
+    Token.Comment: "comment",
+    Token.String: "string",
+    Token.Number: "number",
+    Token.Name.Function: "function",
+    Token.Name.Decorator: "decorator",
+}
+
+
+@dataclass(frozen=True)
+class Graph:
+    title: str
+    svg: str
+    width: float
+
+
+@dataclass(frozen=True)
+class StepView:
+    name: str
+    applied: bool
+    summary: str
+    detail: str
+    graphs: tuple[Graph, ...]
+    diff: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class LoweringView:
+    name: str
+    steps: tuple[StepView, ...]
+    opened: int = 0
+    source: tuple[tuple[str, str], ...] = ()  # each piece of text, after its kind
+
+
+@dataclass(frozen=True)
+class Finding:
+    severity: str
+    title: str
+    quote: str
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    rows: tuple[tuple[str, ...], ...]  # the headings first
+
+
+@dataclass(frozen=True)
+class View:
+    lowerings: tuple[LoweringView, ...]
+    status: str = "unchecked"  # or "passed" or "failed"
+    verdict: str = ""
+    where: str = ""
+    findings: tuple[Finding, ...] = ()
+    tables: tuple[Table, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def report_view(report: Report) -> View:
+    where = (summary.where_it_ran(report), summary.compiled_lines_line(report))
+    findings = (
+        Finding(
+            each.severity,
+            "Advice: " * (each.severity == "advice") + each.message,
+            textwrap.dedent(each.span.quoted()) if each.span else "",
+        )
+        for each in sorted(report.findings, key=lambda each: each.severity != "error")
+    )
+    return View(
+        tuple(map(_lowering, report.lowerings)),
+        "failed" if not report.ok else "passed" if report.reference else "unchecked",
+        summary.verdict(report),
+        " · ".join(filter(None, where)),
+        tuple(findings),
+        tuple(table for table in (_launches(report), _transfers(report)) if len(table.rows) > 1),
+        (summary.timing_line(report),),
+    )
+
+
+def lowering_view(lowering: Lowering) -> View:
+    kernels = summary.counted(len(lowering.module.kernels), "kernel")
+    return View((_lowering(lowering),), verdict=f"{lowering.name}: {kernels}")
+
+
+def step_view(step: Step) -> View:
+    return View((LoweringView(step.name, _steps([step])),))
+
+
+# Steps
+
+_shown: WeakKeyDictionary[Lowering, LoweringView] = WeakKeyDictionary()
+
+
+def _lowering(lowering: Lowering) -> LoweringView:
+    if lowering not in _shown:
+        steps = lowering.steps
+        # Where no kernel came of the code, open the step that says why.
+        telling = [step.applied == bool(lowering.module.kernels) for step in steps]
+        opened = telling.index(True) if any(telling) else 0
+        source = _highlighted(lowering.source)
+        _shown[lowering] = LoweringView(lowering.name, _steps(steps), opened, source)
+    return _shown[lowering]
+
+
+def _steps(steps: Sequence[Step]) -> tuple[StepView, ...]:
+    # One step's `after` is the next one's `before`: draw it once, and mark it twice.
+    programs = {id(each): each for step in steps for each in (step.before, step.after)}
+    figures = {key: figure_of(program) for key, program in programs.items()}
+
+    views = []
+    for step in steps:
+        sides = {"Before": step.before, "After": step.after}
+        marks = changes(step.before, step.after) if step.applied else {}
+        graphs = tuple(
+            _graph(title, figures[id(program)], marks)
+            for title, program in (sides if step.applied else {"Unchanged": step.after}).items()
+        )
+        detail = textwrap.dedent(step.reason.partition("\n")[2]).strip("\n")
+        diff = tuple(step.diff()) if step.applied else ()
+        views.append(StepView(step.name, step.applied, step.summary, detail, graphs, diff))
+    return tuple(views)
+
+
+def _graph(title: str, figure: Figure, marks: Marks) -> Graph:
+    """The title has a key to the signs that the graph uses."""
+    used = {marks.get(spot.origin) for spot in figure.spots}
+    key = [f"{sign} {change.value}" for change, (_, sign) in MARKS.items() if change in used]
+    return Graph(" · ".join([title, *key]), document(figure, marks), figure.width + 2 * MARGIN)
+
+
+def _highlighted(source: str) -> tuple[tuple[str, str], ...]:
+    pieces = (
+        (next((kind for family, kind in TOKEN_KINDS.items() if token in family), ""), text)
+        for _, token, text in PythonLexer().get_tokens_unprocessed(source)
+    )
+    runs = itertools.groupby(pieces, key=lambda piece: piece[0])
+    return tuple((kind, "".join(text for _, text in run)) for kind, run in runs)
+
+
+# What ran
+
+
+def _launches(report: Report) -> Table:
+    def extent(sizes: Dim3) -> str:
+        return " × ".join(map(str, sizes))
+
+    counts = Counter((each.name, each.grid, each.block) for each in report.launches)
+    rows = [
+        (name, extent(grid), extent(block), f"{n:,}") for (name, grid, block), n in counts.items()
+    ]
+    title = f"{len(report.launches):,} {'launch' if len(report.launches) == 1 else 'launches'}"
+    return _table(title, ("kernel", "blocks (x, y, z)", "threads in a block", "times"), rows)
+
+
+def _transfers(report: Report) -> Table:
+    rows = [
+        (each.name, each.to, summary.size_text(each.bytes), f"{n:,}")
+        for each, n in Counter(report.transfers).items()
+    ]
+    return _table(summary.transfers_line(report), ("array", "to", "size", "times"), rows)
+
+
+def _table(title: str, headings: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> Table:
+    rest = [(f"… and {len(rows) - MOST_ROWS:,} more",)] if len(rows) > MOST_ROWS else []
+    return Table(title, (headings, *rows[:MOST_ROWS], *rest))

@@ -1,0 +1,44 @@
+// What Python sends. These mirror the dataclasses in kernelkit/notebook/view.py.
+
+export interface Graph {
+  title: string;
+  svg: string;
+  width: number;
+}
+
+export interface Step {
+  name: string;
+  applied: boolean;
+  summary: string;
+  detail: string;
+  graphs: Graph[];
+  diff: string[];
+}
+
+export interface Lowering {
+  name: string;
+  steps: Step[];
+  opened: number;
+  source: [kind: string, text: string][];
+}
+
+export interface Finding {
+  severity: string;
+  title: string;
+  quote: string;
+}
+
+export interface Table {
+  title: string;
+  rows: string[][];
+}
+
+export interface View {
+  status: string;
+  verdict: string;
+  where: string;
+  findings: Finding[];
+  lowerings: Lowering[];
+  tables: Table[];
+  notes: string[];
+}
