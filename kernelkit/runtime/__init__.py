@@ -4,8 +4,10 @@ In the order in which a call meets them:
 
     kernel       `Kernel`, which stands in for the user's function (with `settings` and `cache`)
     lowering     the passes' record and the emitted source, for the GPU that `targets` finds
-    execute      one run of that source (with `overlap` and `faults`), on `emulated` or `gpu`
-    check        a run on `copies`, beside a `reference` (with `swap`, `workload` and `progress`)
+    execute      one run of that source (with `overlap`, `faults` and `recording`)
+    device       what it runs on: `emulated` or `gpu`
+    check        a run on `copies`, beside a reference (with `workload`, `progress` and `fusion`)
+    reference    the user's own code, run by Python (with `functions`, `swap` and `variants`)
     compare      whether two outcomes agree (with `tolerance`)
     report       what was found, and in `summary` the words for it
 """

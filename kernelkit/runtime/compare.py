@@ -60,7 +60,7 @@ def _difference(
         return f"`{name}` has dtype {actual.dtype}, but {label} gives {expected.dtype}."
 
     def under(variant: Variant) -> NDArray[Any] | None:
-        other = (rerun(variant) or {}).get(name)
+        other: Any = (rerun(variant) or {}).get(name)
         return np.asarray(other) if is_numeric(other) and np.shape(other) == actual.shape else None
 
     wrong = unexplained(actual, expected, under, comparison.iterations / max(1, actual.size))

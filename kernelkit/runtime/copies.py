@@ -34,7 +34,7 @@ class Copies:
     @staticmethod
     def of(originals: Mapping[str, Any]) -> Copies:
         distinct = {id(array): array for array in arrays_in(originals).values()}
-        copies = {}
+        copies: dict[int, NDArray[Any]] = {}
         for group in _neighbours(distinct.values()):
             copies.update(zip(map(id, group), _copied_together(group), strict=True))
         return Copies(originals, {k: copies.get(id(v), v) for k, v in originals.items()})

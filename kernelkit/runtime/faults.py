@@ -32,4 +32,5 @@ def in_users_code(error: Exception, files: Iterable[str]) -> KernelKitError | No
 def _relocated(error: Exception, spans: Iterable[Span]) -> KernelKitError | None:
     if isinstance(error, KernelKitError | MemoryError):
         return None
-    return located(type(error))(str(error) or "this assertion is false", next(iter(spans), None))
+    kind: Any = type(error)
+    return located(kind)(str(error) or "this assertion is false", next(iter(spans), None))

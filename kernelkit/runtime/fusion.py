@@ -37,7 +37,7 @@ def fusion_advice(
                 return ()
             message = (
                 f"`{name}` differs a little from {comparison.label} on this GPU, and not on the "
-                "emulator. The likely cause is that a GPU rounds `a * b + c` once, and Python twice."
+                "emulator. The likely cause is that a GPU rounds `a * b + c` only once."
             )
             advice.append(Finding("advice", "fused-multiply-add", message, finding.span))
     return tuple(advice)

@@ -12,18 +12,16 @@ from dataclasses import dataclass
 from types import FunctionType, MethodType
 from typing import Any, overload
 
-from kernelkit.emulator import interruptible
 from kernelkit.errors import CompileError, OptionError
 from kernelkit.frontend.source import plain_function
 from kernelkit.options import Options
 from kernelkit.runtime.cache import LoweringCache
 from kernelkit.runtime.check import Checked, check
-from kernelkit.runtime.execute import call_by_name, execute
+from kernelkit.runtime.execute import execute
+from kernelkit.runtime.functions import Parameters, other_reference, own_reference
 from kernelkit.runtime.lowering import Lowering, refreshed
-from kernelkit.runtime.reference import NUMPY, Outcome, Reference, named_results
 from kernelkit.runtime.report import Report
 from kernelkit.runtime.settings import defaults, resolved
-from kernelkit.runtime.swap import Swap
 
 Handler = Callable[["Kernel", tuple[Any, ...], dict[str, Any]], Any]
 """Takes a kernel and the arguments of a call, and gives the call's result."""
@@ -38,7 +36,7 @@ class Kernel:
 
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
         inherited = function._overrides if isinstance(function, Kernel) else {}
-        original = getattr(function, "py_func", function)
+        original: Any = getattr(function, "py_func", function)
         is_bound = isinstance(original, MethodType)
         if not (plain := plain_function(original.__func__ if is_bound else original)):
             raise CompileError(
@@ -128,58 +126,24 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
 class Call:
     """A call that is compiled, and has not run."""
 
-    kernel: Kernel
+    function: FunctionType
+    parameters: Parameters
     lowering: Lowering
     values: Mapping[str, Any]
     options: Options
-    by_keyword: frozenset[str]  # the parameters that were not given by position
 
     def checked(self, reference: Callable[..., Any] | None = None) -> Checked:
         """Run on copies, and compare with the kernel's own function or with another."""
-        against = self._own_reference() if reference is None else self._other_reference(reference)
+        if reference is None:
+            against = own_reference(self.function, self.lowering.program.signature)
+        else:
+            against = other_reference(reference, self.parameters)
         with as_plain_python():
             return check(self.lowering, self.values, self.options, against)
 
     def unchecked(self) -> Checked:
         """Run on copies, and compare with nothing."""
         return check(self.lowering, self.values, self.options, None)
-
-    def _own_reference(self) -> Reference:
-        function, signature = self.kernel._function, self.kernel._signature
-
-        def run(values: Mapping[str, Any], swap: Swap) -> Outcome:
-            arguments = {name: swap(values[name]) for name in signature.parameters}
-            return Outcome(named_results(call_by_name(swap(function), signature, arguments)))
-
-        def run_compiled(values: Mapping[str, Any], swap: Swap) -> Outcome:
-            arguments = (values[name] for name in signature.parameters)
-            return Outcome(named_results(interruptible(swap(function))(*arguments)))
-
-        return Reference(NUMPY, run, run_compiled)
-
-    def _other_reference(self, function: Callable[..., Any]) -> Reference:
-        """It is called as the kernel was, so it may name its parameters as it likes."""
-        names = list(self.kernel._signature.parameters)[len(self.kernel._owner) :]
-        positional = [name for name in names if name not in self.by_keyword]
-        takes = _parameters_of(function)
-        keywords = [name for name in names if name in self.by_keyword and name in takes]
-        # What is left was given by keyword or by default, and the reference has no such name.
-        if not keywords:
-            positional = names[: max(len(positional), len(takes))]
-
-        def run(values: Mapping[str, Any], swap: Swap) -> Outcome:
-            named = {name: swap(values[name]) for name in keywords}
-            result = swap(function)(*(swap(values[name]) for name in positional), **named)
-            return Outcome(named_results(result))
-
-        name = getattr(function, "__name__", "")
-        label = f"`{name}`" if name.isidentifier() else "the reference"
-        return Reference(label, run, is_same_code=False)
-
-
-def _parameters_of(function: Callable[..., Any]) -> list[str]:
-    plain: FunctionType | None = plain_function(function)
-    return list(inspect.signature(plain).parameters) if plain else []
 
 
 def prepared(
@@ -189,8 +153,10 @@ def prepared(
     options = resolved(**(overrides | kernel._overrides))
     arguments = kernel._arguments(args, named)
     lowering, values = kernel._cache.get(arguments, options)
-    by_keyword = frozenset(list(arguments)[len(kernel._owner) + len(args) :])
-    return Call(kernel, refreshed(lowering, values), values, options, by_keyword)
+    names = list(arguments)[len(kernel._owner) :]
+    defaulted = [name for name in names[len(args) :] if name not in named]
+    parameters = Parameters(names, names[: len(args)], list(named), defaulted)
+    return Call(kernel._function, parameters, refreshed(lowering, values), values, options)
 
 
 @contextmanager

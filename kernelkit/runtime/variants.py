@@ -98,4 +98,4 @@ def _jittered(function: Callable[..., Any], *args: Any, **named: Any) -> Any:
     if not isinstance(exact, float | complex | np.inexact) or exact == np.round(exact):
         return exact
     step = (-2, -1, 1, 2)[hash((abs(exact),)) % 1021 % 4]
-    return exact * (1 + step * float(np.finfo(type(exact)).eps))
+    return exact * (1 + step * float(np.finfo(np.asarray(exact).dtype).eps))
