@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 
 from kernelkit.ir.arithmetic import shape_of, trip_count
 from kernelkit.ir.evaluate import value_at
 from kernelkit.ir.nodes import Alloc, Assign, Expr, Range
 from kernelkit.ir.program import Program
-from kernelkit.ir.walk import statements
+from kernelkit.ir.walk import defined, statements
 
 Sizes = Mapping[Expr, int]
 
 
 def likely_sizes(program: Program) -> Sizes:
-    """The first value of each integer variable and shape, where the inputs decide it."""
+    """The value of each integer variable and shape that the inputs decide."""
     sizes = dict(program.sizes)
+    times = Counter(target for stmt in statements(program.body) for target in defined(stmt))
     for stmt in statements(program.body):
         match stmt:
-            case Assign(var, value) if var.type.is_integer:
+            case Assign(var, value) if var.type.is_integer and times[var] == 1:
                 pairs: list[tuple[Expr, Expr]] = [(var, value)]
             case Alloc(array, shape):
                 pairs = list(zip(shape_of(array), shape, strict=True))

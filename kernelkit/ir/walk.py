@@ -267,19 +267,18 @@ def copied(block: Block) -> Block:
     return rewrite(block, lambda stmt: (replace(stmt, origin=new_origin()),))
 
 
+def relocated(expr: Expr, spaces: Mapping[str, Space]) -> Expr:
+    """The same expression, with the named arrays in other memory."""
+    expr = with_operands(expr, lambda part: relocated(part, spaces))
+    if isinstance(expr, Load | Dim) and expr.array.name in spaces:
+        return replace(expr, array=expr.array.at(spaces[expr.array.name]))
+    return expr
+
+
 def moved(block: Block, spaces: Mapping[str, Space]) -> Block:
-    """The same statements, with the named arrays in other memory."""
-
-    def place(array: Array) -> Array:
-        return array.at(spaces.get(array.name, array.space))
-
-    def expression(expr: Expr) -> Expr:
-        expr = with_operands(expr, expression)
-        return replace(expr, array=place(expr.array)) if isinstance(expr, Load | Dim) else expr
-
     def statement(stmt: Stmt) -> Block:
-        if isinstance(stmt, Store | Alloc):
-            stmt = replace(stmt, array=place(stmt.array))
-        return (with_expressions(stmt, expression),)
+        if isinstance(stmt, Store | Alloc) and stmt.array.name in spaces:
+            stmt = replace(stmt, array=stmt.array.at(spaces[stmt.array.name]))
+        return (with_expressions(stmt, lambda expr: relocated(expr, spaces)),)
 
     return rewrite(block, statement)

@@ -11,7 +11,7 @@ transactions serve them all. Always legal: the iterations of maps may run in any
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -20,7 +20,7 @@ from kernelkit.errors import Refusal
 from kernelkit.ir.arithmetic import shape_of
 from kernelkit.ir.estimates import Sizes, likely_sizes
 from kernelkit.ir.evaluate import value_at
-from kernelkit.ir.nodes import Assign, Axis, Block, Expr, For, Load, Map, Stmt, Store, Var
+from kernelkit.ir.nodes import Assign, Axis, Block, Dim, Expr, For, Load, Map, Stmt, Store, Var
 from kernelkit.ir.printing import listed, text
 from kernelkit.ir.program import Program
 from kernelkit.ir.walk import (
@@ -55,7 +55,7 @@ def coalesce(program: Program, options: Options) -> Rewrite:
             for loop in nest.maps
         }
         costs = {origin: _cost(accesses, each) for origin, each in strides.items()}
-        order = sorted(reversed(nest.maps), key=lambda loop: costs[loop.origin])
+        order = sorted(nest.maps[::-1], key=lambda loop: costs[loop.origin])  # ties: innermost
         axes |= {loop.origin: Axis(min(rank, Axis.Z)) for rank, loop in enumerate(order)}
         leaders.append(order[0].index.name)
         details.append(_explained(order[0], accesses, strides[order[0].origin]))
@@ -105,8 +105,8 @@ def _stride(load: Load, index: Var, program: Program, sizes: Sizes) -> int:
 def _step(position: Expr, index: Var, sizes: Sizes) -> int:
     if index.name not in names_in(position):
         return 0
-    unknown = {part: TYPICAL for part in subexpressions(position) if isinstance(part, Var)}
-    known: Mapping[Expr, int] = {**unknown, **sizes}
+    names = (part for part in subexpressions(position) if isinstance(part, Var | Dim))
+    known: dict[Expr, int] = {name: sizes.get(name, TYPICAL) for name in names}
     values: list[Any] = [value_at(position, {**known, index: at}) for at in range(4)]
     if None in values:  # it comes from data
         return FAR
@@ -128,4 +128,6 @@ def _explained(loop: Map, accesses: Sequence[Access], strides: Sequence[int]) ->
         kind = {0: "one element", 1: "adjacent elements"}.get(stride, "scattered elements")
         groups.setdefault(kind, {})[written] = None
     touches = "; ".join(f"{kind} in {listed(names)}" for kind, names in sorted(groups.items()))
-    return f"{where(loop)}x follows {loop.index.name}, so neighbours touch {touches or 'no memory'}."
+    return (
+        f"{where(loop)}x follows {loop.index.name}, so neighbours touch {touches or 'no memory'}."
+    )

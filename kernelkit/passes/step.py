@@ -40,9 +40,11 @@ class Step:
         """The lines of both programs, each after `- `, `+ ` or two spaces."""
         before, after = str(self.before).splitlines(), str(self.after).splitlines()
         # A line that only moved deeper into a nest has not changed.
-        bare = [[line.lstrip() for line in side] for side in (before, after)]
+        old, new = ([line.lstrip() for line in side] for side in (before, after))
         lines = []
-        for tag, i, j, k, m in difflib.SequenceMatcher(None, *bare, autojunk=False).get_opcodes():
+        for tag, i, j, k, m in difflib.SequenceMatcher(
+            None, old, new, autojunk=False
+        ).get_opcodes():
             if tag != "equal":
                 lines += [f"- {line}" for line in before[i:j]]
             lines += [f"{' ' if tag == 'equal' else '+'} {line}" for line in after[k:m]]

@@ -1,0 +1,10 @@
+"""The parts of map-to-grid, in the order in which a nest of maps meets them.
+
+placement      which maps become kernels, and what else must join them on the device
+local_arrays   arrays that an iteration makes for itself
+bounds         no thread may index outside an array (with `extremes` and `assuming`)
+faults         a kernel cannot raise an error, so it sets a flag
+leftovers      variables that are read after the loop
+geometry       blocks, threads and the guard
+parameters     what is the same for all threads is worked out on the host
+"""

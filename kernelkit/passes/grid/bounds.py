@@ -1,0 +1,234 @@
+"""Keep every thread inside its arrays: on a GPU, a stray index costs a restart of the notebook.
+
+Each end of each index is made safe in the cheapest way that works:
+
+1. It is proved to be in bounds.
+2. Every iteration uses it, so the host checks its extreme value before the launch.
+3. It is in bounds for sizes like this call's, which the host function then assumes.
+4. Each thread checks it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from kernelkit.analysis.facts import Facts
+from kernelkit.ir.arithmetic import (
+    TRUE,
+    all_of,
+    any_of,
+    compare,
+    is_entered,
+    negated,
+    shape_of,
+    simplified,
+    sub,
+)
+from kernelkit.ir.jumps import jumps_out
+from kernelkit.ir.nodes import (
+    Alloc,
+    Apply,
+    Assign,
+    Block,
+    Break,
+    Check,
+    Dim,
+    Expr,
+    For,
+    If,
+    Load,
+    Range,
+    Select,
+    Stmt,
+    Store,
+    Var,
+    While,
+)
+from kernelkit.ir.ops import Op
+from kernelkit.ir.printing import text
+from kernelkit.ir.types import INT
+from kernelkit.ir.walk import (
+    assigned,
+    contains,
+    expressions,
+    names_in,
+    operands,
+    reads_memory,
+    statements,
+    stored,
+    subexpressions,
+    substitute,
+    with_blocks,
+)
+from kernelkit.passes.grid.assuming import Assuming
+from kernelkit.passes.grid.extremes import extremes
+from kernelkit.passes.nests import Nest
+
+LONGEST_INDEX = 200  # in nodes, once variables are replaced by their values
+
+
+@dataclass(frozen=True)
+class End:
+    """The upper (`sign` is 1) or lower (-1) end of one axis of one access."""
+
+    origin: int
+    access: Load
+    axis: int
+    sign: int
+    when: tuple[Expr, ...]  # what must hold within its statement for the access to be made
+
+    def holds(self, index: Expr, length: Expr) -> Expr:
+        if self.sign > 0:
+            return compare(index, Op.LT, length)
+        return compare(sub(0, length), Op.LE, index)
+
+
+@dataclass(frozen=True)
+class Guarded:
+    on_host: Block
+    body: Block  # with a Check wherever a thread must look for itself
+    checked_by_threads: tuple[Load, ...]
+
+
+def guarded(nest: Nest, facts: Mapping[int, Facts], assuming: Assuming) -> Guarded:
+    allocs = (stmt for stmt in statements(nest.body) if isinstance(stmt, Alloc))
+    lengths = {d: n for a in allocs for d, n in zip(shape_of(a.array), a.shape, strict=True)}
+    entered = [is_entered(loop.range) for loop in nest.maps]
+    at_launch = facts[nest.maps[0].origin].also(*entered)
+    guard = _Guard(facts, assuming, lengths, frozenset(assigned(nest.body)))
+    box = {loop.index: loop.range for loop in nest.maps}
+    guard.check_on_host(nest.body, box, values={}, inner=TRUE)
+    on_host = guard.needed_on_host(at_launch)
+    return Guarded(on_host, guard.check_in_threads(nest.body), tuple(guard.by_threads))
+
+
+@dataclass
+class _Guard:
+    facts: Mapping[int, Facts]
+    assuming: Assuming
+    local_lengths: Mapping[Expr, Expr]
+    private: frozenset[str]
+    on_host: dict[Expr, Check] = field(default_factory=dict)  # by condition
+    settled: set[End] = field(default_factory=set)
+    by_threads: dict[Load, None] = field(default_factory=dict)
+
+    def _length(self, end: End) -> Expr:
+        return substitute(Dim(end.access.array, end.axis), self.local_lengths)
+
+    def check_on_host(
+        self, block: Block, box: dict[Var, Range], values: dict[Expr, Expr], inner: Expr
+    ) -> None:
+        """Visit what runs for every point of `box`. `inner` says its inner loops are entered."""
+        for stmt in block:
+            for end in _ends(stmt):
+                if not end.when:
+                    self._check_corners(stmt, end, box, values, inner)
+            changed = assigned((stmt,))
+            kept = {var: value for var, value in values.items() if not names_in(var) & {*changed}}
+            match stmt:
+                case Assign(var, value) if var.type == INT:
+                    value = substitute(value, values)
+                    if self._is_known(value) and len([*subexpressions(value)]) < LONGEST_INDEX:
+                        kept[var] = value
+                case For(index, _, body) if not any(isinstance(j, Break) for j in jumps_out(body)):
+                    bounds = [substitute(bound, values) for bound in expressions(stmt)]
+                    if self._is_known(*bounds) and not names_in(*bounds) & names_in(*box):
+                        entered = all_of([inner, is_entered(Range(*bounds))])
+                        self.check_on_host(body, {**box, index: Range(*bounds)}, kept, entered)
+            if any(jumps_out((stmt,))) or contains((stmt,), Check):
+                return
+            values = kept
+
+    def _is_known(self, *exprs: Expr) -> bool:
+        return not reads_memory(*exprs) and not names_in(*exprs) & self.private
+
+    def _check_corners(
+        self, stmt: Stmt, end: End, box: dict[Var, Range], values: dict[Expr, Expr], inner: Expr
+    ) -> None:
+        index = simplified(substitute(end.access.indices[end.axis], values))
+        if not self._is_known(index):
+            return
+        length, name = self._length(end), end.access.array.name
+        corners = extremes(index, box, end.sign, self.facts[stmt.origin])
+        for corner in corners or ():
+            condition = any_of([negated(inner), simplified(end.holds(corner, length))])
+            words = f" is out of bounds for axis {end.axis} of {name}, which has size "
+            message = ("index ", corner, words, length)
+            check = Check(condition, IndexError, message, span=stmt.span)
+            self.on_host.setdefault(condition, check)
+            self.settled.add(end)
+
+    def needed_on_host(self, facts: Facts) -> Block:
+        unproved = [condition for condition in self.on_host if not facts.proves(condition)]
+        for condition in reversed(unproved.copy()):
+            others = [other for other in unproved if other != condition]
+            related = [other for other in others if names_in(other) & names_in(condition)]
+            if related and facts.also(*related).proves(condition):
+                unproved = others
+        self.on_host = {condition: self.on_host[condition] for condition in unproved}
+        return tuple(self.on_host.values())
+
+    def check_in_threads(self, block: Block) -> Block:
+        new: list[Stmt] = []
+        passed: set[Expr] = set()
+        for stmt in block:
+            checks = self._checks(stmt, set() if isinstance(stmt, While) else passed)
+            stmt = with_blocks(stmt, self.check_in_threads)
+            if isinstance(stmt, While) and checks:  # its test is made before every iteration
+                stop = If(negated(stmt.condition), (Break(span=stmt.span),), span=stmt.span)
+                new.append(replace(stmt, condition=TRUE, body=(*checks, stop, *stmt.body)))
+            elif isinstance(stmt, Check) and self.facts[stmt.origin].proves(stmt.condition):
+                new += checks
+            else:
+                new += (*checks, stmt)
+            changed = stored((stmt,)) | assigned((stmt,)).keys()
+            passed = {condition for condition in passed if not names_in(condition) & changed}
+        return tuple(new)
+
+    def _checks(self, stmt: Stmt, passed: set[Expr]) -> Block:
+        unsafe: dict[tuple[Load, int, tuple[Expr, ...]], list[Expr]] = {}
+        for end in _ends(stmt):
+            goal = end.holds(end.access.indices[end.axis], self._length(end))
+            if end not in self.settled and not self._is_safe(end, goal):
+                unsafe.setdefault((end.access, end.axis, end.when), []).append(goal)
+        checks = []
+        for (access, axis, when), goals in unsafe.items():
+            if (condition := any_of([negated(all_of(when)), all_of(goals)])) not in passed:
+                passed.add(condition)
+                self.by_threads[access] = None
+                words = f"{text(access)} is out of bounds for axis {axis} of {access.array.name}"
+                checks.append(Check(condition, IndexError, (words,), span=stmt.span))
+        return tuple(checks)
+
+    def _is_safe(self, end: End, goal: Expr) -> bool:
+        facts = self.facts[end.origin].also(*end.when, *self.on_host)
+        why = f"{text(end.access)} stays in bounds"
+        return self.assuming.proves(facts, goal, self.assuming.orderings(), why)
+
+
+def _ends(stmt: Stmt) -> list[End]:
+    """Both ends of each index in a statement. An index of an index comes first."""
+    accesses = [access for expr in expressions(stmt) for access in _loads(expr, ())]
+    if isinstance(stmt, Store):
+        accesses.append((Load(stmt.array, stmt.indices), ()))
+    return [
+        End(stmt.origin, access, axis, sign, when)
+        for access, when in dict.fromkeys(accesses)
+        for axis in range(access.array.ndim)
+        for sign in (-1, 1)
+    ]
+
+
+def _loads(expr: Expr, when: tuple[Expr, ...]) -> Iterator[tuple[Load, tuple[Expr, ...]]]:
+    match expr:
+        case Select(test, _, _):
+            conditions = [(), (test,), (negated(test),)]
+        case Apply(Op.AND | Op.OR as op, (left, _)):
+            conditions = [(), (left if op is Op.AND else negated(left),)]
+        case _:
+            conditions = [()] * len(operands(expr))
+    for operand, condition in zip(operands(expr), conditions, strict=True):
+        yield from _loads(operand, (*when, *condition))
+    if isinstance(expr, Load):
+        yield expr, when

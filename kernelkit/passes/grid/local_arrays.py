@@ -1,0 +1,61 @@
+"""An array that an iteration makes for itself goes into its thread's local memory."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+from kernelkit.analysis.facts import Facts
+from kernelkit.errors import Refusal
+from kernelkit.ir.arithmetic import compare, integer, shape_of, upto
+from kernelkit.ir.estimates import Sizes
+from kernelkit.ir.evaluate import value_at
+from kernelkit.ir.names import Names
+from kernelkit.ir.nodes import Alloc, Block, Expr, For, Load, Map, Stmt, Store, Var, View
+from kernelkit.ir.ops import Op
+from kernelkit.ir.types import INT
+from kernelkit.ir.walk import rewrite, statements, substituted
+from kernelkit.passes.grid.assuming import Assuming
+
+MOST_BYTES = 4096  # a GPU sets this much aside for each of the threads that it can hold
+
+
+def with_fixed_shapes(
+    loop: Map, facts: Mapping[int, Facts], sizes: Sizes, assuming: Assuming, names: Names
+) -> Map:
+    """Local memory is laid out when the kernel is compiled, so each shape must be constant."""
+    allocs = [stmt for stmt in statements(loop.body) if isinstance(stmt, Alloc)]
+    lengths: dict[Expr, Expr] = {}
+    for alloc in allocs:
+        name = alloc.array.name
+        shape = [value_at(length, sizes) or 0 for length in alloc.shape]
+        if math.prod(shape) * alloc.array.dtype.itemsize > MOST_BYTES:
+            raise Refusal(f"each iteration makes {name}, which is too large for one thread")
+        for dim, length, value in zip(shape_of(alloc.array), alloc.shape, shape, strict=True):
+            goal, why = compare(length, Op.EQ, value), f"{name} is a local array of fixed size"
+            is_usable = value > 0 and lengths.setdefault(dim, integer(value)) == integer(value)
+            exact = assuming.exact_values()
+            if not (is_usable and assuming.proves(facts[alloc.origin], goal, exact, why)):
+                raise Refusal(f"each iteration makes {name}, and its size is not fixed")
+
+    def fixed(stmt: Stmt) -> Block:
+        if not isinstance(stmt, Alloc):
+            return (stmt,)
+        return filled_by_loops(replace(stmt, shape=shape_of(stmt.array)), For, names)
+
+    return replace(loop, body=substituted(rewrite(loop.body, fixed), lengths))
+
+
+def filled_by_loops(alloc: Alloc, kind: type[For | Map], names: Names) -> Block:
+    """An uninitialised array, and then a loop for each axis that gives it its contents."""
+    array, value = alloc.array, alloc.fill
+    if value is None:
+        return (alloc,)
+    indices = tuple(Var(names.fresh(f"{array.name}_{axis}"), INT) for axis in range(array.ndim))
+    if isinstance(value, View):
+        value = Load(value.array, (*value.indices, *indices))
+    fill: Stmt = Store(array, indices, value, span=alloc.span)
+    for index, length in reversed(list(zip(indices, shape_of(array), strict=True))):
+        fill = kind(index, upto(length), (fill,), span=alloc.span)
+    return (replace(alloc, fill=None), fill)

@@ -1,0 +1,98 @@
+"""Work out on the host what is the same for every thread, and pass it in.
+
+    y[i] = float32(g * dt) * x[i]      ->      g_dt_f32 = float32(g * dt)
+                                               y[i] = g_dt_f32 * x[i]
+
+Python's floats have 64 bits, and most GPUs are many times slower at those. This keeps them out
+of a float32 kernel. It also spares copying an array of which only the shape is used.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection
+
+from kernelkit.ir.liveness import live_in
+from kernelkit.ir.names import Names
+from kernelkit.ir.nodes import Apply, Assign, Block, Const, Dim, Expr, For, Map, Stmt, Var
+from kernelkit.ir.types import INT, Scalar
+from kernelkit.ir.walk import (
+    assigned,
+    names_in,
+    reads_memory,
+    rewrite,
+    statements,
+    subexpressions,
+    touched,
+    with_expressions,
+    with_operands,
+)
+
+
+def with_parameters(kernel: Block, live: Collection[str], names: Names) -> tuple[Block, Block]:
+    """What the host computes, and what is left of the kernel. `live` is read after it."""
+    moved, kernel = _without_uniform_assignments(kernel, live)
+    private, arrays = _private(kernel), touched(kernel)
+    parameters: dict[Expr, Assign] = {}
+
+    def visit(stmt: Stmt) -> Block:
+        def replaced(expr: Expr) -> Expr:
+            is_lone_shape = isinstance(expr, Dim) and expr.array.name not in arrays
+            if not (is_lone_shape or (_is_uniform(expr, private) and _uses_python_floats(expr))):
+                return with_operands(expr, replaced)
+            if expr not in parameters:
+                var = Var(names.fresh(_hint(expr)), expr.type)
+                parameters[expr] = Assign(var, expr, span=stmt.span)
+            return parameters[expr].var
+
+        is_launch_size = isinstance(stmt, Map) and stmt.level and not stmt.strided
+        return (stmt if is_launch_size else with_expressions(stmt, replaced),)
+
+    kernel = rewrite(kernel, visit)
+    return (*moved, *parameters.values()), kernel
+
+
+def _private(kernel: Block) -> set[str]:
+    indices = (stmt.index.name for stmt in statements(kernel) if isinstance(stmt, For | Map))
+    return {*indices, *assigned(kernel)}
+
+
+def _is_uniform(expr: Expr, private: Collection[str]) -> bool:
+    return not reads_memory(expr) and names_in(expr).isdisjoint(private)
+
+
+def _is_python_float(type: Scalar) -> bool:
+    return type.weak and type.is_inexact
+
+
+def _uses_python_floats(expr: Expr) -> bool:
+    """Whether this does arithmetic on a Python float, or converts one to something narrower."""
+    floats = [part for part in subexpressions(expr) if _is_python_float(part.type)]
+    if expr.type.is_inexact and expr.type.dtype.itemsize >= 8 * (1 + (expr.type.kind == "c")):
+        return any(isinstance(part, Apply) for part in floats)
+    return any(not isinstance(part, Const) for part in floats)
+
+
+def _without_uniform_assignments(kernel: Block, live: Collection[str]) -> tuple[Block, Block]:
+    assignments = [stmt for stmt in statements(kernel) if isinstance(stmt, Assign)]
+    times = Counter(stmt.var.name for stmt in assignments)
+    private, pinned = _private(kernel), live_in(kernel).union(live)
+    moved: dict[int, Assign] = {}
+    for stmt in assignments:
+        name, type = stmt.var.name, stmt.var.type
+        may_feed_floats = _is_python_float(type) or (type == INT and names_in(stmt.value))
+        is_steady = times[name] == 1 and name not in pinned
+        if may_feed_floats and is_steady and _is_uniform(stmt.value, private):
+            moved[stmt.origin] = stmt
+            private.remove(name)
+    return tuple(moved.values()), rewrite(kernel, lambda stmt: (stmt,) * (stmt.origin not in moved))
+
+
+def _hint(expr: Expr) -> str:
+    if isinstance(expr, Dim):
+        return (
+            f"{expr.array.name}_len" if expr.array.ndim == 1 else f"{expr.array.name}_n{expr.axis}"
+        )
+    variables = dict.fromkeys(part.name for part in subexpressions(expr) if isinstance(part, Var))
+    kind = "test" if expr.type.kind == "b" else f"{expr.type.kind}{8 * expr.type.dtype.itemsize}"
+    return "_".join([*(list(variables)[:3] or ["constant"]), kind])

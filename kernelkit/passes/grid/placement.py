@@ -1,0 +1,181 @@
+"""Decide what runs on the device. Afterwards each outermost map is to become a kernel."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from kernelkit.analysis.facts import Facts, facts_before
+from kernelkit.arch import Arch
+from kernelkit.errors import Refusal
+from kernelkit.ir.aliases import Aliases, family, partners
+from kernelkit.ir.arithmetic import upto
+from kernelkit.ir.estimates import Sizes, likely_count
+from kernelkit.ir.names import Names
+from kernelkit.ir.nodes import (
+    Alloc,
+    Assign,
+    Axis,
+    Block,
+    Check,
+    Expr,
+    For,
+    If,
+    Map,
+    Stmt,
+    Store,
+    Var,
+    While,
+)
+from kernelkit.ir.program import Program
+from kernelkit.ir.types import INT
+from kernelkit.ir.walk import (
+    assigned,
+    contains,
+    names_in,
+    reads_memory,
+    rewrite,
+    statements,
+    stored,
+    touched,
+    with_blocks,
+    with_expressions,
+)
+from kernelkit.passes.grid.assuming import Assuming
+from kernelkit.passes.grid.local_arrays import filled_by_loops, with_fixed_shapes
+from kernelkit.passes.nests import nest_of, outermost_maps
+from kernelkit.passes.step import where
+
+MANY_LAUNCHES = 1000
+
+
+def in_order(loop: Map) -> For:
+    return For(loop.index, loop.range, loop.body, span=loop.span, origin=loop.origin)
+
+
+@dataclass
+class Placement:
+    program: Program
+    sizes: Sizes
+    arch: Arch
+    assuming: Assuming
+    names: Names
+    declined: list[str] = field(default_factory=list)
+
+    @cached_property
+    def facts(self) -> Mapping[int, Facts]:
+        return facts_before(self.program)
+
+    @cached_property
+    def aliases(self) -> Aliases:
+        return Aliases.of(self.program.body)
+
+    def placed(self) -> Block:
+        return self._with_company(self._chosen(self.program.body, repeats=1))
+
+    def _chosen(self, block: Block, repeats: int) -> Block:
+        return tuple(new for stmt in block for new in self._choose(stmt, repeats))
+
+    def _choose(self, stmt: Stmt, repeats: int) -> Block:
+        if isinstance(stmt, Map):
+            assumed = len(self.assuming.made)
+            try:
+                self._require_worthwhile(stmt, repeats)
+                self._require_distinct_arrays(stmt)
+                if contains(stmt.body, Alloc):
+                    fixed = with_fixed_shapes(
+                        stmt, self.facts, self.sizes, self.assuming, self.names
+                    )
+                    return self._with_steady_range(fixed)
+                return self._with_steady_range(stmt)
+            except Refusal as refusal:
+                del self.assuming.made[assumed:]
+                why = f"{where(stmt)}{stmt.index.name} stays on the CPU: {refusal.reason}."
+                self.declined.append(why)
+                stmt = in_order(stmt)
+        if isinstance(stmt, For):
+            repeats *= likely_count(stmt.range, self.sizes) or 1
+        return (with_blocks(stmt, lambda inner: self._chosen(inner, repeats)),)
+
+    def _require_worthwhile(self, loop: Map, repeats: int) -> None:
+        """A launch takes microseconds, and a few iterations on the CPU take nanoseconds."""
+        loops = [stmt for stmt in statements((loop,)) if isinstance(stmt, Map | For)]
+        counts = [likely_count(each.range, self.sizes) for each in loops]
+        work = math.prod(math.inf if count is None else count for count in counts)
+        if repeats >= MANY_LAUNCHES and work < self.arch.warp_size:
+            raise Refusal("it would be launched very often, and never fill one warp")
+
+    def _require_distinct_arrays(self, loop: Map) -> None:
+        for name in sorted(stored(loop.body)):
+            same = partners(name, self.aliases.before[loop.origin]) - {name}
+            for other in sorted(same & touched(loop.body).keys()):
+                raise Refusal(f"{name} and {other} may be one array. Give each its own copy")
+
+    def _with_steady_range(self, loop: Map) -> Block:
+        """Python works out a range once. We need it in several places, so it must not change."""
+        before: list[Stmt] = []
+
+        def steady(bound: Expr) -> Expr:
+            if not reads_memory(bound) and not names_in(bound) & assigned(loop.body).keys():
+                return bound
+            var = Var(self.names.fresh(f"{loop.index.name}_bound"), INT)
+            before.append(Assign(var, bound, span=loop.span))
+            return var
+
+        steadied = with_expressions(loop, steady)
+        return (*before, steadied)
+
+    # In a loop around kernels, a stray statement on the host would drag its array back each time.
+
+    def _with_company(self, block: Block) -> Block:
+        def visit(stmt: Stmt) -> Stmt:
+            if not isinstance(stmt, For | While):
+                return stmt if isinstance(stmt, Map) else with_blocks(stmt, self._with_company)
+            used = [name for loop in outermost_maps(stmt.body) for name in touched(loop.body)]
+            return replace(stmt, body=self._on_device(stmt.body, family(used, stmt.body)))
+
+        return tuple(map(visit, block))
+
+    def _on_device(self, block: Block, resident: frozenset[str]) -> Block:
+        new: list[Stmt] = []
+        for is_simple, group in itertools.groupby(block, key=_is_simple):
+            run = tuple(group)
+            if is_simple and contains(run, Store) and touched(run).keys() & resident:
+                once = Var(self.names.fresh("once"), INT)
+                new += self._one_thread(Map(once, upto(1), run, span=run[0].span))
+                continue
+            for stmt in run:
+                if isinstance(stmt, Alloc) and stmt.array.name in resident:
+                    new += self._filled_by_kernel(stmt)
+                elif isinstance(stmt, If) or (_is_loop_in_order(stmt) and contains((stmt,), Map)):
+                    new.append(with_blocks(stmt, lambda inner: self._on_device(inner, resident)))
+                else:
+                    new.append(stmt)
+        return tuple(new)
+
+    def _one_thread(self, loop: Map) -> Block:
+        pairs = self.aliases.before.get(loop.body[0].origin, frozenset())
+        return loop.body if any(pair <= touched(loop.body).keys() for pair in pairs) else (loop,)
+
+    def _filled_by_kernel(self, alloc: Alloc) -> Block:
+        alloc_, *fill = filled_by_loops(alloc, Map, self.names)
+        maps = [loop for stmt in outermost_maps(tuple(fill)) for loop in nest_of(stmt).maps]
+        if alloc.array.name not in self.program.column_major:
+            maps.reverse()
+        axes = {loop.origin: Axis(min(rank, Axis.Z)) for rank, loop in enumerate(maps)}
+
+        def with_axis(stmt: Stmt) -> Block:
+            return (replace(stmt, axis=axes[stmt.origin]) if isinstance(stmt, Map) else stmt,)
+
+        return rewrite((alloc_, *fill), with_axis)
+
+
+def _is_loop_in_order(stmt: Stmt) -> bool:
+    return isinstance(stmt, For | While)
+
+
+def _is_simple(stmt: Stmt) -> bool:
+    return all(isinstance(part, Assign | Store | If | Check) for part in statements((stmt,)))

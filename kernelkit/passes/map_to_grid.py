@@ -1,0 +1,166 @@
+"""Turn each nest of maps into a kernel, with one thread for each iteration.
+
+    for i in parallel(n):              if n > 0:
+        y[i] = 2 * x[i]        ->          launch:
+                                               for block_x in blocks.x((n + 255) // 256):
+                                                   for thread_x in threads.x(256):
+                                                       i = block_x * 256 + thread_x
+                                                       if i < n:
+                                                           y[i] = 2 * x[i]
+
+Legal because the iterations of a map may run in any order. Each launch copies its own arrays
+there and back, which is slow but right; place-transfers then spares what it can. The parts of this
+pass are in `grid`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from kernelkit.analysis.facts import Facts, facts_before
+from kernelkit.errors import Refusal
+from kernelkit.ir.arithmetic import all_of, compare, is_entered
+from kernelkit.ir.estimates import Sizes, likely_sizes
+from kernelkit.ir.liveness import Liveness
+from kernelkit.ir.names import Names
+from kernelkit.ir.nodes import (
+    Array,
+    Block,
+    Expr,
+    For,
+    If,
+    Launch,
+    Map,
+    Return,
+    Space,
+    Stmt,
+    Transfer,
+    While,
+)
+from kernelkit.ir.ops import Op
+from kernelkit.ir.printing import listed, text
+from kernelkit.ir.program import Program
+from kernelkit.ir.walk import assigned, contains, moved, rewrite, stored, touched, with_blocks
+from kernelkit.options import Options
+from kernelkit.passes.grid.assuming import Assuming
+from kernelkit.passes.grid.bounds import Guarded, guarded
+from kernelkit.passes.grid.faults import Faults
+from kernelkit.passes.grid.geometry import Geometry
+from kernelkit.passes.grid.leftovers import Leftovers
+from kernelkit.passes.grid.parameters import with_parameters
+from kernelkit.passes.grid.placement import Placement, in_order
+from kernelkit.passes.nests import Nest, nest_of
+from kernelkit.passes.step import Rewrite, where
+
+
+def map_to_grid(program: Program, options: Options) -> Rewrite:
+    if not contains(program.body, Map):
+        raise Refusal("no loop is parallel, so all of the code runs on the CPU, compiled")
+    names, sizes, assuming = Names.of(program), likely_sizes(program), Assuming.of(program)
+    placement = Placement(program, sizes, options.limits, assuming, names)
+    program = replace(program, body=placement.placed()).assuming(*assuming.made)
+    if not contains(program.body, Map):
+        summary = "no loop suits a kernel, so all of the code runs on the CPU, compiled"
+        raise Refusal("\n".join([summary, *placement.declined]))
+    facts, liveness = facts_before(program), Liveness.of(program.body)
+    launcher = _Launcher(program.name, options, sizes, assuming, names, facts, liveness)
+    program = replace(program, body=launcher.launched(program.body, None)).assuming(*assuming.made)
+    kernels = launcher.summaries
+    reason = [
+        kernels[0] if len(kernels) == 1 else f"{len(kernels)} kernels, launched in order",
+        *launcher.details,
+        *placement.declined,
+        "Iterations that may run in any order may also run all at once. A guard idles the threads "
+        "past the end, and an empty range launches nothing.",
+    ]
+    return Rewrite(program, "\n".join(reason))
+
+
+@dataclass
+class _Launcher:
+    function: str
+    options: Options
+    sizes: Sizes
+    assuming: Assuming
+    names: Names
+    facts: Mapping[int, Facts]
+    liveness: Liveness
+    summaries: list[str] = field(default_factory=list)
+    details: list[str] = field(default_factory=list)
+
+    def launched(self, block: Block, faults: Faults | None) -> Block:
+        return tuple(new for stmt in block for new in self._statement(stmt, faults))
+
+    def _statement(self, stmt: Stmt, faults: Faults | None) -> Block:
+        if not contains((stmt,), Map):
+            return (stmt,)
+        # Reading the flags waits for the device, so do it once, after a loop that must end.
+        if faults is None and (isinstance(stmt, Map) or _must_end(stmt)):
+            faults = Faults(self.names)
+            return faults.watching(self._statement(stmt, faults))
+        if isinstance(stmt, Map) and faults:
+            return self._kernel(stmt, faults)
+        return (with_blocks(stmt, lambda inner: self.launched(inner, faults)),)
+
+    def _kernel(self, outer: Map, faults: Faults) -> Block:
+        nest, facts, span = nest_of(outer), self.facts[outer.origin], outer.span
+        nest = replace(nest, body=rewrite(nest.body, _within_a_thread))
+        live = self.liveness.after[outer.origin]
+        entered = [is_entered(loop.range) for loop in nest.maps]
+
+        def is_at_most(count: Expr, limit: int) -> bool:
+            goal, why = compare(count, Op.LE, limit), "the iterations fit in one grid"
+            ceilings = self.assuming.ceilings(limit)
+            return self.assuming.proves(facts.also(*entered), goal, ceilings, why)
+
+        safe = guarded(nest, self.facts, self.assuming)
+        leftovers = Leftovers.of(nest, live, self.names)
+        work = leftovers.in_kernel(replace(nest, body=faults.flagged(safe.body)))
+        geometry = Geometry.of(nest.maps, self.sizes, self.options, is_at_most)
+        kernel = geometry.around(nest.maps, work, self.names.copy())
+        parameters, kernel = with_parameters(kernel, live, self.names)
+        name = self.names.fresh(f"{self.function}_kernel")
+        self._explain(name, nest, geometry, safe)
+        launch = _with_transfers(Launch(name, geometry.grid, geometry.block, kernel, span=span))
+        before = (*safe.on_host, *parameters, *leftovers.allocations())
+        run = (*before, *launch, *leftovers.readings())
+        if unsure := [condition for condition in entered if not facts.proves(condition)]:
+            run = (If(all_of(unsure), run, span=span, note="a grid cannot be empty"),)
+        return (*run, *leftovers.repeated)
+
+    def _explain(self, name: str, nest: Nest, geometry: Geometry, safe: Guarded) -> None:
+        indices = ", ".join(loop.index.name for loop in nest.maps)
+        shape = "×".join(str(dimension.threads) for dimension in geometry.dimensions)
+        each = indices if len(nest.maps) == 1 else f"({indices})"
+        summary = f"one thread for each {each}, in blocks of {shape}" if shape else "one thread"
+        self.summaries.append(summary)
+        sentences = [f"{where(nest.maps[0])}{name} has {summary}."]
+        if not shape:
+            sentences.append("It saves copying its arrays to the host and back.")
+        if safe.on_host:
+            sentences.append("The host first checks that the arrays are long enough.")
+        if safe.checked_by_threads:
+            accesses = listed(map(text, safe.checked_by_threads))
+            sentences.append(f"Each thread checks the bounds of {accesses}.")
+        self.details.append(" ".join(sentences))
+
+
+def _must_end(stmt: Stmt) -> bool:
+    return isinstance(stmt, For) and not contains(stmt.body, While, Return)
+
+
+def _within_a_thread(stmt: Stmt) -> Block:
+    return (in_order(stmt) if isinstance(stmt, Map) else stmt,)
+
+
+def _with_transfers(launch: Launch) -> Block:
+    local = [name for name, target in assigned(launch.body).items() if isinstance(target, Array)]
+    arrays = [array for array in touched(launch.body).values() if array.name not in local]
+    spaces = dict.fromkeys(local, Space.LOCAL) | {array.name: Space.GLOBAL for array in arrays}
+    written = [array for array in arrays if array.name in stored(launch.body)]
+    return (
+        *(Transfer(array, Space.GLOBAL, span=launch.span) for array in arrays),
+        replace(launch, body=moved(launch.body, spaces)),
+        *(Transfer(array, Space.HOST, span=launch.span) for array in written),
+    )
