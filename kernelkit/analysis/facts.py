@@ -45,23 +45,28 @@ from kernelkit.ir.program import Program
 from kernelkit.ir.types import BOOL
 from kernelkit.ir.walk import statements, subexpressions
 
-__all__ = ["Facts", "facts_before", "fixed_inputs"]
+__all__ = ["Facts", "facts_and_fixed_inputs", "facts_before", "fixed_inputs"]
 
 LARGEST_CHOICE = 200  # nodes in the "either this or that" which an `if` leaves behind
 
 
 def facts_before(program: Program) -> Mapping[int, Facts]:
     """By the origin of each statement, at every depth."""
-    return _walked(program).before
+    return facts_and_fixed_inputs(program)[0]
 
 
 def fixed_inputs(program: Program) -> frozenset[Expr]:
     """The variables and lengths that keep the caller's value throughout."""
-    changed = _walked(program).changes(program.body)
+    return facts_and_fixed_inputs(program)[1]
+
+
+def facts_and_fixed_inputs(program: Program) -> tuple[Mapping[int, Facts], frozenset[Expr]]:
+    walk = _walked(program)
+    changed = walk.changes(program.body)
     scalars = [input.binding for input in program.inputs if isinstance(input.binding, Var)]
     lengths = [Dim(array, axis) for array in program.input_arrays for axis in range(array.ndim)]
     given: list[Var | Dim] = [*scalars, *lengths]
-    return frozenset(each for each in given if place_of(each) not in changed)
+    return walk.before, frozenset(each for each in given if place_of(each) not in changed)
 
 
 def _walked(program: Program) -> _Walk:

@@ -9,10 +9,10 @@ NumPy's integers wrap around. Python's are taken not to overflow.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
-from kernelkit.ir.arithmetic import constant
-from kernelkit.ir.evaluate import value_at
-from kernelkit.ir.nodes import Apply, Cast, Const, Dim, Expr, Load, Pick, Select, Space
+from kernelkit.ir.evaluate import convert, value_at
+from kernelkit.ir.nodes import Apply, Cast, Const, Dim, Expr, Load, Pick, Select, Space, Var
 from kernelkit.ir.ops import Op
 from kernelkit.ir.types import INT, Scalar
 from kernelkit.ir.walk import with_operands
@@ -76,10 +76,20 @@ def _wherever(expr: Expr) -> Expr:
 class Script:
     """Names are numbered as they come, so the user's own never enter the text."""
 
-    lines: list[str] = field(default_factory=list)
+    lines: list[str] = field(default_factory=lambda: ["(declare-fun flip (Int Int) Int)"])
     atoms: dict[Expr, str] = field(default_factory=dict)
     _terms: dict[Expr, str] = field(default_factory=dict)
+    _pinned: dict[Expr, Any] = field(default_factory=dict)
     _divisions: dict[tuple[str, str], tuple[str, str]] = field(default_factory=dict)
+
+    def assume(self, condition: Expr) -> None:
+        """After `n == 17`, n is written as 17, and `i * n` is no longer a product of unknowns."""
+        self.require(self.term(condition))
+        match condition:
+            case Apply(Op.EQ, (Var() | Dim() as name, value)) if name.type.is_integer:
+                if (number := self._constant(value)) is not None:
+                    self._pinned[name] = convert(number, name.type)
+                    self._terms[name] = numeral(number)
 
     def require(self, formula: str) -> None:
         self.lines.append(f"(assert {formula})")
@@ -112,8 +122,17 @@ class Script:
                 self.require(_between(name, expr.type.limits[0], expr.type.limits[-1]))
         return self.atoms[expr]
 
+    def _constant(self, expr: Expr) -> int | None:
+        try:
+            value = value_at(expr, self._pinned)
+        except (ValueError, OverflowError):  # such as an integer to a negative power
+            return None
+        return None if value is None else int(value)
+
     def _formula(self, expr: Expr) -> str | None:
-        if (value := _constant(expr)) is not None:
+        if isinstance(expr, Const) and expr.type == INT:
+            return numeral(int(expr.value.real))
+        if (value := self._constant(expr)) is not None:
             return str(bool(value)).lower() if expr.type.kind == "b" else numeral(value)
         match expr:
             case Select(condition, then, otherwise):
@@ -148,7 +167,7 @@ class Script:
 
     def _arithmetic(self, expr: Apply) -> str | None:
         op, args, type = expr.op, expr.args, expr.type
-        terms, constants = list(map(self.term, args)), list(map(_constant, args))
+        terms, constants = list(map(self.term, args)), list(map(self._constant, args))
         match op, constants:
             case Op.MUL, _ if type == INT and any(abs(c or 0) >= HASH_FACTOR for c in constants):
                 return None
@@ -168,14 +187,33 @@ class Script:
                 return f"(div {terms[0]} {2**bits})"
             case Op.BITAND, [_, int(mask)] if mask >= 0 and mask & (mask + 1) == 0:
                 return f"(mod {terms[0]} {mask + 1})"
+            case (Op.LSHIFT, [1, _]) | (Op.POW, [2, _]) if type == INT:
+                return self._power_of_two(expr, terms[1])
             case Op.BITAND, _:  # only clears bits
                 atom = self._atom(expr)
                 for term in terms:
                     self.require(f"(=> (>= {term} 0) (<= 0 {atom} {term}))")
                 return atom
+            case Op.BITXOR, _:
+                return self._xor(expr, *terms)
             case _:
                 return None
         return exact if type == INT else self._wrapped(exact, type)
+
+    def _power_of_two(self, expr: Expr, exponent: str) -> str:
+        atom = self._atom(expr)
+        self.require(f"(=> (<= 0 {exponent} 62) (< {exponent} {atom}))")
+        for bits in range(32):
+            self.require(f"(=> (= {exponent} {bits}) (= {atom} {2**bits}))")
+        return atom
+
+    def _xor(self, expr: Expr, a: str, b: str) -> str:
+        """All that z3 learns is that `^` undoes itself, which is what pairs `i` with `i ^ bit`."""
+        atom = self._atom(expr)
+        self.require(f"(= {atom} (flip {a} {b}) (flip {b} {a}))")
+        self.require(f"(and (= (flip {atom} {b}) {a}) (= (flip {atom} {a}) {b}))")
+        self.require(f"(= (< {atom} 0) (xor (< {a} 0) (< {b} 0)))")
+        return atom
 
     def _divided(self, a: str, b: str, divisor: int | None) -> tuple[str, str]:
         """Python's `divmod`, whose remainder has the divisor's sign. SMT-LIB's is never negative.
@@ -201,13 +239,3 @@ class Script:
 
 def _sort(type: Scalar) -> str:
     return "Bool" if type.kind == "b" else "Int"
-
-
-def _constant(expr: Expr) -> int | None:
-    if isinstance(expr, Const) and expr.type == INT:
-        return constant(expr)
-    try:
-        value = value_at(expr, {})
-    except ValueError:  # an integer to a negative power
-        return None
-    return None if value is None else int(value)

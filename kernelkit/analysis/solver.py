@@ -30,7 +30,7 @@ def solve(conditions: Iterable[Expr], smallest: Iterable[Expr] = ()) -> Example 
     """Values that meet the conditions, and bring each of `smallest` in turn closest to zero."""
     script = Script()
     for condition in conditions:
-        script.require(script.term(condition))
+        script.assume(condition)
     goals = []
     for goal in smallest:
         goals.append(script.declare())

@@ -1,0 +1,77 @@
+"""When a proof fails for some sizes, find little to assume about them that makes it go through."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from kernelkit.analysis.solver import is_impossible
+from kernelkit.ir.arithmetic import compare
+from kernelkit.ir.nodes import Apply, Cast, Const, Dim, Expr, Var
+from kernelkit.ir.ops import Op
+from kernelkit.ir.types import BOOL, INT
+from kernelkit.ir.walk import subexpressions
+
+MOST_RELATED = 8  # sizes. Their pairs are tried, so this bounds the work.
+
+Sizes = Mapping[Expr, int]
+
+
+def sizes_in(conditions: Sequence[Expr], sizes: Sizes) -> Sizes:
+    parts = (part for part in subexpressions(*conditions) if isinstance(part, Var | Dim))
+    return {part: sizes[part] for part in parts if part in sizes}
+
+
+def exactly(sizes: Sizes) -> list[Expr]:
+    return [Apply(Op.EQ, (size, Const(value, size.type)), BOOL) for size, value in sizes.items()]
+
+
+def ruling_out(conditions: Sequence[Expr], sizes: Sizes) -> tuple[Expr, ...]:
+    """Facts about these sizes that make the conditions impossible, as their exact values do.
+
+    A relation such as `k >= n` is better than `k == 500`, since more calls will meet it.
+    """
+    values = exactly(sizes)
+    relations = list(_relations(dict(itertools.islice(sizes.items(), MOST_RELATED))))
+
+    def suffice(facts: Sequence[Expr]) -> bool:
+        pinned_first = sorted(facts, key=lambda fact: fact not in values)
+        return is_impossible([*pinned_first, *conditions])
+
+    candidates = relations if suffice(relations) else relations + values
+    needed = _needed([], candidates, suffice)
+    # More facts can make z3 give up where fewer did not, which misleads the search.
+    return tuple(needed if suffice(needed) else values)
+
+
+def _relations(sizes: Sizes) -> Iterator[Expr]:
+    """What holds now, the more general first."""
+    numbers = {
+        size if size.type == INT else Cast(size, INT): value
+        for size, value in sizes.items()
+        if value in INT.limits
+    }
+    for ops in ((Op.GE, Op.LE), (Op.GT, Op.LT)):
+        for size, value in numbers.items():
+            holding = [op for op in ops if op.value(value, 0)]
+            is_plain = isinstance(size, Dim)  # no length is negative
+            yield from (compare(size, op, 0) for op in holding if not (is_plain and op is Op.GE))
+        for (one, a), (other, b) in itertools.permutations(numbers.items(), 2):
+            if ops[0].value(a, b):
+                yield compare(one, ops[0], other)
+
+
+def _needed(
+    kept: list[Expr], candidates: list[Expr], suffice: Callable[[Sequence[Expr]], bool]
+) -> list[Expr]:
+    """A few candidates that suffice along with `kept`, from as early in the list as can be.
+
+    This is Junker's QuickXplain, which halves the list instead of trying each fact in turn.
+    """
+    if kept and suffice(kept):
+        return []
+    if len(candidates) <= 1:
+        return candidates
+    half = len(candidates) // 2
+    late = _needed(kept + candidates[:half], candidates[half:], suffice)
+    return _needed(kept + late, candidates[:half], suffice) + late

@@ -1,0 +1,196 @@
+"""Do the iterations of a loop depend on one another through an array?
+
+They do if one writes an element that another reads or writes. The answer is a proof that they do
+not, an example in which they do, or what stands in the way of either.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+from kernelkit.analysis.accesses import Access, Accesses, accesses
+from kernelkit.analysis.assumptions import Sizes, exactly, ruling_out, sizes_in
+from kernelkit.analysis.collisions import Collision, Witness, two_iterations
+from kernelkit.analysis.facts import facts_and_fixed_inputs
+from kernelkit.analysis.knowledge import Facts, Place, place_of, places_in
+from kernelkit.analysis.signs import signs
+from kernelkit.analysis.solver import NoExample, is_impossible, solve
+from kernelkit.ir.aliases import Aliases, Pairs, partners
+from kernelkit.ir.arithmetic import Linear, constant
+from kernelkit.ir.nodes import Dim, Expr, For, Map, Var
+from kernelkit.ir.printing import listed, text
+from kernelkit.ir.program import Program
+from kernelkit.ir.walk import expressions, stored, subexpressions
+
+
+@dataclass(frozen=True)
+class Independent:
+    provided: tuple[Expr, ...] = ()  # conditions on the inputs, which this call meets
+
+
+@dataclass(frozen=True)
+class Conflict:
+    witness: Witness
+    is_certain: bool  # the loop has these two iterations in this very call
+
+
+@dataclass(frozen=True)
+class Undecided:
+    why: str
+
+
+Verdict: TypeAlias = Independent | Conflict | Undecided
+Filter = Callable[[Access], bool]
+
+
+class Dependences:
+    """One analysis of a program, to ask about each of its loops."""
+
+    def __init__(self, program: Program) -> None:
+        self.facts, fixed = facts_and_fixed_inputs(program)
+        self._signs = Facts().also(*signs(program))
+        self._aliases = Aliases.of(program.body)
+        self._sizes = {size: int(value) for size, value in program.sizes.items() if size in fixed}
+
+    def of(self, loop: For | Map) -> LoopDependences:
+        """The loop must be one that `accesses` can follow."""
+        pairs = self._aliases.before[loop.origin]
+        written = {alias for name in stored(loop.body) for alias in partners(name, pairs)}
+        body = accesses(loop, written)
+        return LoopDependences(body, self.facts[loop.origin], self._signs, pairs, self._sizes)
+
+
+@dataclass(frozen=True)
+class LoopDependences:
+    body: Accesses
+    facts: Facts
+    signs: Facts
+    aliases: Pairs
+    sizes: Sizes
+
+    def verdict(self, writes: Filter = lambda _: True, others: Filter = lambda _: True) -> Verdict:
+        """Whether any of these writes collides with any of these other accesses."""
+        undecided, size_dependent = [], []
+        for collision in self._collisions(writes, others):
+            question = self._question(collision.conditions)
+            if is_impossible(question):
+                continue
+            now = exactly(sizes_in(question, self.sizes))
+            is_safe_now = is_impossible([*now, *question])
+            if is_safe_now and self._repeats:
+                size_dependent.append(question)
+                continue
+            # With one iteration anything is safe, but would be of use to no other call.
+            now = [] if is_safe_now else now
+            if witness := self._witness(collision, now):
+                return Conflict(witness, not is_safe_now and self._is_known(*self._bounds))
+            undecided.append(Undecided(self._obstacle(collision, now)))
+        if undecided:
+            return undecided[0]
+        needs = (ruling_out(each, sizes_in(each, self.sizes)) for each in size_dependent)
+        return Independent(tuple(dict.fromkeys(fact for facts in needs for fact in facts)))
+
+    def surely_repeats(self) -> bool:
+        """Whether this call reaches a second iteration, if it reaches the loop."""
+        return self._is_known(*self._bounds) and self._repeats
+
+    def _collisions(self, writes: Filter, others: Filter) -> Iterator[Collision]:
+        by_array: dict[str, list[Access]] = {}
+        for access in self.body.found:
+            by_array.setdefault(access.array.name, []).append(access)
+        for name, own in by_array.items():
+            stores = tuple(access for access in own if access.is_write and writes(access))
+            aliases = sorted(partners(name, self.aliases) - {name})
+            touching = [*own, *(access for alias in aliases for access in by_array.get(alias, ()))]
+            rest = tuple(sorted(filter(others, touching), key=lambda access: access.is_write))
+            if stores and rest and not _keep_to_their_own(self.body.loop, stores + rest):
+                yield Collision(self.body, stores, rest)
+
+    def _question(self, conditions: Sequence[Expr]) -> list[Expr]:
+        return [*self._facts_with_signs.about(*conditions), *conditions]
+
+    @cached_property
+    def _facts_with_signs(self) -> Facts:
+        return self.signs.plus(self.facts.known)
+
+    @property
+    def _bounds(self) -> tuple[Expr, ...]:
+        return expressions(self.body.loop)
+
+    @cached_property
+    def _repeats(self) -> bool:
+        question = self._question(two_iterations(self.body.loop))
+        return not is_impossible([*exactly(sizes_in(question, self.sizes)), *question])
+
+    @cached_property
+    def _settled(self) -> frozenset[Place]:
+        """What this call's sizes and the indices of loops decide."""
+        given = places_in(*self.sizes)
+        return self.facts.settled(given) | places_in(self.body.loop.index, *self.body.inner)
+
+    def _is_known(self, *exprs: Expr) -> bool:
+        return places_in(*exprs) <= self._settled
+
+    def _witness(self, collision: Collision, now: Sequence[Expr]) -> Witness | None:
+        """The smallest collision that needs no particular data."""
+        name = collision.writes[0].array.name
+
+        def plain(some: Sequence[Access]) -> tuple[Access, ...]:
+            mine = (access for access in some if access.array.name == name)
+            return tuple(each for each in mine if self._is_known(*each.indices, *each.conditions))
+
+        writes, others = plain(collision.writes), plain(collision.others)
+        if not writes or not others:
+            return None
+        # A range that data decides could always be made to straddle zero, which shows nothing.
+        wraps = self._is_known(*self._bounds)
+        sure = Collision(self.body, writes, others, is_sure=True, wraps=wraps)
+        question = [*now, *self._question(sure.conditions)]
+        example = solve(question, smallest=sure.goals)
+        return None if isinstance(example, NoExample) else sure.witness(example, question)
+
+    def _obstacle(self, collision: Collision, now: Sequence[Expr]) -> str:
+        example = solve([*now, *self._question(collision.conditions)], smallest=collision.goals)
+        if isinstance(example, NoExample):
+            spelled = listed(dict.fromkeys(f"`{access}`" for access in collision.others))
+            return f"the indices in {spelled} are too intricate to compare"
+        write, other = collision.pair(example)
+        for access in (write, other):
+            if culprits := self._culprits(access.indices):
+                return f"`{access}` depends on {culprits}"
+        if write.array.name != other.array.name:
+            return f"{write.array.name} and {other.array.name} may be the same array"
+        both = listed(dict.fromkeys(f"`{access}`" for access in (write, other)))
+        if culprits := self._culprits((*write.conditions, *other.conditions, *self._bounds)):
+            return f"whether two iterations meet at {both} depends on {culprits}"
+        return f"the indices in {both} are too intricate to compare"
+
+    def _culprits(self, exprs: Sequence[Expr]) -> str:
+        outside = (
+            f"the value of {text(part)}"
+            for part in subexpressions(*exprs)
+            if isinstance(part, Var | Dim)
+            and place_of(part) not in self._settled
+            and part not in self.body.unknowns
+        )
+        culprits = self.body.mysteries(*exprs) or list(dict.fromkeys(outside))
+        return listed(culprits) if culprits else ""
+
+
+def _keep_to_their_own(loop: For | Map, touching: Sequence[Access]) -> bool:
+    """The common case needs no solver: along some axis, all use one index such as `2 * i + 1`.
+
+    It must never be negative, since `a[-1]` and `a[n - 1]` are one element.
+    """
+    start, stop, step = map(constant, expressions(loop))
+    lowest = None if step is None else start if step > 0 else None if stop is None else stop + 1
+    for indices in zip(*(access.indices for access in touching), strict=True):
+        if lowest is not None and len(set(indices)) == 1:
+            line = Linear.of(indices[0])
+            factor = line.terms.get(loop.index, 0)
+            if len(line.terms) == 1 and factor > 0 and factor * lowest + line.offset >= 0:
+                return True
+    return False

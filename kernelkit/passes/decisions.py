@@ -1,0 +1,82 @@
+"""What `parallelize` decides about each loop, and how that is put into words."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kernelkit.ir.nodes import Assign, Expr, For, While
+from kernelkit.ir.printing import listed
+
+LONGEST_SUMMARY = 70
+VERBS = {True: "can run in parallel", False: "must run in order"}
+
+
+@dataclass(frozen=True)
+class Decision:
+    loop: For | While
+    is_parallel: bool
+    why: str
+    provided: tuple[Expr, ...] = ()  # what the host function must check
+
+
+def explained(decisions: Sequence[Decision]) -> str:
+    """A summary, and then a line for each loop."""
+    return "\n".join([_summary(decisions), *map(_sentence, decisions)])
+
+
+def index_name(loop: For) -> str:
+    """An index that outlives its loop is a copy of the loop's own, and has the user's name."""
+    copies = (stmt.var.name for stmt in _targets(loop) if stmt.value == loop.index)
+    return next(copies, loop.index.name)
+
+
+def title(loop: For | While) -> str:
+    if name := _written_name(loop):
+        return f"the loop over {name}"
+    return "the while loop" if isinstance(loop, While) else "the loop"
+
+
+def _targets(loop: For) -> list[Assign]:
+    """The assignments that the `for` line itself stands for."""
+    return [stmt for stmt in loop.body if isinstance(stmt, Assign) and stmt.span == loop.span]
+
+
+def _written_name(loop: For | While) -> str | None:
+    """What the user calls the loop's variable: `for value in a` has an index of our making."""
+    if isinstance(loop, While):
+        return None
+    if loop.span is None:
+        return loop.index.name
+    written = set(re.findall(r"\w+", loop.span.code)) - {"_"}
+    names = (index_name(loop), *(stmt.var.name for stmt in _targets(loop)))
+    # A name that was taken, say by the caller of a helper, has a number added.
+    spellings = (each for name in names for each in (name, re.sub(r"_\d+$", "", name)))
+    return next((each for each in spellings if each in written), None)
+
+
+def _sentence(decision: Decision) -> str:
+    line = f"line {decision.loop.span.line}: " if decision.loop.span else ""
+    return f"{line}{title(decision.loop)} {VERBS[decision.is_parallel]}: {decision.why}."
+
+
+def _summary(decisions: Sequence[Decision]) -> str:
+    """The loops by name if that is short and clear, and otherwise by number."""
+    names = [_short_name(decision.loop) for decision in decisions]
+    groups: dict[str, list[str]] = {verb: [] for verb in VERBS.values()}
+    for name, decision in zip(names, decisions, strict=True):
+        groups[VERBS[decision.is_parallel]].append(name)
+    groups = {verb: group for verb, group in groups.items() if group}
+    named = "; ".join(f"{listed(group)} {verb}" for verb, group in groups.items())
+    if len(named) <= LONGEST_SUMMARY and len(set(names)) == len(names):
+        return named
+    return "; ".join(
+        f"{len(group)} loop{'s' * (len(group) > 1)} {verb}" for verb, group in groups.items()
+    )
+
+
+def _short_name(loop: For | While) -> str:
+    if isinstance(loop, While) or loop.span is None:
+        return _written_name(loop) or title(loop)
+    return _written_name(loop) or f"the loop on line {loop.span.line}"
