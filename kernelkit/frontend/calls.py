@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from types import FunctionType, MethodType
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from kernelkit.frontend.frame import Frame
 from kernelkit.frontend.functions import SCALAR_FUNCTIONS, Calling, Rule, conversion
 from kernelkit.frontend.outside import constant_value
 from kernelkit.frontend.promotion import cast, ufunc
-from kernelkit.frontend.source import Definition, definition_of, plain_function
+from kernelkit.frontend.source import Definition, definition_of, plain_function, plain_method
 from kernelkit.frontend.values import ELEMENTWISE, NONE, Method, Static, Value, describe, scalar
 from kernelkit.frontend.webs import Assignment, merged
 from kernelkit.ir.jumps import placeholders, without_jumps
@@ -54,8 +54,8 @@ def call(frame: Frame, node: ast.Call, callee: Value, args: Arguments, named: Ke
         bound = _bind(target.signature, name, args, named)
         bound.apply_defaults()
         return _inline(frame, node, target.definition, bound.arguments, target.enclosing)
-    if isinstance(target, MethodType) and (method := _users(target.__func__)):
-        return _call_function(frame, node, method, [Static(target.__self__), *args], named)
+    if (method := plain_method(target)) and (function := _users(method.__func__)):
+        return _call_function(frame, node, function, [Static(method.__self__), *args], named)
     if function := _users(target):
         return _call_function(frame, node, function, args, named)
     raise CompileError(_unsupported(name, callee, args))

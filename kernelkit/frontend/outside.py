@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
-from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from kernelkit.errors import CompileError
 from kernelkit.frontend.promotion import literal
-from kernelkit.frontend.source import plain_function
+from kernelkit.frontend.source import plain_function, plain_method
 from kernelkit.frontend.values import Static, Value
 from kernelkit.ir.nodes import Array, Var, View
 from kernelkit.ir.program import Fixed, Input
@@ -62,8 +61,10 @@ def fingerprint(value: Any, exact: bool = False) -> object:
             type(value),
             *(fingerprint(each, exact=True) for each in value[: LONGEST_TUPLE + 1]),
         )
-    if isinstance(value, str | range | np.dtype | MethodType):
+    if isinstance(value, str | range | np.dtype):
         return value
+    if method := plain_method(value):
+        return method
     if function := plain_function(value):
         defaults = (function.__defaults__, tuple((function.__kwdefaults__ or {}).values()))
         return (_Identity(function), function.__code__, fingerprint(defaults))

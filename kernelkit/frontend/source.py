@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any
 
 from kernelkit.errors import CompileError
@@ -80,6 +80,12 @@ def plain_function(value: Any) -> FunctionType | None:
     """The Python function behind a kernel or a `numba.njit` function, or the function itself."""
     function = getattr(value, "py_func", value)
     return function if isinstance(function, FunctionType) else None
+
+
+def plain_method(value: Any) -> MethodType | None:
+    """The bound method behind a kernel that was looked up on an object, or the method itself."""
+    method = value if isinstance(value, MethodType) else getattr(value, "py_func", None)
+    return method if isinstance(method, MethodType) else None
 
 
 def syntax_of(function: FunctionType) -> Function:
