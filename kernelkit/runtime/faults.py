@@ -5,6 +5,7 @@ from __future__ import annotations
 import linecache
 import traceback
 from collections.abc import Iterable
+from typing import Any
 
 from kernelkit.codegen.module import Module
 from kernelkit.errors import KernelKitError, Span, located

@@ -21,6 +21,7 @@ class Target:
 
 
 ASKED_FOR_EMULATOR = Target("emulator", "as asked")
+_NO_COMPILER = "there is a GPU but no CUDA compiler: install kernelkit[cu13] or kernelkit[cu12]"
 
 
 @functools.cache
@@ -31,12 +32,16 @@ def best_target() -> Target:
     # A broken installation or driver can fail in any way, and none of them may stop the emulator.
     try:
         if not importlib.import_module("numba.cuda").is_available():
-            return Target("emulator", "no GPU found")
+            return Target("emulator", _NO_COMPILER if _has_driver() else "no GPU found")
         name, (major, minor) = importlib.import_module("kernelkit.runtime.gpu").trial_launch()
     except Exception as error:
         reason = str(error).strip().partition("\n")[0] or type(error).__name__
         return Target("emulator", f"a trial launch on the GPU failed: {reason}")
     return Target("gpu", name, Arch(f"sm_{major}{minor}", (major, minor)))
+
+
+def _has_driver() -> bool:
+    return bool(importlib.import_module("numba.cuda.cudadrv.driver").driver.is_available)
 
 
 def target_for(options: Options) -> Target:
