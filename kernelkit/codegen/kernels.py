@@ -1,0 +1,119 @@
+"""A launch's body as a `@cuda.jit` function: what one thread does.
+
+for block_x in blocks.x(count):                 i = cuda.blockIdx.x * cuda.blockDim.x
+    for thread_x in threads.x(256):      ->         + cuda.threadIdx.x
+        i = block_x * 256 + thread_x            if i < n:
+        if i < n: ...                               ...
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from kernelkit.codegen.lines import Line, tuple_text
+from kernelkit.codegen.module import KernelSpec, Parameter
+from kernelkit.codegen.numba_dialect import NumbaDialect
+from kernelkit.codegen.scope import Scope
+from kernelkit.codegen.statements import Writer, in_users_order, order_of
+from kernelkit.ir.arithmetic import integer
+from kernelkit.ir.jumps import jumps_out, without_jumps
+from kernelkit.ir.liveness import live_in
+from kernelkit.ir.nodes import (
+    Alloc,
+    Apply,
+    Array,
+    Block,
+    Dim,
+    Expr,
+    Launch,
+    Level,
+    Map,
+    Range,
+    Space,
+    Stmt,
+    Var,
+)
+from kernelkit.ir.ops import Op
+from kernelkit.ir.program import Program
+from kernelkit.ir.types import BOOL, INT, Scalar
+from kernelkit.ir.walk import (
+    all_subexpressions,
+    rewrite,
+    rewrite_expressions,
+    substitute,
+    with_operands,
+)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    spec: KernelSpec
+    arguments: tuple[Expr | Array, ...]  # what the host passes
+    lines: list[Line]
+
+
+class _KernelWriter(Writer):
+    def allocation(self, alloc: Alloc) -> str:
+        shape = tuple_text([self.dialect.text(length) for length in alloc.shape])
+        element = self.dialect.type_name(Scalar(alloc.array.dtype))
+        return f"{self.dialect.scope['cuda']}.local.array({shape}, {element})"
+
+
+def kernel_of(launch: Launch, program: Program, scope: Scope) -> Kernel:
+    body = rewrite(launch.body, lambda stmt: _for_one_thread(stmt, launch, scope))
+    # An array that stays on the host can still lend its length.
+    lengths: dict[Expr, Expr] = {
+        dim: Var(scope.fresh(f"{dim.array.name}_shape_{dim.axis}"), INT)
+        for dim in dict.fromkeys(all_subexpressions(body))
+        if isinstance(dim, Dim) and dim.array.space is Space.HOST
+    }
+    body = rewrite_expressions(body, lambda expr: substitute(expr, lengths))
+    given: dict[Expr | Array, Expr] = {var: dim for dim, var in lengths.items()}
+    read = filter(str.isidentifier, live_in(body))  # which `cuda.threadIdx.x` is not
+    taken = in_users_order(set(read), body, program)
+    name = scope.fresh(launch.name)
+    writer = _KernelWriter(NumbaDialect(scope, on_device=True))
+    lines = writer.function(name, [each.name for each in taken], body)
+    return Kernel(
+        KernelSpec(name, tuple(_parameter(each, program) for each in taken)),
+        tuple(given.get(each, each) for each in taken),
+        [Line(f"@{scope['cuda']}.jit", launch.span), *lines],
+    )
+
+
+def _parameter(value: Var | Array, program: Program) -> Parameter:
+    if isinstance(value, Var):
+        return Parameter(value.type)
+    return Parameter(Scalar(value.dtype), value.ndim, order_of(value, program))
+
+
+def _for_one_thread(stmt: Stmt, launch: Launch, scope: Scope) -> Block:
+    """The hardware runs the maps over blocks and threads. Other maps are loops."""
+    if not isinstance(stmt, Map):
+        return (stmt,)
+    body = stmt.body
+    if stmt.level is None or stmt.strided:
+        # A `return` ends one iteration, and this thread has more to do.
+        body = without_jumps(body, jumps_out(body), lambda: Var(scope.fresh("done"), BOOL))
+    if stmt.level is None or stmt.axis is None:
+        return (replace(stmt, body=body),)
+    axis = stmt.axis
+
+    def hardware(member: str) -> Var:
+        return Var(f"{scope['cuda']}.{member}.{axis.name.lower()}", INT)
+
+    own = hardware("blockIdx" if stmt.level is Level.GRID else "threadIdx")
+    index = stmt.index if stmt.strided else own
+    block_start = Apply(Op.MUL, (stmt.index, integer(launch.block[axis])), INT)
+
+    def spelled(expr: Expr) -> Expr:
+        if stmt.level is Level.GRID and expr == block_start:
+            return Apply(Op.MUL, (index, hardware("blockDim")), INT)
+        return index if expr == stmt.index else with_operands(expr, spelled)
+
+    body = rewrite_expressions(body, spelled)
+    if stmt.strided:
+        return (replace(stmt, range=Range(own, stmt.range.stop, hardware("gridDim")), body=body),)
+    if stmt.note and body:
+        return (replace(body[0], note=f"{stmt.note}\n{body[0].note}"), *body[1:])
+    return body
