@@ -6,10 +6,11 @@ a block that a pass left alone is found in the layout's cache.
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from kernelkit.ir import nodes, walk
 from kernelkit.ir.nodes import Array, Block, Space, Stmt
@@ -34,44 +35,49 @@ class _Painter:
     uses: Counter[Array]  # in the whole program
     budget: int = MOST_STATEMENTS
 
-    def block(self, block: Block, is_outermost: bool = False) -> Figure:
-        items = []
-        for position, stmt in enumerate(block):
+    def block(self, block: Block, room: float = 0, is_outermost: bool = False) -> Figure:
+        items, busy = [], list[Stmt]()
+        runs = _runs(block)
+        room = room if _is_nest(block) else 0
+        for position, run in enumerate(runs):
             if self.budget <= 0:
-                left = sum(1 for _ in walk.statements(block[position:]))
+                left = sum(1 for rest in runs[position:] for _ in walk.statements(rest))
                 items.append(Item(shapes.caption([f"… and {left:,} more, not drawn"])))
                 break
             self.budget -= 1
-            items.append(self.item(stmt))
-        busy = [stmt for stmt, item in zip(block, items, strict=False) if item.reads or item.writes]
+            item = _folded(run) if len(run) > 1 else self.item(run[0], room)
+            items.append(item)
+            busy += run if item.reads or item.writes else ()
         # Arrows that would only pass through to the next scope in are left out.
         if not busy or (not is_outermost and len(busy) == 1 and walk.blocks(busy[0])):
             return shapes.stack([item.figure for item in items] or [shapes.caption(["pass"])])
         on_host = walk.contains(block, nodes.Launch, nodes.Transfer)
         return wired(items, with_ovals=is_outermost or on_host)
 
-    def item(self, stmt: Stmt) -> Item:
+    def item(self, stmt: Stmt, room: float) -> Item:
+        inside = list(walk.statements((stmt,)))
         found = subsets.accesses(stmt)
         if walk.blocks(stmt):
             # What is made and used up inside a scope is not seen from outside.
-            made = set(map(subsets.created, walk.statements((stmt,))))
+            made = set(map(subsets.created, inside))
             here = Counter(access.array for access in found)
             private = {array for array in here if array in made and here[array] >= self.uses[array]}
             found = [access for access in found if access.array not in private]
-        labelled = not isinstance(stmt, nodes.Transfer | nodes.Bind | nodes.Alloc)
-        reads = _traffic((access for access in found if not access.writes), labelled)
-        writes = _traffic((access for access in found if access.writes), labelled)
-        item = Item(self.figure(stmt), reads, writes)
-        match stmt:
-            case nodes.Transfer():
-                return replace(item, abreast=True)
-            case nodes.Bind():
-                return replace(item, moves_data=False)
-        return item
+        labelled = not isinstance(stmt, nodes.Transfer | nodes.Alloc)
+        return Item(
+            self.figure(stmt, room),
+            reads=_traffic((access for access in found if not access.writes), labelled),
+            writes=_traffic((access for access in found if access.writes), labelled),
+            abreast=isinstance(stmt, nodes.Transfer),
+            renames=frozenset(
+                array for each in inside if isinstance(each, nodes.Bind) for array in each.targets
+            ),
+        )
 
-    def figure(self, stmt: Stmt) -> Figure:
-        def scope(look: shapes.Scope, body: Block, title: str = headline(stmt)) -> Figure:
-            return shapes.scope(look, title, self.block(body), stmt.origin)
+    def figure(self, stmt: Stmt, room: float) -> Figure:
+        def scope(look: shapes.Scope, body: Block, title: str = "") -> Figure:
+            contents = functools.partial(self.block, body)
+            return shapes.scope(look, title or headline(stmt), contents, stmt.origin, room)
 
         match stmt:
             case nodes.For(body=body) | nodes.While(body=body):
@@ -82,13 +88,35 @@ class _Painter:
                 return scope(shapes.KERNEL, body)
             case nodes.If(_, then, otherwise):
                 branches = [scope(shapes.CONDITION, then)]
-                if otherwise:
-                    branches.append(replace(scope(shapes.CONDITION, otherwise, "else"), spots=()))
+                branches += [scope(shapes.CONDITION, otherwise, "else")] if otherwise else []
                 return shapes.stack(branches, gap=4)
             case nodes.Transfer(to=to):
                 return shapes.transfer("to host" if to is Space.HOST else "to device", stmt.origin)
         quiet = not isinstance(stmt, nodes.Store) and not walk.reads_memory(*walk.expressions(stmt))
         return shapes.statement(headline(stmt), stmt.origin, quiet)
+
+
+def _is_nest(block: Block) -> bool:
+    """With one scope and no store beside it, that scope may fill the width of its parent."""
+    return sum(bool(walk.blocks(stmt)) or isinstance(stmt, nodes.Store) for stmt in block) == 1
+
+
+def _runs(block: Block) -> list[Block]:
+    """Each statement alone, but checks of sizes together: one for each axis would bury the rest."""
+
+    def is_size_check(stmt: Stmt) -> bool:
+        return isinstance(stmt, nodes.Check) and not walk.reads_memory(*walk.expressions(stmt))
+
+    runs: list[Block] = []
+    for are_checks, run in itertools.groupby(block, is_size_check):
+        runs += [tuple(run)] if are_checks else [(stmt,) for stmt in run]
+    return runs
+
+
+def _folded(checks: Block) -> Item:
+    errors = dict.fromkeys(each.error.__name__ for each in checks if isinstance(each, nodes.Check))
+    title = f"{len(checks)} checks, else {' or '.join(errors)}"
+    return Item(shapes.statement(title, checks[0].origin, quiet=True))
 
 
 def _traffic(accesses: Iterable[subsets.Access], labelled: bool) -> Traffic:

@@ -37,6 +37,7 @@ class Edge:
     head: int
     visible: bool = True  # if not, it only keeps one node below the other
     arrow: bool = True
+    length: int = 1  # in rows, at least
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,8 @@ class Layout:
 
 def lay_out(nodes: Sequence[Node], edges: Sequence[Edge]) -> Layout:
     graph = graphviz.Digraph(
-        # The limits bound the two searches whose effort can explode.
-        graph_attr={"ranksep": "0.14", "nodesep": "0.16", "nslimit": "20", "mclimit": "0.5"},
+        # nslimit bounds the search for positions, whose effort can explode.
+        graph_attr={"ranksep": "0.14", "nodesep": "0.16", "nslimit": "20", "ordering": "in"},
         node_attr={"label": "", "fixedsize": "true", "shape": "box"},
         edge_attr={"dir": "none"},
     )
@@ -68,6 +69,7 @@ def lay_out(nodes: Sequence[Node], edges: Sequence[Edge]) -> Layout:
             str(edge.tail),
             str(edge.head),
             id=str(number),
+            minlen=str(edge.length),
             style=None if edge.visible else "invis",
             weight="4" if edge.visible else "1",
         )

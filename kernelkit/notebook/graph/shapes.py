@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import html
 import math
-from collections.abc import Iterable, Sequence
+import textwrap
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import wcwidth
@@ -18,7 +19,8 @@ from kernelkit.notebook.graph.layout import Point
 
 FONT, SMALL_FONT = 12, 11
 LINE = 15
-COLUMNS, MOST_LINES = 46, 4  # longer text is wrapped, and then cut
+COLUMNS, MOST_LINES = 48, 4  # longer text is wrapped, and then cut
+INDENT = "\N{NO-BREAK SPACE}" * 2
 MARGIN = 12
 PADDING = 7
 
@@ -103,10 +105,10 @@ def stack(figures: Sequence[Figure], gap: float = 5) -> Figure:
 # Text
 
 
-def wrapped(text: str) -> list[str]:
+def wrapped(text: str, columns: int = COLUMNS) -> list[str]:
     printable = "".join(char if char.isprintable() else "�" for char in text[:1000])
-    lines = wcwidth.wrap(printable, COLUMNS, subsequent_indent="  ", break_on_hyphens=False)
-    return lines if len(lines) <= MOST_LINES else [*lines[: MOST_LINES - 1], "  …"]
+    lines = textwrap.wrap(printable, columns, subsequent_indent=INDENT, break_on_hyphens=False)
+    return lines if len(lines) <= MOST_LINES else [*lines[: MOST_LINES - 1], INDENT + "…"]
 
 
 def measured(lines: Iterable[str], size: int = FONT) -> int:
@@ -178,14 +180,19 @@ def caption(lines: Sequence[str]) -> Figure:
     return Figure(width, LINE * len(lines) - 1, words)
 
 
-def scope(look: Scope, title: str, body: Figure, origin: int) -> Figure:
-    lines = wrapped(title)
-    tag_width = measured([look.tag], 10) + 12 if look.tag else 0
-    width = max(measured(lines) + tag_width, body.width) + 2 * PADDING
+def scope(
+    look: Scope, title: str, contents: Callable[[float], Figure], origin: int, room: float
+) -> Figure:
+    """At least `room` wide. `contents` is told how much room there is inside."""
+    lines = wrapped(title, COLUMNS + 8)
+    tag = "" if look is PARALLEL and len(title) > COLUMNS - 8 else look.tag
+    r, rim = look.radius, 4 * look.stacked
+    inside = max(measured(lines) + bool(tag) * (measured([tag], 10) + 12), room - rim - 2 * PADDING)
+    body = contents(inside)
+    width = max(inside, body.width) + 2 * PADDING
     head = LINE * len(lines) + 6
     gap = 0 if look is CONDITION else 5
     height = head + gap + body.height + PADDING
-    r, rim = look.radius, 4 * look.stacked
     svg = element(
         "rect",
         width=width,
@@ -198,7 +205,7 @@ def scope(look: Scope, title: str, body: Figure, origin: int) -> Figure:
     )
     if look is not CONDITION:
         band = element("rect", width=width, height=head, rx=r, fill=look.colour, opacity=0.17)
-        svg += band + _text([look.tag], width - PADDING, 3, font_size=10, text_anchor="end")
+        svg += band + _text([tag], width - PADDING, 3, font_size=10, text_anchor="end")
     for by in range(2, rim + 1, 2):
         card = f"M{r + by} {height + by:g}H{width + by - r:g}q{r} 0 {r} -{r}V{r + by}"
         svg += element("path", d=card, fill="none", stroke=look.colour, opacity=1 - by / 7)
@@ -262,5 +269,4 @@ def document(figure: Figure, marks: Marks) -> str:
         font_size=FONT,
         color="#1f2328",
         fill="currentColor",
-        **{"xml:space": "preserve"},
     )

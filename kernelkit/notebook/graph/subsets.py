@@ -49,7 +49,14 @@ def accesses(stmt: Stmt) -> list[Access]:
     assigned = Counter(name.name for each in walk.statements(inside) for name in walk.defined(each))
     varying = dict.fromkeys([*assigned, *walk.stored(inside)])
     once = frozenset(name for name, count in assigned.items() if count == 1)
-    return list(_in_block((stmt,), varying, once))
+    found = list(_in_block((stmt,), varying, once))
+    # Where two arrays trade names, what is done to one is done to the other the next time round.
+    for bind in (each for each in walk.statements(inside) if isinstance(each, nodes.Bind)):
+        if {*bind.targets} == {*bind.sources}:
+            traded = [access for access in found if access.array in bind.targets]
+            found += (replace(access, array=array) for access in traded for array in bind.targets)
+            found = list(dict.fromkeys(found))
+    return found
 
 
 def created(stmt: Stmt) -> Array | None:
@@ -94,9 +101,6 @@ def _own(stmt: Stmt, varying: Varying) -> Iterator[Access]:
             if isinstance(fill, View):
                 yield access(fill.array, fill.indices)
             yield access(array, writes=True)
-        case nodes.Bind(targets, sources):
-            yield from map(access, sources)
-            yield from (access(target, writes=True) for target in targets)
         case nodes.Return(value):
             views = (leaf for leaf in walk.leaves(value) if isinstance(leaf, View))
             yield from (access(view.array, view.indices) for view in views)

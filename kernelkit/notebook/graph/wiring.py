@@ -14,6 +14,11 @@ from kernelkit.notebook.graph.shapes import Figure
 
 Traffic: TypeAlias = Mapping[Array, tuple[str, ...]]  # each array's label, in lines
 
+# In rows of statements. An array that is needed further down is drawn again: long arrows are hard
+# to follow, and it is they that make a layout slow.
+LONGEST_ARROW = 4
+MOST_ABREAST = 5
+
 
 @dataclass(frozen=True)
 class Item:
@@ -23,7 +28,7 @@ class Item:
     reads: Traffic = field(default_factory=dict)
     writes: Traffic = field(default_factory=dict)
     abreast: bool = False  # stands beside neighbours of its kind, as copies do
-    moves_data: bool = True  # if not, its arrows are dashed
+    renames: frozenset[Array] = frozenset()  # these names now stand for other arrays
 
 
 def wired(items: Sequence[Item], with_ovals: bool) -> Figure:
@@ -33,6 +38,7 @@ def wired(items: Sequence[Item], with_ovals: bool) -> Figure:
     for position, stage in enumerate(stages):
         later = {array for each in stages[position + 1 :] for item in each for array in item.reads}
         sketch.add_stage(stage, later)
+        sketch.forget_before(position - LONGEST_ARROW)
     return sketch.drawn()
 
 
@@ -44,12 +50,14 @@ def _stages(items: Sequence[Item]) -> Iterator[list[Item]]:
 
     for (is_busy, abreast), run in itertools.groupby(items, kind):
         if not is_busy:
-            yield [Item(shapes.stack([item.figure for item in run]))]
+            idle = list(run)
+            renames = frozenset(array for item in idle for array in item.renames)
+            yield [Item(shapes.stack([item.figure for item in idle]), renames=renames)]
             continue
         row: list[Item] = []
         for item in run:
             clashes = any(other.writes.keys() & {*item.reads, *item.writes} for other in row)
-            if row and (not abreast or clashes or len(row) == 6):
+            if row and (not abreast or clashes or len(row) == MOST_ABREAST):
                 yield row
                 row = []
             row.append(item)
@@ -65,11 +73,13 @@ class _Sketch:
     inks: list[tuple[Space, bool]] = field(default_factory=list)  # of the visible edges
     latest: dict[Array, int] = field(default_factory=dict)  # the oval with an array's contents
     floor: list[int] = field(default_factory=list)  # what the next stage must stay below
+    starts: list[int] = field(default_factory=list)  # the first node of each stage
     unread: set[Array] = field(default_factory=set)  # written, and not yet used
     writers: dict[int, int] = field(default_factory=dict)  # of the ovals
 
     def add_stage(self, stage: list[Item], read_later: set[Array]) -> None:
         floor, self.floor = self.floor, []
+        self.starts.append(len(self.nodes))
         for item in stage:
             box = self.node(item.figure, is_box=not item.abreast)
             # A write to part of an array carries on from the oval that was waiting for it.
@@ -78,23 +88,25 @@ class _Sketch:
             for array, label in {**dict.fromkeys(waiting, ()), **item.reads}.items():
                 source = self.latest.get(array)
                 if source is None:
-                    source = self.array(array, self.with_ovals or not item.moves_data)
+                    source = self.array(array, self.with_ovals)
                     self.keep_below(floor, source)
                     is_held_down = True
                 is_held_down |= self.writers.get(source) in floor
                 self.unread.discard(array)
-                self.arrow(source, box, label, array.space, item.moves_data and array in item.reads)
+                self.arrow(source, box, label, array.space, array in item.reads)
             if not is_held_down:
                 self.keep_below(floor, box)
+            for array in item.renames:
+                self.forget(array)
             self.floor += self.outputs(item, box, read_later)
 
     def outputs(self, item: Item, box: int, read_later: set[Array]) -> list[int]:
         """Gives the nodes that the next stage's own inputs must stay below."""
         targets = []
         for array, label in item.writes.items():
-            as_oval = self.with_ovals or array in read_later or not item.moves_data
+            as_oval = self.with_ovals or array in read_later
             targets.append(self.array(array, as_oval))
-            self.arrow(box, targets[-1], label, array.space, item.moves_data)
+            self.arrow(box, targets[-1], label, array.space)
             if as_oval:
                 self.unread.add(array)
                 self.writers[targets[-1]] = box
@@ -107,22 +119,30 @@ class _Sketch:
 
     def array(self, array: Array, as_oval: bool) -> int:
         if not as_oval:
-            self.latest.pop(array, None)
-            self.unread.discard(array)
+            self.forget(array)
             return self.node(shapes.connector(array.space), is_oval=True)
         self.latest[array] = self.node(shapes.oval(array.name, array.space), is_oval=True)
         return self.latest[array]
+
+    def forget(self, array: Array) -> None:
+        self.latest.pop(array, None)
+        self.unread.discard(array)
+
+    def forget_before(self, stage: int) -> None:
+        for array, oval in list(self.latest.items()):
+            if oval < self.starts[max(stage, 0)]:
+                self.forget(array)
 
     def keep_below(self, above: list[int], node: int) -> None:
         self.edges += [Edge(each, node, visible=False) for each in above]
 
     def arrow(
-        self, tail: int, head: int, label: tuple[str, ...], space: Space, solid: bool
+        self, tail: int, head: int, label: tuple[str, ...], space: Space, solid: bool = True
     ) -> None:
         """A label is a node half way along, so that Graphviz makes room for it."""
         stops = [tail, self.node(shapes.caption(label)), head] if label else [tail, head]
         for start, end in itertools.pairwise(stops):
-            self.edges.append(Edge(start, end, arrow=end == head))
+            self.edges.append(Edge(start, end, arrow=end == head, length=1 if solid else 2))
             self.inks.append((space, not solid))
 
     def drawn(self) -> Figure:
