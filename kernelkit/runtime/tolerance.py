@@ -75,7 +75,11 @@ def _excuses(
         allowed = ROUNDINGS * rounding + np.maximum(_allowance(noise), by_chance)
         yield same(actual, wide.astype(actual.dtype)) | (_distance(actual, wide) <= allowed)
     if (jittered := rerun(Variant.JITTERED)) is not None:
-        noise = np.maximum(noise, _size(jittered - expected))
+        # Two results that cancel may have had the same jitter. Such an element gets the usual one.
+        moved = _size(jittered - expected)
+        noise = np.maximum(
+            noise, np.where(moved > 0, moved, np.quantile(moved, 0.75) / _LUCK * _MARGIN)
+        )
         yield error <= ROUNDINGS * rounding + _allowance(noise)
 
 

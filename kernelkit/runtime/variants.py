@@ -25,10 +25,11 @@ class Variant(Enum):
     REFILLED = auto()  # np.empty gives ones: what changes was never written
     SHAKEN = auto()  # the inputs are a little off: this shows what cancellation magnifies
     WIDE = auto()  # float64 in place of float32
-    JITTERED = auto()  # sin, exp and the like are off in the last bit, as another library's are
+    JITTERED = auto()  # sin, exp and the like are off in the last bits, as another library's are
 
 
 _WIDER = {np.float32: np.float64, np.complex64: np.complex128}
+_STEPS = (-4, -3, -2, -1, 1, 2, 3, 4)  # in roundings
 _EXACT = {Op.SQRT, Op.COPYSIGN, Op.FMOD}
 _INEXACT_NAMES = {
     *(name for op in MATH_FUNCTIONS - _EXACT for name in (op.name.lower(), op.value.__name__)),
@@ -97,5 +98,5 @@ def _jittered(function: Callable[..., Any], *args: Any, **named: Any) -> Any:
     exact = function(*args, **named)
     if not isinstance(exact, float | complex | np.inexact) or exact == np.round(exact):
         return exact
-    step = (-2, -1, 1, 2)[hash((abs(exact),)) % 1021 % 4]
+    step = _STEPS[hash((abs(exact),)) % 1021 % len(_STEPS)]
     return exact * (1 + step * float(np.finfo(np.asarray(exact).dtype).eps))
