@@ -1,12 +1,20 @@
 """What many tests need: a function's IR, and a comparison with what Python makes of it."""
 
+import ast
 import copy
 import inspect
+import linecache
+import math
+import textwrap
+import zlib
 
+import numba
 import numpy as np
 
 from kernelkit.frontend.translate import translate
 from kernelkit.ir.interpret import interpret
+from kernelkit.options import Options
+from kernelkit.passes.pipeline import run_passes
 
 
 def translation_of(function, *args, **named):
@@ -42,3 +50,18 @@ def assert_same_result(program, function, *args):
         expected = function(*theirs)
     result = interpret(program, translation_of(function, *ours).values)
     assert_same((result, ours), (expected, theirs))
+
+
+def define(text, **names):
+    """The last function in some source text, which reads as if it came from a file."""
+    source = textwrap.dedent(text).lstrip("\n")
+    file = f"<test {zlib.crc32(source.encode())}>"
+    linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
+    namespace = {"np": np, "math": math, "prange": numba.prange, **names}
+    exec(compile(source, file, "exec"), namespace)
+    return namespace[ast.parse(source).body[-1].name]
+
+
+def steps_of(function, *args, **options):
+    steps = run_passes(program_of(function, *args), Options().updated(**options))
+    return {step.name: step for step in steps}

@@ -225,6 +225,10 @@ def nth(bounds: Range, position: Expr) -> Expr:
             return position
         case Const(1 | -1 as step):
             return Apply(Op.ADD if step == 1 else Op.SUB, (bounds.start, position), INT)
+        case Const(int(step)) if step < 0:
+            return Apply(
+                Op.SUB, (bounds.start, Apply(Op.MUL, (position, integer(-step)), INT)), INT
+            )
     stride = Apply(Op.MUL, (position, bounds.step), INT)
     return stride if bounds.start == integer(0) else Apply(Op.ADD, (bounds.start, stride), INT)
 

@@ -13,6 +13,7 @@ from kernelkit.ir.nodes import (
     Bind,
     Block,
     Break,
+    Cast,
     Check,
     Const,
     Continue,
@@ -41,6 +42,8 @@ Speller = Callable[[Expr], ast.expr]
 
 
 def _tree(expr: Expr) -> ast.expr:
+    if isinstance(expr, Cast) and expr.type.dtype == expr.value.type.dtype:
+        return _tree(expr.value)  # between `int` and int64, say, no bit changes
     return syntax(expr, _tree, lambda array: array.name)
 
 

@@ -98,4 +98,6 @@ def _chain(kind: type[ast.boolop], args: list[ast.expr]) -> ast.expr:
             ast.Compare(again, [ast.LtE() | ast.Lt() as second], [high]),
         ] if kind is ast.And and ast.dump(middle) == ast.dump(again):
             return ast.Compare(low, [first, second], [middle, high])
+    while len(values) > 2:  # ast.unparse would put the third and later ones in parentheses
+        values[:2] = [ast.Name(ast.unparse(ast.BoolOp(kind(), values[:2])))]
     return ast.BoolOp(kind(), values)

@@ -71,8 +71,8 @@ class Geometry:
         dimensions = []
         for axis, group, extent, threads in zip(Axis, groups, extents, block, strict=False):
             room = arch.max_grid[axis] * threads
-            # Along x, no loop that could ever finish comes near the limit.
-            is_vast = room >= 2**38 and (extent or 0) <= room
+            # Along x there is room for billions. That is not worth a line in every program.
+            is_vast = room >= 2**32 and (extent or 0) <= room
             fits = is_vast or is_at_most(_product(group), room)
             most_blocks = None if fits else arch.max_grid[axis]
             dimensions.append(Dimension(axis, tuple(group), threads, most_blocks))
