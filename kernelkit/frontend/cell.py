@@ -160,6 +160,11 @@ class Leftovers:
     translation: Translation
     variants: Mapping[str, Mapping[int, Value]]  # by name, then by the value of its marker
 
+    @property
+    def has_arrays(self) -> bool:
+        slots = (slot for variants in self.variants.values() for slot in variants.values())
+        return any(isinstance(part, View) for slot in slots for part in _parts(slot))
+
     def values(self, result: Sequence[Any]) -> dict[str, Any]:
         """The variables that were assigned, from what the program returned."""
         parts, found = iter(result), {}

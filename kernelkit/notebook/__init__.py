@@ -1,0 +1,1 @@
+"""The `%%kernelkit` magic, and what a notebook shows."""

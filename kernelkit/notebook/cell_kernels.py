@@ -1,0 +1,38 @@
+"""What a `def` in a `%%kernelkit` cell becomes."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping
+from types import FunctionType
+from typing import Any
+
+from kernelkit.errors import CompileError
+from kernelkit.frontend.source import body_of, syntax_of
+from kernelkit.notebook.drivers import Loop, Scope, loops_in
+from kernelkit.runtime.kernel import Kernel
+
+
+class CellKernel(Kernel):
+    """A function whose loops are all drivers may run as Python, as those loops would in a cell."""
+
+    def __call__(self, /, *args: Any, **named: Any) -> Any:
+        try:
+            return super().__call__(*args, **named)
+        except CompileError:  # nothing has run yet
+            if not all(map(Scope.of(self._function).is_driver, _loops_of(self._function))):
+                raise
+        return self.py_func(*args, **named)
+
+
+def as_kernel(function: FunctionType, options: Mapping[str, Any]) -> Kernel | None:
+    """None for a function with nothing to compile. Compiled code can still use it as a helper."""
+    if inspect.isgeneratorfunction(function):
+        return None
+    if all(map(Scope.of(function).only_shows, _loops_of(function))):
+        return None
+    return CellKernel(function, **options)
+
+
+def _loops_of(function: FunctionType) -> list[Loop]:
+    return list(loops_in(body_of(syntax_of(function))))

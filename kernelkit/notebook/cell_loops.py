@@ -1,0 +1,96 @@
+"""Check a cell's loops against Python, and work out every variable that they leave behind."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping, Sequence
+from types import CodeType, FunctionType
+from typing import Any
+
+import numpy as np
+
+from kernelkit.emulator import interruptible
+from kernelkit.frontend.cell import Loops, translate_leftovers
+from kernelkit.frontend.final_values import only_result
+from kernelkit.ir.aliases import written_inputs
+from kernelkit.ir.interpret import interpret
+from kernelkit.options import Options
+from kernelkit.runtime.check import Checked
+from kernelkit.runtime.copies import Copies, arrays_in
+from kernelkit.runtime.execute import execute
+from kernelkit.runtime.lowering import lower
+from kernelkit.runtime.reference import NUMPY, Outcome, Reference, named_results
+from kernelkit.runtime.swap import Swap
+from kernelkit.runtime.workload import UNKNOWN_TRIPS, iterations_of, nests_of
+
+
+def python_reference(loops: Loops) -> Reference:
+    """The loops as they were written, in a function, so that the notebook is not touched."""
+
+    def named(variables: Mapping[str, Any]) -> dict[str, Any]:
+        parts = (named_results(variables[name], name) for name in loops.carried)
+        return {name: value for part in parts for name, value in part.items()}
+
+    def run(values: Mapping[str, Any], swap: Swap) -> Outcome:
+        function = _as_function(loops, [*loops.parameters, "__locals__"], "__locals__()")
+        variables = swap(function)(*(swap(values[name]) for name in loops.parameters), locals)
+        return Outcome(named(variables), leftovers=variables)
+
+    def run_compiled(values: Mapping[str, Any], swap: Swap) -> Outcome:
+        function = _as_function(loops, loops.parameters, ", ".join(loops.carried))
+        result = interruptible(swap(function))(*(values[name] for name in loops.parameters))
+        return Outcome(named(loops.carried_values(result)))
+
+    return Reference(NUMPY, run, run_compiled, lambda result: named(loops.carried_values(result)))
+
+
+def _as_function(loops: Loops, parameters: Sequence[str], result: str) -> FunctionType:
+    definition = loops.definition
+    module = ast.parse(f"def {definition.name}({', '.join(parameters)}): return {result}")
+    [node] = module.body
+    assert isinstance(node, ast.FunctionDef)
+    node.body[:0] = definition.body
+    constants = compile(module, definition.file, "exec", dont_inherit=True).co_consts
+    code = next(each for each in constants if isinstance(each, CodeType))
+    assert isinstance(definition.globals, dict)
+    return FunctionType(code, definition.globals)
+
+
+def committed_variables(loops: Loops, checked: Checked, options: Options) -> dict[str, Any]:
+    """Write the outcome into the notebook's arrays, and give the variables that were assigned."""
+    if checked.leftovers is not None:
+        found = {name: checked.adopted(value) for name, value in checked.leftovers.items()}
+    else:
+        found = _worked_out(loops, options)  # from the arrays as they were, so before the commit
+    carried = loops.carried_values(checked.commit())
+    # After `u = new`, the two must be one array, though they come from different runs.
+    twins = {name: found[name] for name in arrays_in(carried) if name in found}
+    leftovers = {
+        name: _shared(found[name], twins, carried) for name in loops.leftovers if name in found
+    }
+    return leftovers | carried
+
+
+def _shared(value: Any, twins: Mapping[str, Any], carried: Mapping[str, Any]) -> Any:
+    for name, twin in twins.items():
+        if value is twin:
+            return carried[name]
+    alike = {name: twin for name, twin in twins.items() if twin.strides == carried[name].strides}
+    return Copies(carried, alike).adopted(value)
+
+
+def _worked_out(loops: Loops, options: Options) -> dict[str, Any]:
+    """The leftovers with no Python run to take them from: a second program that is not shown."""
+    leftovers = translate_leftovers(loops, loops.leftovers)
+    if leftovers.has_arrays:
+        values = loops.translation.values
+        arrays = [name for name in loops.carried if isinstance(values[name], np.ndarray)]
+        leftovers = translate_leftovers(loops, [*loops.leftovers, *arrays])
+    cut = only_result(leftovers.translation)
+    copies = Copies.of(cut.values if written_inputs(cut.program) else {})
+    values = {**cut.values, **copies.values}
+    if iterations_of(nests_of(cut.program, values)) < UNKNOWN_TRIPS:  # not worth compiling
+        result = interpret(cut.program, values)
+    else:
+        result = execute(lower(cut, options), values, options).result
+    return {name: copies.adopted(value) for name, value in leftovers.values(result).items()}

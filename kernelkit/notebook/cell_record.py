@@ -1,0 +1,136 @@
+"""Run what a cell compiles, its loops and its calls of kernels, and gather one report."""
+
+from __future__ import annotations
+
+import ast
+from collections import Counter
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from kernelkit.codegen.module import Module
+from kernelkit.frontend.cell import Loops
+from kernelkit.frontend.source import own_nodes
+from kernelkit.ir.walk import statements
+from kernelkit.notebook.cell_loops import committed_variables, python_reference
+from kernelkit.notebook.cell_reference import CellReference
+from kernelkit.notebook.cell_text import CellText
+from kernelkit.notebook.flags import Flags
+from kernelkit.notebook.undo import Undo
+from kernelkit.runtime.check import check
+from kernelkit.runtime.copies import arrays_in
+from kernelkit.runtime.execute import execute
+from kernelkit.runtime.kernel import Call, Kernel, as_plain_python, prepared
+from kernelkit.runtime.lowering import Lowering, lower
+from kernelkit.runtime.report import Report, Timing, merged
+from kernelkit.runtime.settings import resolved
+from kernelkit.runtime.targets import target_for
+
+# A check runs the loops in Python, so a driver's thousand calls cannot all have one.
+MOST_CHECKS_PER_SHAPE = 3
+MOST_CHECKS_PER_LOWERING = 10
+
+
+class Record:
+    def __init__(self, namespace: dict[str, Any], text: CellText, flags: Flags) -> None:
+        self.undo = Undo(namespace)
+        self._text, self._flags = text, flags
+        self._reference = None
+        if flags.reference is not None:
+            self._reference = CellReference(flags.reference, namespace, self.undo)
+        self._checks_each_run = self._reference is None and not flags.no_check
+        self._reports: list[Report] = []
+        self._lowerings: dict[Module, Lowering] = {}
+        self._lines: set[range] = set()
+        self._checks: Counter[Hashable] = Counter()
+        self._calls = self._checked_calls = 0
+        self._is_in_statement = False  # one that has called a kernel
+
+    def run_loops(self, loops: Loops) -> None:
+        options, values = resolved(**self._flags.options), loops.translation.values
+        lowering = lower(loops.translation, options)
+        self._before(lowering, values)
+        with as_plain_python():
+            reference = python_reference(loops) if self._checks_each_run else None
+            checked = check(lowering, values, options, reference)
+        body = loops.definition.body
+        self._lines.add(range(body[0].lineno, _lines_of(body[-1]).stop))
+        self._add(checked.report)
+        self.undo.assign(committed_variables(loops, checked, options))
+        if self._reference:
+            self._reference.note_outcome()
+
+    def run_call(self, kernel: Kernel, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        call = prepared(kernel, args, named, **self._flags.options)
+        self._before(call.lowering, call.values)
+        self._calls += 1
+        self._is_in_statement = True
+        if self._checks_each_run and self._has_check_left(call):
+            checked = call.checked()
+            self._checked_calls += 1
+            self._add(checked.report)
+            return checked.commit()
+        run = execute(call.lowering, call.values, call.options, measured=True)
+        # The times that are compared must be those of the same calls.
+        timing = Timing(run.report.timing.compile) if self._checks_each_run else run.report.timing
+        self._add(replace(run.report, timing=timing))
+        return run.result
+
+    def _has_check_left(self, call: Call) -> bool:
+        shapes = tuple(array.shape for array in arrays_in(call.values).values())
+        module = call.lowering.module
+        limits = {module: MOST_CHECKS_PER_LOWERING, (module, shapes): MOST_CHECKS_PER_SHAPE}
+        if any(self._checks[key] >= limit for key, limit in limits.items()):
+            return False
+        self._checks.update(limits.keys())
+        return True
+
+    def _before(self, lowering: Lowering, values: Mapping[str, Any]) -> None:
+        if self._reference:
+            self._reference.before(lowering, values)
+        self.undo.before_writing(values[name] for name in lowering.written)
+
+    def _add(self, report: Report) -> None:
+        for lowering in report.lowerings:
+            if lowering.module not in self._lowerings:
+                self._lowerings[lowering.module] = lowering
+                self._lines.update(self._functions_in(lowering))
+        self._reports.append(replace(report, lowerings=()))
+        # A lesson that expects this fault goes on, so that it can show what came of it.
+        if not any(finding.kind == self._flags.expect for finding in report.findings):
+            report.raise_if_failed()
+
+    def _functions_in(self, lowering: Lowering) -> list[range]:
+        """The lines of this cell's functions that a lowering has code from."""
+        spans = [stmt.span for stmt in statements(lowering.original.body) if stmt.span]
+        used = {span.line for span in spans if span.file == self._text.file}
+        functions = (
+            node for node in own_nodes(self._text.body) if isinstance(node, ast.FunctionDef)
+        )
+        return [lines for lines in map(_lines_of, functions) if not used.isdisjoint(lines)]
+
+    def end_statement(self) -> None:
+        """What a call returns reaches the notebook's variables only when its statement ends."""
+        if self._is_in_statement and self._reference:
+            self._reference.note_outcome()
+        self._is_in_statement = False
+
+    def report(self) -> Report:
+        """Of all that has run so far."""
+        if not self._reports:
+            target = target_for(resolved(**self._flags.options))
+            return Report(target.name, target.device)
+        whole = merged(self._reports)
+        label = whole.reference
+        if 0 < self._checked_calls < self._calls:
+            label = f"{label} ({self._checked_calls:,} of {self._calls:,} calls)"
+        lines = tuple(sorted(self._lines, key=lambda lines: lines.start))
+        lowerings = tuple(self._lowerings.values())
+        return replace(whole, reference=label, lowerings=lowerings, compiled_lines=lines)
+
+    def final_report(self) -> Report:
+        return self._reference.judged(self.report()) if self._reference else self.report()
+
+
+def _lines_of(node: ast.stmt) -> range:
+    return range(node.lineno, (node.end_lineno or node.lineno) + 1)

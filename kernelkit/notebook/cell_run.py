@@ -1,0 +1,174 @@
+"""Run a cell's statements in order: loops compiled, functions as kernels, the rest as Python.
+
+Python itself runs the cell. Each loop outside a function, even one under an `if` or a `with`, is
+wrapped in a question, and each `def` is followed by a call:
+
+    if __kernelkit__.runs_as_python(0):        def blur(image): ...
+        for i in range(n): ...                 __kernelkit__.make_kernel("blur")
+"""
+
+from __future__ import annotations
+
+import ast
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from IPython.core.interactiveshell import InteractiveShell
+
+from kernelkit.errors import CheckFailed, CompileError, KernelKitError
+from kernelkit.frontend.cell import Loops, translate_loops
+from kernelkit.notebook.cell_kernels import as_kernel
+from kernelkit.notebook.cell_record import Record
+from kernelkit.notebook.cell_text import CellText
+from kernelkit.notebook.display import show
+from kernelkit.notebook.drivers import Loop, Scope, calls_per_element
+from kernelkit.notebook.flags import Flags
+from kernelkit.runtime.kernel import intercepted
+from kernelkit.runtime.report import Report
+
+_HOOK = "__kernelkit__"
+_WAY_OUT = "To run this as plain Python, put it in a cell without %%kernelkit."
+
+
+class CellRun:
+    def __init__(self, shell: InteractiveShell, text: CellText, flags: Flags) -> None:
+        self._shell, self._text, self._flags = shell, text, flags
+        self._namespace: dict[str, Any] = shell.user_ns
+        self._record = Record(self._namespace, text, flags)
+        self._sequels: list[list[Loop]] = []  # each loop, and those that follow it directly
+        self._done_early = 0  # how many of the next loops have run with an earlier one
+        self._kernels: list[str] = []
+
+    def run(self) -> Any:
+        """Gives the value that the cell displays."""
+        try:
+            with self._hooked_up():
+                value = self._run_statements()
+            report = self._record.final_report()
+        except (KernelKitError, KeyboardInterrupt) as error:
+            self._record.undo.restore()
+            if type(error) is CompileError:
+                error.add_note(_WAY_OUT)
+            if not (report := self._record.report()).ok:  # a tick for undone work would mislead
+                self._show(report)
+            raise
+        except Exception:
+            self._show(self._record.report())
+            raise
+        self._conclude(report)
+        return value
+
+    @contextmanager
+    def _hooked_up(self) -> Iterator[None]:
+        outer = self._namespace.get(_HOOK)  # one cell may run another
+        self._namespace[_HOOK] = self
+        try:
+            with intercepted(self._record.run_call):
+                yield
+        finally:
+            self._namespace.pop(_HOOK, None)
+            if outer:
+                self._namespace[_HOOK] = outer
+
+    def _run_statements(self) -> Any:
+        value, shown = None, self._text.shown_last
+        compiler: Any = self._shell.compile  # it remembers `from __future__` imports
+        for node in self._with_hooks(self._text.body):
+            if shown and node is shown:
+                code = compiler(ast.Expression(shown.value), self._text.file, "eval")
+            else:
+                code = compiler(ast.Module([node], []), self._text.file, "exec")
+            value = eval(code, self._namespace)
+            self._record.end_statement()
+            if self._flags.report and (report := self._record.report()).lowerings:
+                self._store(report)  # for the cell's own later statements
+        return value
+
+    def _with_hooks(self, block: list[ast.stmt]) -> list[ast.stmt]:
+        hooked: list[ast.stmt] = []
+        for at, node in enumerate(block):
+            match node:
+                case ast.For() | ast.While():
+                    sequel = itertools.takewhile(lambda each: isinstance(each, Loop), block[at:])
+                    self._sequels.append([each for each in sequel if isinstance(each, Loop)])
+                    question = _hook("runs_as_python", len(self._sequels) - 1, node)
+                    hooked.append(ast.copy_location(ast.If(question, [node], []), node))
+                case ast.FunctionDef(name, decorator_list=[]):  # else the decorator decides
+                    hooked += (
+                        node,
+                        ast.copy_location(ast.Expr(_hook("make_kernel", name, node)), node),
+                    )
+                case ast.If() | ast.With() | ast.Try() | ast.TryStar() | ast.Match():
+                    for part in (node, *getattr(node, "handlers", ()), *getattr(node, "cases", ())):
+                        for field in {"body", "orelse", "finalbody"}.intersection(part._fields):
+                            setattr(part, field, self._with_hooks(getattr(part, field)))
+                    hooked.append(node)
+                case _:
+                    hooked.append(node)
+        return hooked
+
+    def runs_as_python(self, position: int) -> bool:
+        """Whether this loop is a driver. If not, run it now, with the loops that follow it."""
+        if self._done_early:
+            self._done_early -= 1
+            return False
+        together = list(itertools.takewhile(self._is_compiled, self._sequels[position]))
+        if together:
+            self._record.run_loops(self._translated(together))
+            self._done_early = len(together) - 1
+        return not together
+
+    def _is_compiled(self, loop: Loop) -> bool:
+        scope = Scope(self._namespace)
+        if not scope.runs_kernels(loop):
+            return not scope.only_shows(loop)
+        try:
+            return calls_per_element(loop, scope) and bool(self._translated([loop]))
+        except CompileError:
+            return False
+
+    def _translated(self, loops: list[Loop]) -> Loops:
+        return translate_loops(list(loops), self._text.file, self._namespace)
+
+    def make_kernel(self, name: str) -> None:
+        if kernel := as_kernel(self._namespace[name], self._flags.options):
+            self._namespace[name] = kernel
+            self._kernels.append(name)
+
+    def _store(self, report: Report) -> None:
+        if self._flags.report:
+            self._namespace[self._flags.report] = report
+
+    def _show(self, report: Report) -> None:
+        self._store(report)
+        if report.lowerings:
+            show(report, static=self._flags.static)
+
+    def _conclude(self, report: Report) -> None:
+        expected, kinds = self._flags.expect, sorted({each.kind for each in report.findings})
+        is_missing = expected is not None and expected not in kinds
+        if is_missing or not report.ok:
+            self._record.undo.restore()
+        self._show(report)
+        if is_missing:
+            found = f"only {', '.join(kinds)}" if kinds else "none at all"
+            raise CheckFailed(f"--expect asks for a finding of kind {expected!r}, and got {found}.")
+        if expected is None:
+            report.raise_if_failed()
+        if not report.lowerings:
+            print(self._nothing_ran())
+
+    def _nothing_ran(self) -> str:
+        if not self._kernels:
+            return "Nothing was compiled: this cell has no loop that computes, and calls no kernel."
+        names = ", ".join(dict.fromkeys(self._kernels))
+        return f"Defined {names}. A call in a %%kernelkit cell is checked and reported."
+
+
+def _hook(method: str, argument: int | str, place: ast.stmt) -> ast.expr:
+    call = ast.parse(f"{_HOOK}.{method}({argument!r})", mode="eval").body
+    for node in ast.walk(call):
+        ast.copy_location(node, place)
+    return call

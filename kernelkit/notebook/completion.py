@@ -1,0 +1,35 @@
+"""Tab completion on the `%%kernelkit` line."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from IPython.core.completer import (
+    CompletionContext,
+    SimpleCompletion,
+    SimpleMatcherResult,
+    context_matcher,
+)
+
+from kernelkit.notebook.flags import FLAGS
+from kernelkit.options import TARGETS
+from kernelkit.passes.pipeline import PIPELINE
+
+_VALUES: dict[str, Iterable[str]] = {
+    "--target": TARGETS,
+    "--arch": ("basic", "sm_75", "sm_80", "sm_86", "sm_89", "sm_90"),
+    "--skip": PIPELINE,
+}
+
+
+@context_matcher(identifier="kernelkit")  # type: ignore[untyped-decorator]
+def complete_flags(context: CompletionContext) -> SimpleMatcherResult:
+    typed = context.text_until_cursor.lstrip()
+    is_quoted = typed.count('"') % 2  # in --reference, where Python's own names are wanted
+    if not typed.startswith("%%kernelkit ") or is_quoted:
+        return {"completions": []}
+    value = re.search(r"(--[\w-]+)(?: +|=)(?!-)(\S*,)?[\w-]*$", typed)
+    words = _VALUES.get(value[1], FLAGS) if value else FLAGS
+    found = [SimpleCompletion(w, type="param") for w in words if w.startswith(context.token)]
+    return {"completions": found, "suppress": True}

@@ -1,0 +1,112 @@
+"""The flags on the `%%kernelkit` line."""
+
+from __future__ import annotations
+
+import argparse
+import difflib
+import keyword
+import shlex
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import NoReturn
+
+from kernelkit.errors import OptionError
+from kernelkit.options import TARGETS, Options
+
+OPTIONS = tuple(field.name for field in fields(Options))
+_OPTION_HELP = {
+    "target": ("WHERE", f"where kernels run: {', '.join(TARGETS)}"),
+    "arch": ("GPU", "the GPU to compile for, such as sm_80, or basic"),
+    "skip": ("PASS,PASS", "passes to leave out"),
+    "block": ("X,Y,Z", "threads per block, such as 256 or 16,16"),
+}
+
+
+@dataclass(frozen=True)
+class Flags:
+    options: Mapping[str, str]  # as they were typed, and only those that were
+    reference: str | None
+    report: str | None
+    expect: str | None
+    no_check: bool
+    static: bool
+    help: bool
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise OptionError(f"{message}. See %%kernelkit --help.")
+
+
+def _parser() -> _Parser:
+    parser = _Parser(
+        prog="%%kernelkit",
+        description="Compile this cell's loops to GPU kernels, run them and check the result.",
+        add_help=False,
+        allow_abbrev=False,  # an abbreviation would break when a later flag began the same way
+    )
+    add = parser.add_argument
+    for name in OPTIONS:
+        metavar, words = _OPTION_HELP[name]
+        add(_flag(name), metavar=metavar, help=words, action="append")
+    add("--reference", metavar='"C = A @ B"', help="NumPy statements that give the expected result")
+    add("--report", metavar="NAME", help="store the cell's report in this variable")
+    add("--expect", metavar="KIND", help="succeed only if a finding of this kind appears")
+    add("--no-check", action="store_true", help="just run")
+    add("--static", action="store_true", help="show HTML with no widget")
+    add("--help", "-h", action="store_true", help="show this, and run nothing")
+    return parser
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+FLAGS = tuple(map(_flag, (*OPTIONS, *(f.name for f in fields(Flags) if f.name != "options"))))
+
+
+def usage() -> str:
+    return _parser().format_help()
+
+
+def parse_flags(line: str) -> Flags:
+    try:
+        words = shlex.split(line, comments=True)
+    except ValueError:
+        raise OptionError("the %%kernelkit line has a quote that is never closed.") from None
+    parsed, unknown = _parser().parse_known_args(words)
+    if unknown:
+        raise OptionError(_not_a_flag(unknown[0]))
+    given = vars(parsed)
+    options = {name: _once(name, values) for name in OPTIONS if (values := given.pop(name))}
+    if given["report"] is not None:
+        given["report"] = _variable(given["report"])
+    flags = Flags(options, **given)
+    if flags.no_check and flags.reference is not None:
+        raise OptionError("--no-check would leave --reference unused. Give one or the other.")
+    return flags
+
+
+def _not_a_flag(word: str) -> str:
+    if not word.startswith("-"):
+        return (
+            f"{word!r} is not a flag. Put a value that has spaces in quotes, "
+            "and start the code on the next line."
+        )
+    flag = word.partition("=")[0]
+    for close in difflib.get_close_matches(flag, FLAGS, n=1, cutoff=0.75):
+        return f"there is no flag {flag}. Did you mean {close}?"
+    return f"there is no flag {flag}. The flags are {', '.join(FLAGS)}."
+
+
+def _once(name: str, values: list[str]) -> str:
+    if len(values) > 1 and name != "skip":
+        raise OptionError(f"{_flag(name)} is given twice. Keep one.")
+    return ",".join(values)
+
+
+def _variable(name: str) -> str:
+    if not name.isidentifier() or keyword.iskeyword(name):
+        raise OptionError(f"--report takes the name of a variable, not {name!r}.")
+    return unicodedata.normalize("NFKC", name)  # as Python does with names in code

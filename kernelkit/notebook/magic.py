@@ -1,0 +1,49 @@
+"""The `%%kernelkit` cell magic."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.core.magic import Magics, cell_magic, magics_class, no_var_expand
+
+from kernelkit.notebook.cell_run import CellRun
+from kernelkit.notebook.cell_text import SyntaxCheck, keep_line_numbers, parse_cell
+from kernelkit.notebook.completion import complete_flags
+from kernelkit.notebook.flags import parse_flags, usage
+from kernelkit.notebook.tracebacks import users_frames_only
+from kernelkit.runtime.settings import resolved
+
+
+@magics_class
+class KernelKitMagics(Magics):
+    @no_var_expand
+    @cell_magic
+    def kernelkit(self, line: str, cell: str) -> Any:
+        """Compile this cell's loops to GPU kernels, run them and check the result.
+
+        Take this line away, and the cell is plain Python with the same answer.
+        `%%kernelkit --help` lists the flags.
+        """
+        shell, flags = self.shell, parse_flags(line)
+        assert shell is not None
+        if flags.help:
+            print(usage())
+            return None
+        resolved(**flags.options)  # a bad option stops the cell before any of it has run
+        text = parse_cell(shell, line, cell, number=_cell_number(shell))
+        with users_frames_only(shell):
+            return CellRun(shell, text, flags).run()
+
+
+def _cell_number(shell: InteractiveShell) -> int:
+    running = shell.displayhook.exec_result
+    return int((running and running.execution_count) or shell.execution_count)
+
+
+def register(shell: InteractiveShell) -> None:
+    shell.register_magics(KernelKitMagics)
+    transformers = shell.input_transformers_cleanup
+    if keep_line_numbers not in transformers:
+        transformers[:] = [keep_line_numbers, *transformers, SyntaxCheck(shell)]
+        shell.Completer.custom_matchers.append(complete_flags)

@@ -1,0 +1,68 @@
+"""Take back what a cell's compiled statements did, so that the mended cell can be run again."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_UNSET = object()
+
+
+@dataclass(frozen=True)
+class _Saved:
+    # Weak, or a driver that makes new arrays in each round would pile them all up.
+    array: weakref.ref[NDArray[Any]]
+    elements: NDArray[Any]
+
+
+@dataclass
+class Undo:
+    namespace: dict[str, Any]
+    _saved: dict[int, _Saved] = field(default_factory=dict)  # by id
+    _old: dict[str, Any] = field(default_factory=dict)
+    _new: dict[str, Any] = field(default_factory=dict)
+
+    def before_writing(self, arrays: Iterable[NDArray[Any]]) -> None:
+        for array in map(_whole, arrays):
+            if id(array) not in self._saved and array.flags.writeable:
+                forget = partial(_forget, weakref.ref(self), id(array))
+                self._saved[id(array)] = _Saved(weakref.ref(array, forget), np.array(array))
+
+    def assign(self, values: Mapping[str, Any]) -> None:
+        for name, value in values.items():
+            current = self.namespace.get(name, _UNSET)
+            if name not in self._new or current is not self._new[name]:
+                self._old[name] = current
+            self.namespace[name] = self._new[name] = value
+
+    def has_changed(self, name: str) -> bool:
+        """Whether compiled code has assigned this variable, or may have written its elements."""
+        value = self.namespace.get(name)
+        is_saved = isinstance(value, np.ndarray) and id(_whole(value)) in self._saved
+        return is_saved or name in self._new
+
+    def restore(self) -> None:
+        for saved in reversed(list(self._saved.values())):
+            if (array := saved.array()) is not None:
+                array[...] = saved.elements
+        for name, value in self._new.items():
+            if self.namespace.get(name, _UNSET) is value:  # else Python has assigned it since
+                self.namespace[name] = self._old[name]
+                if self._old[name] is _UNSET:
+                    del self.namespace[name]
+
+
+def _forget(undo: weakref.ref[Undo], key: int, _: object) -> None:
+    if owner := undo():
+        owner._saved.pop(key, None)
+
+
+def _whole(array: NDArray[Any]) -> NDArray[Any]:
+    """A view such as `A[i]` is soon gone, but its memory is not. A mapped file may be huge."""
+    return array.base if type(array.base) is np.ndarray else array

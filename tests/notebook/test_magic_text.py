@@ -1,0 +1,134 @@
+import numpy as np
+import pytest
+from IPython.core.completer import provisionalcompleter
+
+from kernelkit.errors import OptionError
+from kernelkit.notebook.flags import FLAGS, parse_flags
+from kernelkit.notebook.magic import register
+
+CELL = """%%kernelkit --report report
+def twice(v):
+    return 2 * v
+for i in range(3):
+    y[i] = twice(y[i])
+"""
+SPELLINGS = {
+    "crlf": (CELL.replace("\n", "\r\n"), 5),
+    "tabs": (CELL.replace("    ", "\t").replace("kit ", "kit\t"), 5),
+    "blank lines": (CELL.replace("\n", "\n  \n"), 9),
+    "blank lines first": ("\n \n" + CELL, 7),
+    "indented body": (CELL.replace("\n", "\n  "), 5),
+    "all indented": ("  " + CELL.replace("\n", "\n  "), 5),
+    "semicolons": (CELL.replace("v\n", "v;\n").replace("])\n", "]);"), 5),
+    "non-ASCII": (CELL.replace("\n", "  # größe ✓\n").replace("twice", "µ倍"), 5),
+    "form feed": (CELL.replace("2 * v", "2 * v  # \f\u2028"), 5),
+    "continued command": (CELL.replace("for", "%time \\\n  pass\nfor"), 7),
+}
+
+
+@pytest.mark.parametrize(("raw", "line"), SPELLINGS.values(), ids=SPELLINGS)
+def test_every_spelling_gives_the_same_result_and_the_editors_lines(notebook, raw, line):
+    notebook.define(y=np.arange(3.0))
+    notebook.run(raw)
+    assert notebook["y"].tolist() == [0, 2, 4]
+    assert notebook["report"].compiled_lines[-1][-1] == line
+    error = notebook.attempt(raw.replace("(y[i])", "(nope)")).error
+    assert (error.line, error.span.code) == (line, "nope")
+
+
+def test_ipython_syntax_runs_in_order(notebook):
+    output = notebook.magic("n = 2\n%time m = n + 1\nwords = !echo {m}\nprint(words[0])")
+    assert output.printed.index("Wall time") < output.printed.index("\n3\n")
+
+
+@pytest.mark.parametrize(("last", "value"), [("y[1]", 1), ("y[1];  # é", None), ("z = y[1]", None)])
+def test_a_last_expression_is_displayed(notebook, last, value):
+    notebook.define(y=np.zeros(3, int))
+    assert notebook.magic(f"for i in range(3): y[i] = i\n{last}").value == value
+
+
+@pytest.mark.parametrize("indent", ["", "  "])
+def test_a_traceback_shows_only_the_cell(notebook, indent):
+    lines = ["def broken():", "    return 1 / 0", "for t in range(2):", "    print(broken())"]
+    number = notebook.shell.execution_count
+    printed = notebook.attempt(f"\n{indent}".join(["%%kernelkit", *lines])).printed
+    assert printed.index(f"In[{number}], line 5") < printed.index(f"In[{number}], line 3")
+    assert "ZeroDivisionError" in printed
+    assert "File " not in printed
+    assert "run_cell_magic" not in printed
+
+
+@pytest.mark.parametrize("line", ["for i in range(3)", "return 1", "   y = 2", "y = (1,"])
+def test_a_syntax_error_has_its_own_line_and_runs_nothing(notebook, line):
+    output = notebook.fail(f"ran = True\n{line}")
+    assert isinstance(output.error, SyntaxError)
+    assert output.error.lineno == 3
+    assert line.strip() in output.printed
+    assert "run_cell" not in output.printed
+    assert "ran" not in notebook.variables
+
+
+def test_the_magic_can_be_called_from_python(notebook):
+    assert notebook.shell.run_cell_magic("kernelkit", "", "1 + 1") == 2
+
+
+def test_flags_are_read_as_a_shell_would_and_not_expanded():
+    flags = parse_flags("""--block=16,16 --skip a --skip b --reference "y = f'{n}#$n'" # it's""")
+    assert flags.options == {"block": "16,16", "skip": "a,b"}
+    assert flags.reference == "y = f'{n}#$n'"
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("--blok 16", "Did you mean --block?"),
+        ("--zzz", "The flags are --target"),
+        ("--block", "expected one argument"),
+        ("--block 1 --block 2", "given twice"),
+        ("--block many", "whole numbers"),
+        ("--skip paralelize", "The passes are parallelize"),
+        ("--reference C = A @ B", "in quotes"),
+        ('--reference "C = A', "never closed"),
+        ("--report 1st", "name of a variable"),
+        ("--no-check --reference C=A", "one or the other"),
+    ],
+)
+def test_a_bad_flag_is_one_line_and_runs_nothing(notebook, flags, words):
+    output = notebook.fail("ran = True", flags)
+    assert isinstance(output.error, OptionError)
+    [line] = output.printed.splitlines()
+    assert words in line
+    assert "ran" not in notebook.variables
+
+
+def test_help_needs_no_body(notebook):
+    printed = notebook.run("%%kernelkit --help").printed
+    assert all(flag in printed for flag in FLAGS)
+
+
+@pytest.mark.parametrize(
+    ("typed", "completed"),
+    [
+        ("--re", {"--reference", "--report"}),
+        ("--no-", {"--no-check"}),
+        ("--block 16 --st", {"--static"}),
+        ("--target e", {"--target emulator"}),
+        ("--skip coalesce,map-t", {"--skip coalesce,map-to-grid"}),
+        ("--skip=pl", {"--skip=place-transfers"}),
+    ],
+)
+def test_tab_completes_flags_and_their_values(notebook, typed, completed):
+    text = f"%%kernelkit {typed}"
+    with provisionalcompleter():
+        found = list(notebook.shell.Completer.completions(text + "\nx = 1", len(text)))
+    results = {text[: each.start] + each.text for each in found}
+    assert len(results) == len(completed)
+    assert all(any(result.endswith(" " + want) for result in results) for want in completed)
+
+
+def test_loading_twice_is_harmless(notebook):
+    shell = notebook.shell
+    before = [*shell.input_transformers_cleanup, *shell.Completer.custom_matchers]
+    register(shell)
+    assert [*shell.input_transformers_cleanup, *shell.Completer.custom_matchers] == before
+    assert notebook.magic("1 + 1").value == 2
