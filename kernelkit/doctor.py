@@ -20,6 +20,7 @@ from kernelkit.runtime.kernel import kernel
 from kernelkit.runtime.lowering import Lowering
 from kernelkit.runtime.targets import best_target
 
+LOAD_THE_MAGIC = "%load_ext kernelkit\nassert get_ipython().find_cell_magic('kernelkit')"
 TOOLKIT = (
     "NVIDIA has no toolkit for macOS."
     if sys.platform == "darwin"
@@ -75,7 +76,7 @@ def _jupyterlab() -> str:
     try:
         client.start_channels()
         client.wait_for_ready(timeout=120)
-        reply = client.execute("%load_ext kernelkit", reply=True, timeout=120)["content"]
+        reply = client.execute(LOAD_THE_MAGIC, reply=True, timeout=120)["content"]
     finally:
         client.stop_channels()
         manager.shutdown_kernel(now=True)

@@ -21,7 +21,7 @@ from kernelkit.notebook.graph.shapes import Figure
 from kernelkit.notebook.graph.wiring import Item, Traffic, wired
 
 # Nobody can read more than this, and a layout's effort grows faster than its size.
-MOST_STATEMENTS = 120
+MOST_PARTS = 360  # statements and arrows
 MOST_ARROWS = 8  # into one node, or out of it
 
 
@@ -33,7 +33,7 @@ def figure_of(program: Program) -> Figure:
 @dataclass
 class _Painter:
     uses: Counter[Array]  # in the whole program
-    budget: int = MOST_STATEMENTS
+    budget: int = MOST_PARTS
 
     def block(self, block: Block, room: float = 0, is_outermost: bool = False) -> Figure:
         items, busy = [], list[Stmt]()
@@ -46,6 +46,7 @@ class _Painter:
                 break
             self.budget -= 1
             item = _folded(run) if len(run) > 1 else self.item(run[0], room)
+            self.budget -= len(item.reads) + len(item.writes)
             items.append(item)
             busy += run if item.reads or item.writes else ()
         # Arrows that would only pass through to the next scope in are left out.
