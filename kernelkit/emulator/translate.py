@@ -12,12 +12,13 @@ To support another part of numba.cuda, add a case to `visit_Call` or `replace_gl
 from __future__ import annotations
 
 import ast
+import importlib
 import inspect
 from dataclasses import dataclass, field
 from types import FunctionType, ModuleType
 from typing import Any
 
-from numba import cuda, types
+from numba import types
 
 from kernelkit.emulator.arithmetic import device_version
 from kernelkit.emulator.guard import split_off_guards
@@ -124,7 +125,7 @@ class _DeviceRewriter(Rewriter):
             return super().member(owner, name)
         if owner.path in _INDICES:
             return UNKNOWN  # .x, .y and .z are read at run time
-        if not owner.path and isinstance(cast := getattr(cuda, name, None), types.Number):
+        if not owner.path and isinstance(cast := getattr(_cuda(), name, None), types.Number):
             return cast
         return _Cuda(f"{owner.path}.{name}".lstrip("."))
 
@@ -222,6 +223,11 @@ class _KernelRewriter(_DeviceRewriter):
                 "a kernel cannot return a value. Write it to an array.", self.span(node)
             )
         return ast.Return(ast.Constant(FINISHED))
+
+
+def _cuda() -> ModuleType:
+    # Loaded on demand: it takes a second, and brings NVIDIA's bindings with it.
+    return importlib.import_module("numba.cuda")
 
 
 def _as_part_of_cuda(value: Any) -> _Cuda | None:
