@@ -11,10 +11,11 @@ calls that function for each thread of each block. In the order in which a kerne
     blocks       the loops over blocks and threads
     kernel       compile, cache and launch (with `arguments`, `cache`, `workers` and `stopping`)
 
-`host` gives the stop button to ordinary @njit functions.
+`host` gives the stop button to ordinary @njit functions, and `bounds` a line to their IndexErrors.
 """
 
+from kernelkit.emulator.bounds import OutOfBounds
 from kernelkit.emulator.host import Interruptible, interruptible
 from kernelkit.emulator.kernel import CompiledKernel, compile_kernel
 
-__all__ = ["CompiledKernel", "Interruptible", "compile_kernel", "interruptible"]
+__all__ = ["CompiledKernel", "Interruptible", "OutOfBounds", "compile_kernel", "interruptible"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable, Hashable, Sequence
 from types import FunctionType
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numba
 
 from kernelkit.emulator.arguments import argument_types, kinds
+from kernelkit.emulator.bounds import with_located_bounds
 from kernelkit.emulator.cache import Cache
 from kernelkit.emulator.native import entry_point, located_errors
 from kernelkit.emulator.rewrite import Function, Rewriter
@@ -52,6 +54,12 @@ def interruptible(dispatcher: object) -> Interruptible:
 
 
 class _HostRewriter(Rewriter):
+    locates_bounds = False
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:  # noqa: N802
+        self.generic_visit(node)
+        return with_located_bounds(node, self, self.tree.lineno) if self.locates_bounds else node
+
     def callee(self, dispatcher: object, function: FunctionType) -> Function:
         return _rewrite(dispatcher, function, self.call_chain)
 
@@ -60,7 +68,9 @@ def _rewrite(
     dispatcher: Any, function: FunctionType, callers: tuple[FunctionType, ...]
 ) -> Function:
     options = {**dispatcher.targetoptions, "locals": dict(dispatcher.locals), "nogil": True}
-    return _HostRewriter(function, callers).rewritten({**options, "no_cfunc_wrapper": True})
+    rewriter = _HostRewriter(function, callers)
+    rewriter.locates_bounds = bool(options.get("boundscheck")) and not callers
+    return rewriter.rewritten({**options, "no_cfunc_wrapper": True})
 
 
 def _link(value: object) -> Any:

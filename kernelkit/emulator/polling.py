@@ -28,7 +28,7 @@ PIECE = 4096
 """The most iterations of a plain loop that run between two polls."""
 
 _SHORT = 256
-_QUICK_MODULES = ("math", "cmath", arithmetic.__name__, memory.__name__)
+_QUICK_MODULES = ("math", "cmath", arithmetic.__name__, memory.__name__, f"{__package__}.bounds")
 _QUICK_BUILTINS = (abs, bool, complex, float, int, len, max, min, range, round)
 
 
