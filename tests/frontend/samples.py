@@ -209,7 +209,7 @@ def repeats_until_it_converges(u):
 def narrow_integers_wrap(a, b, out):
     for i in range(len(a)):
         mixed = (a[i] * b[i] - 3) >> 1
-        out[i] = mixed + np.int8(a[i]) * 2 + (~b[i] & 7) - int(a[i]) * 300
+        out[i] = mixed + np.int8(a[i]) * 2 + (~b[i] & 7) - int(a[i]) * 100
 
 
 @sample(Random("u8", 37, low=0, high=1e18))

@@ -12,15 +12,31 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection
 
+from kernelkit.ir.arithmetic import zero
 from kernelkit.ir.liveness import live_in
 from kernelkit.ir.names import Names
-from kernelkit.ir.nodes import Apply, Assign, Block, Const, Dim, Expr, For, Map, Stmt, Var
-from kernelkit.ir.types import INT, Scalar
+from kernelkit.ir.nodes import (
+    Apply,
+    Assign,
+    Block,
+    Cast,
+    Const,
+    Dim,
+    Expr,
+    For,
+    Map,
+    Select,
+    Stmt,
+    Var,
+)
+from kernelkit.ir.ops import Op
+from kernelkit.ir.types import BOOL, INT, Scalar
 from kernelkit.ir.walk import (
     assigned,
     names_in,
     reads_memory,
     rewrite,
+    rewrite_expressions,
     statements,
     subexpressions,
     touched,
@@ -49,7 +65,15 @@ def with_parameters(kernel: Block, live: Collection[str], names: Names) -> tuple
         return (stmt if is_launch_size else with_expressions(stmt, replaced),)
 
     kernel = rewrite(kernel, visit)
-    return (*moved, *parameters.values()), kernel
+    return rewrite_expressions((*moved, *parameters.values()), _unfailing), kernel
+
+
+def _unfailing(expr: Expr) -> Expr:
+    """`int(inf)` raises on the host, though perhaps no thread would have reached it."""
+    match expr := with_operands(expr, _unfailing):
+        case Cast(value, type) if value.type.kind == "f" and type.is_integer:
+            return Select(Apply(Op.ISFINITE, (value,), BOOL), expr, zero(type), type)
+    return expr
 
 
 def _private(kernel: Block) -> set[str]:
