@@ -17,6 +17,9 @@ COURSE = _PACKAGE / "course" if (_PACKAGE / "course").is_dir() else _PACKAGE.par
 
 
 def run(folder: Path, arguments: list[str]) -> int:
+    if not any(COURSE.glob("*.ipynb")):
+        print(f"kernelkit lab: no lessons in {COURSE}. Install kernelkit again.", file=sys.stderr)
+        return 1
     folder = folder.absolute()
     try:
         kept = copy_course(COURSE, folder)

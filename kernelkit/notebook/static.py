@@ -74,7 +74,7 @@ def _steps(lowering: LoweringView, drawn: list[StepView]) -> str:
 
     parts = []
     for position, step in enumerate(lowering.steps):
-        summary = row(step.name, "<i>not applied: </i>" * (not step.applied) + _prose(step.summary))
+        summary = row(step.name, _prose(step.summary))
         summary = summary if step.applied else _tag("span", summary, QUIET)
         panel = _panel(step, any(step is each for each in drawn))
         parts.append(_folded(summary, panel, position == lowering.opened))

@@ -146,15 +146,22 @@ def _steps(steps: Sequence[Step]) -> tuple[StepView, ...]:
         )
         detail = textwrap.dedent(step.reason.partition("\n")[2]).strip("\n")
         diff = tuple(step.diff()) if step.applied else ()
-        views.append(StepView(step.name, step.applied, step.summary, detail, graphs, diff))
+        views.append(StepView(step.name, step.applied, _headline(step), detail, graphs, diff))
     return tuple(views)
+
+
+def _headline(step: Step) -> str:
+    """Dimming alone must not be what tells that a step was declined."""
+    is_clear = step.applied or step.summary.startswith(("not ", "skipped"))
+    return step.summary if is_clear else f"not applied: {step.summary}"
 
 
 def _graph(title: str, figure: Figure, marks: Marks) -> Graph:
     """The title has a key to the signs that the graph uses."""
     used = {marks.get(spot.origin) for spot in figure.spots}
     key = [f"{sign} {change.value}" for change, (_, sign) in MARKS.items() if change in used]
-    return Graph(" · ".join([title, *key]), document(figure, marks), figure.width + 2 * MARGIN)
+    title += f" ({', '.join(key)})" if key else ""
+    return Graph(title, document(figure, marks), figure.width + 2 * MARGIN)
 
 
 def _highlighted(source: str) -> tuple[tuple[str, str], ...]:

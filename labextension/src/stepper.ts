@@ -16,7 +16,7 @@ export function stepper(lowering: Lowering): HTMLElement {
       stop.applied ? "kk-step" : "kk-step kk-declined",
       () => open(n),
       make("span", "kk-name", stop.name),
-      make("span", "", !stop.applied && make("em", "", "not applied: "), ...prose(stop.summary)),
+      make("span", "", ...prose(stop.summary)),
     );
     row.role = "tab";
     return row;

@@ -1,4 +1,4 @@
-/* Built by `npm run build` in labextension/. Sources: ba99e6e00bc1d97c77ef1923896a1901d8fd32d2daf3a0dca12eac7a91bc0304 */
+/* Built by `npm run build` in labextension/. Sources: f822f140ceac64752577d50fc1d33bfc3c6b593cd536f0b0b72f4a90544014f3 */
 
 // src/dom.ts
 function make(tag, className, ...children) {
@@ -33,7 +33,7 @@ function stepper(lowering) {
       stop.applied ? "kk-step" : "kk-step kk-declined",
       () => open(n),
       make("span", "kk-name", stop.name),
-      make("span", "", !stop.applied && make("em", "", "not applied: "), ...prose(stop.summary))
+      make("span", "", ...prose(stop.summary))
     );
     row.role = "tab";
     return row;

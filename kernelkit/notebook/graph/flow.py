@@ -49,8 +49,11 @@ class _Painter:
             self.budget -= len(item.reads) + len(item.writes)
             items.append(item)
             busy += run if item.reads or item.writes else ()
-        # Arrows that would only pass through to the next scope in are left out.
-        if not busy or (not is_outermost and len(busy) == 1 and walk.blocks(busy[0])):
+        # Arrows that would only pass through to the next scope in are left out. The outermost
+        # block keeps its ovals, unless that scope has copies in it, and so has its own.
+        passes_through = len(busy) == 1 and bool(walk.blocks(busy[0]))
+        needs_ovals = is_outermost and not walk.contains(block, nodes.Transfer)
+        if not busy or (passes_through and not needs_ovals):
             return shapes.stack([item.figure for item in items] or [shapes.caption(["pass"])])
         on_host = walk.contains(block, nodes.Launch, nodes.Transfer)
         return wired(items, with_ovals=is_outermost or on_host)
@@ -109,8 +112,9 @@ def _runs(block: Block) -> list[Block]:
         return isinstance(stmt, nodes.Check) and not walk.reads_memory(*walk.expressions(stmt))
 
     runs: list[Block] = []
-    for are_checks, run in itertools.groupby(block, is_size_check):
-        runs += [tuple(run)] if are_checks else [(stmt,) for stmt in run]
+    for are_checks, group in itertools.groupby(block, is_size_check):
+        run = tuple(group)
+        runs += [run] if are_checks else [(stmt,) for stmt in run]
     return runs
 
 

@@ -64,7 +64,7 @@ class Scope:
     tag: str
     colour: str
     radius: int = 6
-    dashes: str = "none"
+    dashes: str | None = None
     stacked: bool = False  # like a pile of cards: many at once
 
 
@@ -74,12 +74,13 @@ KERNEL = Scope("kernel", "GPU kernel", VIOLET)
 CONDITION = Scope("condition", "", GREY, dashes="3 3")
 
 
-def element(name: str, content: str = "", **attributes: float | str) -> str:
+def element(name: str, content: str = "", **attributes: float | str | None) -> str:
     """`content` is markup. Attributes are ours, never the user's."""
     pairs = "".join(
         f" {key.strip('_').replace('_', '-')}="
         f"'{value if isinstance(value, str) else format(round(value, 1), 'g')}'"
         for key, value in attributes.items()
+        if value is not None
     )
     return f"<{name}{pairs}>{content}</{name}>" if content else f"<{name}{pairs}/>"
 
@@ -87,7 +88,8 @@ def element(name: str, content: str = "", **attributes: float | str) -> str:
 def composed(width: float, height: float, parts: Iterable[tuple[float, float, Figure]]) -> Figure:
     svg, spots = [], list[Spot]()
     for x, y, part in parts:
-        svg.append(element("g", part.svg, transform=f"translate({x:.0f} {y:.0f})"))
+        moved = element("g", part.svg, transform=f"translate({x:.0f} {y:.0f})")
+        svg.append(moved if x or y else part.svg)
         spots += (replace(spot, x=spot.x + round(x), y=spot.y + round(y)) for spot in part.spots)
     return Figure(width, height, "".join(svg), tuple(spots))
 
@@ -191,7 +193,7 @@ def scope(
     body = contents(inside)
     width = max(inside, body.width) + 2 * PADDING
     head = LINE * len(lines) + 6
-    gap = 0 if look is CONDITION else 5
+    gap = 3 if look is CONDITION else 5
     height = head + gap + body.height + PADDING
     svg = element(
         "rect",
@@ -200,12 +202,12 @@ def scope(
         rx=r,
         fill="none",
         stroke=look.colour,
-        stroke_width=2 if look is KERNEL else 1,
+        stroke_width=2 if look is KERNEL else None,
         stroke_dasharray=look.dashes,
     )
     if look is not CONDITION:
         band = element("rect", width=width, height=head, rx=r, fill=look.colour, opacity=0.17)
-        svg += band + _text([tag], width - PADDING, 3, font_size=10, text_anchor="end")
+        svg += band + _text([tag] * bool(tag), width - PADDING, 3, font_size=10, text_anchor="end")
     for by in range(2, rim + 1, 2):
         card = f"M{r + by} {height + by:g}H{width + by - r:g}q{r} 0 {r} -{r}V{r + by}"
         svg += element("path", d=card, fill="none", stroke=look.colour, opacity=1 - by / 7)
@@ -218,8 +220,8 @@ def arrow(curve: Sequence[Point], space: Space, head: bool, dashed: bool = False
     colour = SPACES[space][0]
     first, *rest = (f"{x:.0f} {y:.0f}" for x, y in curve)
     path = f"M{first}{'C' if len(rest) > 1 else 'L'}{' '.join(rest)}"
-    dashes = {"stroke_dasharray": "3 2"} if dashed else {}
-    svg = element("path", d=path, fill="none", stroke=colour, stroke_width=1.3, **dashes)
+    dashes = "3 2" if dashed else None
+    svg = element("path", d=path, fill="none", stroke=colour, stroke_dasharray=dashes)
     if head:
         x, y = curve[-1]
         before = next((point for point in curve[::-1] if math.dist(point, (x, y)) > 3), curve[0])
@@ -242,11 +244,10 @@ def _mark(spot: Spot, change: Change) -> str:
         width=spot.width,
         height=spot.height,
         rx=3,
-        fill=colour,
-        fill_opacity=0.1,
+        fill="none",
         stroke=colour,
         stroke_width=2,
-        stroke_dasharray="5 3" if change is Change.REMOVED else "none",
+        stroke_dasharray="5 3" if change is Change.REMOVED else None,
     )
     x, y = spot.x - 1, spot.y + 1
     badge = element("circle", cx=x, cy=y, r=6.5, fill=colour)

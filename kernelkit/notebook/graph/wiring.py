@@ -166,6 +166,7 @@ class _Sketch:
         (tail_x, tail_y), (head_x, head_y) = layout.centres[edge.tail], layout.centres[edge.head]
         top, bottom = tail_y + tail.height / 2, head_y - head.height / 2
         box, x = (head, tail_x) if head.is_box else (tail, head_x)
-        if box.is_box and bottom - top < 30 and abs(tail_x - head_x) < box.width / 2 - 6:
+        reach = box.width / 2 - 6 if box.is_box else 4
+        if bottom - top < 30 and abs(tail_x - head_x) < reach:
             return (x, top), (x, bottom)
         return None
