@@ -51,9 +51,16 @@ class Loops:
         return dict(zip(self.carried, values, strict=True))
 
 
-def translate_loops(body: list[ast.stmt], file: str, namespace: Mapping[str, Any]) -> Loops:
+def translate_loops(
+    body: list[ast.stmt], file: str, namespace: Mapping[str, Any], loops_run: bool = True
+) -> Loops:
+    """With `loops_run`, the `k` that is read after `for k in ...` is never an earlier cell's.
+
+    That keeps it out of the program. If such a loop is empty after all, the program raises
+    UnboundLocalError, and must be translated again without.
+    """
     assigned = bound_names(body)
-    exposed = [name for name in exposed_reads(body) if name in namespace]
+    exposed = [name for name in exposed_reads(body, loops_run) if name in namespace]
     parameters = [name for name in exposed if name in assigned or _is_data(namespace[name])]
     carried = [name for name in assigned if name in parameters]
     answers = [name for name in _never_read(body) if is_number(namespace.get(name))]

@@ -30,8 +30,11 @@ def reads(nodes: Iterable[ast.AST]) -> Iterator[ast.Name]:
                 yield from inner
 
 
-def exposed_reads(body: Sequence[ast.stmt]) -> dict[str, ast.Name]:
-    """The first read of each variable that may still hold its value from before `body`."""
+def exposed_reads(body: Sequence[ast.stmt], loops_run: bool = False) -> dict[str, ast.Name]:
+    """The first read of each variable that may still hold its value from before `body`.
+
+    `loops_run` supposes that every loop makes at least one whole iteration.
+    """
     found: dict[str, ast.Name] = {}
 
     def read(nodes: Iterable[ast.AST], assigned: Assigned) -> None:
@@ -49,14 +52,13 @@ def exposed_reads(body: Sequence[ast.stmt]) -> dict[str, ast.Name]:
                     if not (ends := [side for side in sides if side is not None]):
                         return None
                     assigned = ends[0].intersection(*ends)
-                case ast.For(target, items, inner, otherwise):
-                    read([items, target], assigned)
-                    through(inner, assigned.union(bound_names([target])))
-                    through(otherwise, assigned)
-                case ast.While(test, inner, otherwise):
-                    read([test], assigned)
-                    through(inner, assigned)
-                    through(otherwise, assigned)
+                case ast.For() | ast.While():
+                    head = [node.iter, node.target] if isinstance(node, ast.For) else [node.test]
+                    read(head, assigned)
+                    entered = assigned.union(bound_names(head))
+                    ended = through(node.body, entered) or entered
+                    through(node.orelse, assigned)
+                    assigned = ended if loops_run else assigned
                 case ast.With(items, inner):
                     read(items, assigned)
                     through(inner, assigned.union(bound_names(items)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Mapping
+from dataclasses import replace
 from types import FunctionType
 from typing import Any
 
@@ -20,7 +21,9 @@ class CellKernel(Kernel):
         try:
             return super().__call__(*args, **named)
         except CompileError:  # nothing has run yet
-            if not all(map(Scope.of(self._function).is_driver, _loops_of(self._function))):
+            scope = Scope.of(self._function)
+            scope = replace(scope, own=scope.own | {self.__name__})  # recursion drives nothing
+            if not all(map(scope.is_driver, _loops_of(self._function))):
                 raise
         return self.py_func(*args, **named)
 

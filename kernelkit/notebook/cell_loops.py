@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ast
+import linecache
 from collections.abc import Mapping, Sequence
-from types import CodeType, FunctionType
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -32,28 +33,36 @@ def python_reference(loops: Loops) -> Reference:
         return {name: value for part in parts for name, value in part.items()}
 
     def run(values: Mapping[str, Any], swap: Swap) -> Outcome:
-        function = _as_function(loops, [*loops.parameters, "__locals__"], "__locals__()")
-        variables = swap(function)(*(swap(values[name]) for name in loops.parameters), locals)
+        tree = _wrapped(loops, [*loops.parameters, "__locals__"], "__locals__()")
+        function = swap(_function(loops, tree, loops.definition.file))
+        variables = function(*(swap(values[name]) for name in loops.parameters), locals)
         return Outcome(named(variables), leftovers=variables)
 
     def run_compiled(values: Mapping[str, Any], swap: Swap) -> Outcome:
-        function = _as_function(loops, loops.parameters, ", ".join(loops.carried))
-        result = interruptible(swap(function))(*(values[name] for name in loops.parameters))
+        # The stop button is built into a function's source, so this one needs some of its own.
+        text = ast.unparse(_wrapped(loops, loops.parameters, ", ".join(loops.carried))) + "\n"
+        file = f"<kernelkit reference {hash(text):x}>"
+        linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
+        function = interruptible(swap(_function(loops, ast.parse(text), file)))
+        result = function(*(values[name] for name in loops.parameters))
         return Outcome(named(loops.carried_values(result)))
 
     return Reference(NUMPY, run, run_compiled, lambda result: named(loops.carried_values(result)))
 
 
-def _as_function(loops: Loops, parameters: Sequence[str], result: str) -> FunctionType:
-    definition = loops.definition
-    module = ast.parse(f"def {definition.name}({', '.join(parameters)}): return {result}")
-    [node] = module.body
-    assert isinstance(node, ast.FunctionDef)
-    node.body[:0] = definition.body
-    constants = compile(module, definition.file, "exec", dont_inherit=True).co_consts
-    code = next(each for each in constants if isinstance(each, CodeType))
-    assert isinstance(definition.globals, dict)
-    return FunctionType(code, definition.globals)
+def _wrapped(loops: Loops, parameters: Sequence[str], result: str) -> ast.Module:
+    module = ast.parse(f"def {loops.definition.name}({', '.join(parameters)}): return {result}")
+    [function] = module.body
+    assert isinstance(function, ast.FunctionDef)
+    function.body[:0] = loops.definition.body
+    return module
+
+
+def _function(loops: Loops, module: ast.Module, file: str) -> FunctionType:
+    made: dict[str, FunctionType] = {}
+    assert isinstance(loops.definition.globals, dict)
+    exec(compile(module, file, "exec", dont_inherit=True), loops.definition.globals, made)
+    return made[loops.definition.name]
 
 
 def committed_variables(loops: Loops, checked: Checked, options: Options) -> dict[str, Any]:

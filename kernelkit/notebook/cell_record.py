@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import ast
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from kernelkit.codegen.module import Module
 from kernelkit.frontend.cell import Loops
-from kernelkit.frontend.source import own_nodes
-from kernelkit.ir.walk import statements
+from kernelkit.frontend.exposure import reads
 from kernelkit.notebook.cell_loops import committed_variables, python_reference
 from kernelkit.notebook.cell_reference import CellReference
 from kernelkit.notebook.cell_text import CellText
@@ -55,6 +54,7 @@ class Record:
             checked = check(lowering, values, options, reference)
         body = loops.definition.body
         self._lines.add(range(body[0].lineno, _lines_of(body[-1]).stop))
+        self._mark_functions(name.id for name in reads(body))
         self._add(checked.report)
         self.undo.assign(committed_variables(loops, checked, options))
         if self._reference:
@@ -63,6 +63,8 @@ class Record:
     def run_call(self, kernel: Kernel, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
         call = prepared(kernel, args, named, **self._flags.options)
         self._before(call.lowering, call.values)
+        if call.lowering.module not in self._lowerings:
+            self._mark_functions([kernel.__name__])
         self._calls += 1
         self._is_in_statement = True
         if self._checks_each_run and self._has_check_left(call):
@@ -92,22 +94,18 @@ class Record:
 
     def _add(self, report: Report) -> None:
         for lowering in report.lowerings:
-            if lowering.module not in self._lowerings:
-                self._lowerings[lowering.module] = lowering
-                self._lines.update(self._functions_in(lowering))
+            self._lowerings.setdefault(lowering.module, lowering)
         self._reports.append(replace(report, lowerings=()))
         # A lesson that expects this fault goes on, so that it can show what came of it.
         if not any(finding.kind == self._flags.expect for finding in report.findings):
             report.raise_if_failed()
 
-    def _functions_in(self, lowering: Lowering) -> list[range]:
-        """The lines of this cell's functions that a lowering has code from."""
-        spans = [stmt.span for stmt in statements(lowering.original.body) if stmt.span]
-        used = {span.line for span in spans if span.file == self._text.file}
-        functions = (
-            node for node in own_nodes(self._text.body) if isinstance(node, ast.FunctionDef)
-        )
-        return [lines for lines in map(_lines_of, functions) if not used.isdisjoint(lines)]
+    def _mark_functions(self, names: Iterable[str]) -> None:
+        """Count the lines of these functions and their helpers, if this cell defines them."""
+        for node in self._text.functions(names):
+            if (lines := _lines_of(node)) not in self._lines:
+                self._lines.add(lines)
+                self._mark_functions(name.id for name in reads([node]))
 
     def end_statement(self) -> None:
         """What a call returns reaches the notebook's variables only when its statement ends."""

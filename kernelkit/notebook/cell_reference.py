@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Mapping
+import copy
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any
+
+import numpy as np
 
 from kernelkit.errors import OptionError, Span
 from kernelkit.frontend.exposure import reads
@@ -14,7 +17,7 @@ from kernelkit.frontend.source import bound_names, own_nodes, plain_function
 from kernelkit.ir.nodes import Assign
 from kernelkit.ir.walk import statements
 from kernelkit.notebook.undo import Undo
-from kernelkit.runtime.compare import Comparison, compare, is_numeric
+from kernelkit.runtime.compare import Comparison, Values, compare, is_numeric
 from kernelkit.runtime.copies import Copies, arrays_in
 from kernelkit.runtime.kernel import as_plain_python
 from kernelkit.runtime.lowering import Lowering
@@ -36,14 +39,15 @@ class CellReference:
             raise OptionError(
                 f'--reference is not valid Python: {error.msg}. Write it as in "C = A @ B".'
             ) from None
+        self._names: list[str] = []  # of the variables that it uses
         self._expected: Expected | None = None
-        self._inputs: Mapping[str, Any] = {}  # as they were before the first compiled statement
-        self._scope: Mapping[str, Any] = {}  # the notebook, with those in place of its own
+        self._inputs: Values = {}  # as they were before the first compiled statement
+        self._scope: Values = {}  # the notebook, with those in place of its own
         self._actual: dict[str, Any] = {}
         self._iterations = 0
         self._places: dict[str, Span | None] = {}
 
-    def before(self, lowering: Lowering, values: Mapping[str, Any]) -> None:
+    def before(self, lowering: Lowering, values: Values) -> None:
         """Call this before each compiled run."""
         if self._expected is None:
             self._expected = self._first_run()
@@ -51,18 +55,19 @@ class CellReference:
         for stmt in statements(lowering.original.body):
             if isinstance(stmt, Assign) and stmt.span:
                 self._places[stmt.var.name] = stmt.span
-        for name, array in arrays_in(self._inputs).items():
+        for name, value in _data(self._namespace, self._names).items():
             for written, store in lowering.written.items():
-                if values[written] is self._namespace.get(name, array):
+                if values[written] is value:
                     self._places[name] = store.span
 
     def _first_run(self) -> Expected:
-        names = _names_used(self._code, self._namespace)
-        real = {name: self._namespace[name] for name in names if is_numeric(self._namespace[name])}
+        self._names = _names_used(self._code, self._namespace)
+        real = _data(self._namespace, self._names)
         self._inputs = Copies.of(real).values
-        pairs = [(array, self._inputs[name]) for name, array in arrays_in(real).items()]
-        self._scope = Swap(pairs).namespace(self._namespace, self._code)
         try:
+            copies = self._variables_with(self._inputs, self._namespace, in_place_of=real)
+            swap = Swap((self._namespace[name], new) for name, new in copies.items())
+            self._scope = swap.namespace(self._namespace, self._code) | copies
             return self._run(Variant.PLAIN)
         except Exception as error:
             raise OptionError(
@@ -70,12 +75,18 @@ class CellReference:
                 "It runs just before the cell's first compiled statement."
             ) from None
 
+    def _variables_with(self, data: Values, scope: Values, in_place_of: Values) -> dict[str, Any]:
+        """Copies of the variables, to any depth, since the statements may change any of them."""
+        known = {id(old): data[name] for name, old in in_place_of.items()}
+        names = (name for name in self._names if _is_data(scope[name]))
+        return {name: copy.deepcopy(scope[name], known) for name in names}
+
     def _run(self, variant: Variant) -> Expected:
-        def run(values: Mapping[str, Any], swap: Swap) -> Outcome:
-            scope = swap.namespace(self._scope, self._code) | dict(values)
+        def run(values: Values, swap: Swap) -> Outcome:
+            scope = swap.namespace(self._scope, self._code)
+            scope |= self._variables_with(values, self._scope, in_place_of=self._inputs)
             exec(self._code, scope)
-            names = (*values, *bound_names(self._tree.body))
-            return Outcome({name: scope[name] for name in names if is_numeric(scope.get(name))})
+            return Outcome(_data(scope, [*self._names, *bound_names(self._tree.body)]))
 
         with as_plain_python():
             return run_reference(run, self._inputs, variant)
@@ -83,26 +94,27 @@ class CellReference:
     def note_outcome(self) -> None:
         """Call this after each compiled statement: ordinary ones may go on to change the data."""
         assert self._expected is not None
-        values = {name: self._namespace.get(name) for name in self._targets(self._expected)}
+        now = _data(self._namespace, [*self._names, *bound_names(self._tree.body)])
+        values = {name: now.get(name) for name in self._targets(self._expected, now)}
         self._actual = values | {name: array.copy() for name, array in arrays_in(values).items()}
 
-    def _targets(self, expected: Expected) -> list[str]:
+    def _targets(self, expected: Expected, now: Values) -> list[str]:
         """What the statements assign or change, less their own temporaries."""
         results, nodes = expected.outcome.results, list(own_nodes(self._tree.body))
         indices = bound_names(n.target for n in nodes if isinstance(n, ast.For | ast.comprehension))
         changed = [
             name
-            for name, array in arrays_in(self._inputs).items()
-            if name in _stored(nodes) or not same(array, expected.inputs[name]).all()
+            for name, old in self._inputs.items()
+            if name in _stored(nodes) or not _is_same(old, results.get(name))
         ]
-        written = [name for name in results if self._undo.has_changed(name)]
+        written = [name for name in results if self._undo.has_changed(name, now.get(name))]
         read = {name.id for name in reads(self._tree.body)}
+        bound = bound_names(self._tree.body)
         assigned = [
-            name
-            for name in bound_names(self._tree.body)
-            if name not in indices and (name in written or name not in read)
+            name for name in bound if name not in indices and (name in written or name not in read)
         ]
-        targets = [name for name in dict.fromkeys([*assigned, *changed]) if name in results]
+        wanted = dict.fromkeys([*assigned, *(name for name in changed if name not in bound)])
+        targets = [name for name in wanted if name in results]
         # A call such as `check(A, B, C)` changes nothing if C is right already.
         return targets or [name for name in written if name in arrays_in(self._inputs)]
 
@@ -128,7 +140,7 @@ class CellReference:
         timing = replace(report.timing, reference=self._expected.seconds)
         return replace(report, findings=findings, timing=timing, reference=label)
 
-    def _rerun(self, variant: Variant) -> Mapping[str, Any] | None:
+    def _rerun(self, variant: Variant) -> Values | None:
         if variant is Variant.SHAKEN and any(
             isinstance(n, ast.While) for n in ast.walk(self._tree)
         ):
@@ -139,7 +151,28 @@ class CellReference:
             return None
 
 
-def _names_used(code: CodeType, namespace: Mapping[str, Any]) -> list[str]:
+def _is_data(value: Any) -> bool:
+    return not (callable(value) or isinstance(value, ModuleType))
+
+
+def _data(scope: Values, names: Iterable[str]) -> dict[str, Any]:
+    """The arrays and numbers in these variables, and those one step inside: `grid.u`, `d['u']`."""
+    found = {}
+    for name in names:
+        found[name] = value = scope.get(name)
+        if isinstance(value, dict | list | tuple):
+            items = value.items() if isinstance(value, dict) else enumerate(value)
+            found |= {f"{name}[{key!r}]": item for key, item in items}
+        elif _is_data(value):
+            found |= {f"{name}.{key}": item for key, item in getattr(value, "__dict__", {}).items()}
+    return {name: value for name, value in found.items() if is_numeric(value)}
+
+
+def _is_same(old: Any, new: Any) -> bool:
+    return np.shape(old) == np.shape(new) and bool(same(np.asarray(old), np.asarray(new)).all())
+
+
+def _names_used(code: CodeType, namespace: Values) -> list[str]:
     """The notebook's variables that the code names, itself or through the notebook's functions."""
     found: dict[str, None] = {}
     pending = [code]
@@ -160,4 +193,4 @@ def _stored(nodes: list[ast.AST]) -> Iterator[str]:
     for node in nodes:
         match node:
             case ast.Subscript(array, _, ast.Store()) | ast.keyword("out", array):
-                yield next(reads([array]), ast.Name("")).id
+                yield ast.unparse(array)

@@ -16,6 +16,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from IPython.core.interactiveshell import InteractiveShell
+from IPython.display import display
 
 from kernelkit.errors import CheckFailed, CompileError, KernelKitError
 from kernelkit.frontend.cell import Loops, translate_loops
@@ -116,7 +117,10 @@ class CellRun:
             return False
         together = list(itertools.takewhile(self._is_compiled, self._sequels[position]))
         if together:
-            self._record.run_loops(self._translated(together))
+            try:
+                self._record.run_loops(self._translated(together))
+            except UnboundLocalError:  # nothing has changed, and the notebook may have the value
+                self._record.run_loops(self._translated(together, loops_run=False))
             self._done_early = len(together) - 1
         return not together
 
@@ -129,8 +133,8 @@ class CellRun:
         except CompileError:
             return False
 
-    def _translated(self, loops: list[Loop]) -> Loops:
-        return translate_loops(list(loops), self._text.file, self._namespace)
+    def _translated(self, loops: list[Loop], loops_run: bool = True) -> Loops:
+        return translate_loops(list(loops), self._text.file, self._namespace, loops_run)
 
     def make_kernel(self, name: str) -> None:
         if kernel := as_kernel(self._namespace[name], self._flags.options):
@@ -158,7 +162,7 @@ class CellRun:
         if expected is None:
             report.raise_if_failed()
         if not report.lowerings:
-            print(self._nothing_ran())
+            display({"text/plain": self._nothing_ran()}, raw=True)
 
     def _nothing_ran(self) -> str:
         if not self._kernels:

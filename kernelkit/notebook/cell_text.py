@@ -7,11 +7,12 @@ import io
 import linecache
 import re
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from IPython.core.interactiveshell import InteractiveShell
 
-from kernelkit.frontend.source import parse_block
+from kernelkit.frontend.source import own_nodes, parse_block
 
 _MAGIC = re.compile(r"[ \t]*%%kernelkit(?=\s|$)")
 
@@ -20,6 +21,11 @@ _MAGIC = re.compile(r"[ \t]*%%kernelkit(?=\s|$)")
 class CellText:
     file: str
     body: list[ast.stmt]
+
+    def functions(self, names: Iterable[str]) -> list[ast.FunctionDef]:
+        """The cell's definitions of any of these names."""
+        wanted, nodes = set(names), own_nodes(self.body)
+        return [node for node in nodes if isinstance(node, ast.FunctionDef) and node.name in wanted]
 
     @property
     def shown_last(self) -> ast.Expr | None:

@@ -41,9 +41,8 @@ class Undo:
                 self._old[name] = current
             self.namespace[name] = self._new[name] = value
 
-    def has_changed(self, name: str) -> bool:
+    def has_changed(self, name: str, value: Any) -> bool:
         """Whether compiled code has assigned this variable, or may have written its elements."""
-        value = self.namespace.get(name)
         is_saved = isinstance(value, np.ndarray) and id(_whole(value)) in self._saved
         return is_saved or name in self._new
 

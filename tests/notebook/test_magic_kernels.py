@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -30,7 +32,7 @@ def test_a_def_becomes_a_kernel_that_later_cells_call_quietly(notebook):
 
 
 def test_a_def_that_is_not_called_says_so(notebook):
-    assert "Defined grow" in notebook.magic(GROW).printed
+    assert "Defined grow" in notebook.magic(GROW).report_text
 
 
 def test_a_driver_is_checked_a_few_times(notebook):
@@ -80,8 +82,8 @@ def test_a_def_with_a_loop_is_a_helper_where_each_element_calls_it(notebook):
 )
 def test_loops_that_only_show_things_run_as_python(notebook, body):
     output = notebook.assert_as_python(body, x=np.arange(2.0))
-    assert len(output.printed.splitlines()) == 3
-    assert "Nothing was compiled" in output.printed
+    assert len(output.printed.splitlines()) == 2
+    assert "Nothing was compiled" in output.report_text
 
 
 def test_defs_with_nothing_to_compile_stay_functions(notebook):
@@ -124,6 +126,21 @@ def test_a_def_whose_loop_cannot_be_compiled_is_refused_at_its_call(notebook):
     error = notebook.fail(body).error
     assert isinstance(error, CompileError)
     assert error.line == 4
+
+
+def test_a_recursive_def_is_not_its_own_driver(notebook):
+    body = "def walk(n):\n    for i in range(n):\n        walk(i)\nwalk(2)"
+    assert "recursive" in notebook.fail(body).error.reason
+
+
+@pytest.mark.parametrize("place", ["box.u", "named['u']", "listed[0]"])
+def test_a_reference_reaches_arrays_inside_other_objects(notebook, place):
+    u = np.zeros(3)
+    notebook.define(box=SimpleNamespace(u=u), named={"u": u}, listed=[u])
+    notebook.magic(f"{GROW}grow({place}, 1.0)", f'--reference "{place} += 1"')
+    output = notebook.fail(f"{GROW}grow({place}, 1.0)", f'--reference "{place} = {place} + 2"')
+    assert f"`{place}` is wrong" in output.error.reason
+    assert u.tolist() == [1, 1, 1]
 
 
 def test_a_reference_sees_what_a_call_returns(notebook):

@@ -65,7 +65,7 @@ def test_loops_under_other_statements_are_compiled(notebook, opening):
     [
         "total = 0.0\nfor i in range(len(x)):\n    t = x[i] * y[i]\n    total += t",
         "found = -1\nfor i, v in enumerate(x):\n    if v > 2:\n        found = i\n        break",
-        "i = t = 'before'\nfor i in range(0):\n    t = x[i]\n    y[i] = t\nassert i == t == 'before'",
+        "i = t = 'old'\nfor i in range(0):\n    t = x[i]\n    y[i] = t\nassert i == t == 'old'",
         "for never in range(0):\n    y[never] = 0",
         "for i in range(len(x)):\n    t = x[i]\n    x[i] = t * 2",
         "n = 27\nwhile n > 1:\n    odd = n % 2\n    n = 3 * n + 1 if odd else n // 2",
@@ -97,6 +97,27 @@ def test_rows_and_swapped_arrays_keep_their_identity(notebook, flags):
     assert notebook["new"] is notebook["w"]
     notebook["row"][1] = 7
     assert M.tolist() == [[1, 0], [1, 0], [1, 7]]
+
+
+ESCAPE = """
+for i in range(len(x)):
+    for k in range(most):
+        if k > x[i]:
+            break
+    y[i] = k
+"""
+
+
+def test_an_earlier_cells_index_does_not_change_the_program(notebook):
+    notebook.assert_as_python(ESCAPE, "--report report", most=3, k="stale", **vectors())
+    source = notebook["report"].lowering.source
+    notebook.magic(ESCAPE, "--report report")
+    assert notebook["report"].lowering.source == source
+    assert notebook["report"].launches
+
+
+def test_an_earlier_cells_index_is_read_after_an_empty_loop(notebook):
+    notebook.assert_as_python(ESCAPE, most=0, k=7, **vectors())
 
 
 def test_leftovers_of_long_loops_are_compiled_too(notebook):
