@@ -27,7 +27,7 @@ class Arch:
             return Arch(name, (7, 5))
         if match := re.fullmatch(r"sm_([5-9]|1\d)(\d)", name):
             return Arch(name, (int(match[1]), int(match[2])))
-        raise OptionError(f"unknown arch {name!r}. Use 'sm_75', 'sm_80', 'sm_90'… or 'basic'.")
+        raise OptionError(f"unknown arch {name!r}. Use 'auto', 'sm_75', 'sm_80'… or 'basic'.")
 
     def block_fault(self, block: Dim3) -> str | None:
         """Why a GPU would refuse this block, if it would."""

@@ -43,7 +43,9 @@ def _target(value: Any) -> Any:
 
 
 def _arch(value: Any) -> Any:
-    return value if value is None or isinstance(value, Arch) else Arch.named(str(value))
+    if value is None or value == "auto":
+        return None
+    return value if isinstance(value, Arch) else Arch.named(str(value))
 
 
 def _items(value: Any) -> list[Any]:

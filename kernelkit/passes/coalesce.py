@@ -44,7 +44,7 @@ FAR = 2**20
 def coalesce(program: Program, options: Options) -> Rewrite:
     nests = [nest for loop in outermost_maps(program.body) if len((nest := nest_of(loop)).maps) > 1]
     if not nests:
-        raise Refusal("not needed: there is no nest of parallel loops to choose x from")
+        raise Refusal("there is no nest of parallel loops to choose x from")
     sizes = likely_sizes(program)
     axes: dict[int, Axis] = {}
     leaders, details = [], []

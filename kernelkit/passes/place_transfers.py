@@ -61,7 +61,7 @@ HOST, DEVICE = Space.HOST, Space.GLOBAL
 
 def place_transfers(program: Program, options: Options) -> Rewrite:
     if not contains(program.body, Launch):
-        raise Refusal("not needed: nothing runs on the device")
+        raise Refusal("nothing runs on the device")
     tracked = family(_on_device(program.body), program.body) - _untraceable(program.body)
 
     def without_copy(stmt: Stmt) -> Block:
