@@ -14,7 +14,7 @@ from enum import IntEnum
 
 from kernelkit.codegen.literals import number_text
 from kernelkit.codegen.scope import Scope
-from kernelkit.ir.nodes import Apply, Array, Cast, Const, Expr, Load
+from kernelkit.ir.nodes import Apply, Array, Cast, Const, Expr, Load, Select
 from kernelkit.ir.ops import MATH_FUNCTIONS, Op
 from kernelkit.ir.syntax import call, parsed, subscript, syntax
 from kernelkit.ir.types import Scalar
@@ -52,8 +52,12 @@ class Dialect(ABC):
                 return Spelled(subscript(ast.Name(self.name(array)), map(self.index, indices)))
             case Cast():
                 return self.cast(expr)
+            case Select(condition, then, otherwise):
+                test = self.tree(condition, Fit.STORABLE)
+                return Spelled(ast.IfExp(test, self.tree(then), self.tree(otherwise)))
             case Apply():
-                return self.apply(expr)
+                spelled = self.apply(expr)
+                return Spelled(_without_needless_parentheses(spelled.tree), spelled.fit)
         return Spelled(syntax(expr, self.tree, self.name))
 
     def converted(self, tree: ast.expr, type: Scalar) -> ast.expr:
@@ -114,6 +118,17 @@ class Dialect(ABC):
 
     @abstractmethod
     def apply(self, expr: Apply) -> Spelled: ...
+
+
+def _without_needless_parentheses(tree: ast.expr) -> ast.expr:
+    """`ast.unparse` writes `a < b and c < d and (e < f)`. It leaves a name's text alone."""
+    if not isinstance(tree, ast.BoolOp):
+        return tree
+    values = [
+        ast.Name(ast.unparse(value)) if isinstance(value, ast.Compare | ast.UnaryOp) else value
+        for value in tree.values
+    ]
+    return ast.BoolOp(tree.op, values)
 
 
 def conjugated(z: ast.expr) -> ast.expr:

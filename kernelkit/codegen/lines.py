@@ -37,7 +37,8 @@ def called(function: str, args: Sequence[str], end: str = "") -> str:
     together = ", ".join(args)
     if len(function) + len(together) < WIDTH - len(INDENT):
         return f"{function}({together}){end}"
-    rows = [together] if len(together) < WIDTH - 2 * len(INDENT) else [f"{arg}," for arg in args]
+    fits = len(args) == 1 or len(together) < WIDTH - 2 * len(INDENT)
+    rows = [together] if fits else [f"{arg}," for arg in args]
     return "\n".join([f"{function}(", *(INDENT + row for row in rows), f"){end}"])
 
 

@@ -29,7 +29,12 @@ def number_text(value: Number | np.generic, type: Scalar, scope: Scope) -> str:
         if cmath.isfinite(z) and repr(ast.literal_eval(text)) == text:  # signed zeros survive
             return text
         return f"{scope['complex']}({_float_text(real, scope)}, {_float_text(imag, scope)})"
-    return _float_text(_shortest(exact), scope) if type.kind == "f" else repr(exact.item())
+    if type.kind != "f":
+        return repr(exact.item())
+    for name in ("pi", "e", "tau"):
+        if value == getattr(math, name):
+            return f"{scope['math']}.{name}"
+    return _float_text(_shortest(exact), scope)
 
 
 def _shortest(value: np.floating[Any]) -> float:

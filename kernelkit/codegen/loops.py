@@ -16,8 +16,14 @@ from dataclasses import dataclass, replace
 from kernelkit.codegen.lines import Line
 from kernelkit.codegen.numba_dialect import NumbaDialect
 from kernelkit.codegen.scope import Scope
-from kernelkit.codegen.statements import Writer, has_fixed_message, in_users_order, order_of
-from kernelkit.ir.arithmetic import FALSE, compare, integer, negated
+from kernelkit.codegen.statements import (
+    Writer,
+    has_fixed_message,
+    in_users_order,
+    opposite,
+    order_of,
+)
+from kernelkit.ir.arithmetic import FALSE, compare, integer
 from kernelkit.ir.jumps import jumps_out, placeholders
 from kernelkit.ir.liveness import Liveness, live_in
 from kernelkit.ir.nodes import (
@@ -145,7 +151,7 @@ def host_loop(loops: Block, program: Program, liveness: Liveness, scope: Scope) 
             return (stmt,)
         leave = returning(numbers[stmt.origin], stmt)
         if isinstance(stmt, Check) and stmt.condition != FALSE:
-            return (If(negated(stmt.condition), (leave,), span=stmt.span, note=stmt.note),)
+            return (If(opposite(stmt.condition), (leave,), span=stmt.span, note=stmt.note),)
         return (leave,)
 
     body = (*rewrite(loops, leaving), returning(0, loops[-1]))

@@ -60,10 +60,9 @@ class NumbaDialect(Dialect):
         return super().plainly(expr)
 
     def index(self, index: Expr) -> ast.expr:
-        is_implied = isinstance(index, Cast) and _is_narrow(index.value.type)
-        return self.tree(
-            index.value if isinstance(index, Cast) and is_implied else index, Fit.VALUE
-        )
+        if isinstance(index, Cast) and _is_narrow(index.value.type):
+            return self.tree(index.value, Fit.VALUE)
+        return self.tree(index)
 
     def stored(self, value: Expr) -> ast.expr:
         if isinstance(value, Cast):
@@ -90,7 +89,7 @@ class NumbaDialect(Dialect):
                 return call(self.scope["int"], self.tree(x))
             case Apply(Op.RINT, (x,)) if x.type.dtype == "float64":
                 return call(self.scope["round"], self.tree(x))
-        return call(self.scope["int"], self.tree(value))
+        return call(self.scope["int"], self.tree(value, Fit.VALUE))
 
     def apply(self, expr: Apply) -> Spelled:
         if expr.op in COMPARISONS or expr.op in (Op.AND, Op.OR, Op.NOT):
@@ -99,7 +98,9 @@ class NumbaDialect(Dialect):
             case "b":
                 return Spelled(self._of_bools(expr))
             case "f":
-                return Spelled(self._of_floats(expr))
+                # On the simulator, math.floor and its like give Python's integers.
+                is_rounding = self.on_device and expr.op in ROUNDINGS - {Op.RINT}
+                return Spelled(self._of_floats(expr), Fit.VALUE if is_rounding else Fit.EXACT)
             case "c":
                 return Spelled(self._of_complex(expr))
         return self._of_integers(expr)
@@ -152,7 +153,8 @@ class NumbaDialect(Dialect):
         op = expr.op
         if op in _EXTREMES:
             return self._helper(_EXTREMES[op], expr)
-        if op in (Op.MOD, Op.FLOORDIV, Op.RINT) and self.on_device:
+        is_single_trunc = op is Op.TRUNC and expr.type.dtype == "float32"
+        if self.on_device and (op in (Op.MOD, Op.FLOORDIV, Op.RINT) or is_single_trunc):
             return self._helper(op.value.__name__, expr)
         if op in (Op.ABS, Op.COMPLEX):
             return self._builtin(op.name.lower(), expr)

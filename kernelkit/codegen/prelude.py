@@ -64,6 +64,11 @@ def {name}(x):
     big = {T}(2**{fraction_bits})
     return {math}.copysign({abs}(x) + big - big, x) if {abs}(x) < big else x
 """,
+    "trunc": """
+def {name}(x):
+    # On Numba's simulator math.trunc refuses a float32.
+    return {math}.copysign({math}.floor({abs}(x)), x)
+""",
     "shift_left": """
 def {name}(a, count):
     # The hardware leaves a longer shift undefined.

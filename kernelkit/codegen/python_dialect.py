@@ -10,7 +10,7 @@ from kernelkit.codegen.prelude import GAMMA, LGAMMA
 from kernelkit.ir.arithmetic import constant
 from kernelkit.ir.nodes import Apply, Array, Cast, Const, Expr, Space
 from kernelkit.ir.ops import Op
-from kernelkit.ir.syntax import BINARY, BOOLEAN, COMPARE, UNARY, call, operation
+from kernelkit.ir.syntax import BINARY, BOOLEAN, COMPARE, UNARY, call, operation, parsed
 from kernelkit.ir.types import INT, Scalar
 
 _OPERATORS = frozenset({*BINARY, *COMPARE, *UNARY, *BOOLEAN, Op.REAL, Op.IMAG})
@@ -33,14 +33,16 @@ class PythonDialect(Dialect):
         return cast.value.type.weak and cast.type.weak
 
     def operand(self, arg: Expr, need: Fit) -> ast.expr:
-        is_free = isinstance(arg, Const) or arg.type.kind == "b"
+        is_free = isinstance(arg, Const) or (arg.type.kind == "b" and not arg.type.weak)
         return self.tree(arg, need if is_free else Fit.EXACT)
 
     def cast(self, expr: Cast) -> Spelled:
         source, target = expr.value.type, expr.type
         value = self.tree(expr.value, Fit.VALUE)
-        if source == INT and target.is_integer and target.dtype != INT.dtype:
-            # NumPy wraps its own integers around, but refuses Python's.
+        # NumPy wraps its own integers around, but refuses one of Python's that does not fit.
+        if source == INT and target.kind == "u":
+            value = operation(Op.MOD, [value, parsed(f"2**{8 * target.dtype.itemsize}")])
+        elif source == INT and target.kind == "i" and target.dtype != INT.dtype:
             value = self.converted(value, Scalar(INT.dtype))
         return Spelled(self.converted(value, target))
 
@@ -67,7 +69,7 @@ class PythonDialect(Dialect):
         else:
             tree, gives_python = self.called("np", op.value.__name__, args), False
         is_exact = gives_python == expr.type.weak
-        if expr.args[0].type.kind == "b" and op is not Op.NOT:
+        if expr.args[0].type.kind == "b" and not gives_python:
             is_exact = False  # either kind of bool may have gone in
         if not is_exact and not expr.type.weak and expr.type.kind != "b":
             return Spelled(self.converted(tree, expr.type))

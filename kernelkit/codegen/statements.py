@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from kernelkit.codegen.dialect import Dialect, Fit
 from kernelkit.codegen.lines import Line, called, comment, indented, plain, quoted, tuple_text
 from kernelkit.codegen.literals import dtype_text
-from kernelkit.ir.arithmetic import FALSE, negated, shape_of
+from kernelkit.ir.arithmetic import FALSE, all_of, negated, shape_of
+from kernelkit.ir.evaluate import convert
 from kernelkit.ir.nodes import (
     Alloc,
+    Apply,
     Array,
     Assign,
     Bind,
@@ -34,6 +36,7 @@ from kernelkit.ir.nodes import (
     View,
     While,
 )
+from kernelkit.ir.ops import Op
 from kernelkit.ir.printing import assignment, headline, range_arguments, result_text
 from kernelkit.ir.program import Program
 from kernelkit.ir.verify import InvalidProgram
@@ -91,7 +94,7 @@ class Writer(ABC):
                 raising = self.line(stmt, self._raise(stmt))
                 if condition == FALSE:
                     return raising
-                test = self.line(stmt, f"if {self.condition(negated(condition))}:")
+                test = self.line(stmt, f"if {self.condition(opposite(condition))}:")
                 return [*test, *indented(raising)]
         raise InvalidProgram(f"only the host function can do `{headline(stmt)}`", stmt)
 
@@ -120,11 +123,13 @@ class Writer(ABC):
             message = quoted("".join(map(str, check.message)))
         else:
             message = "f" + quoted("".join(map(self._field, check.message)))
-        return f"raise {self.dialect.scope[error.__name__]}({message})"
+        return called(f"raise {self.dialect.scope[error.__name__]}", [message])
 
     def _field(self, part: str | Expr) -> str:
         if isinstance(part, str):
             return part.replace("{", "{{").replace("}", "}}")
+        if isinstance(part, Const):
+            return str(convert(part.value, part.type))
         return f"{{{self.dialect.text(part)}{'!s' * part.type.is_inexact}}}"
 
     def shape(self, lengths: Sequence[Expr]) -> str:
@@ -147,6 +152,13 @@ class Writer(ABC):
                 arguments.append(ast.unparse(dialect.tree(fill, Fit.STORABLE)))
         arguments += (dtype_text(alloc.array.dtype, scope), *options)
         return f"{scope['np']}.{function}({', '.join(arguments)})"
+
+
+def opposite(condition: Expr) -> Expr:
+    """`not (a <= 0 or a <= b)` reads better as `a > 0 and a > b`."""
+    if isinstance(condition, Apply) and condition.op is Op.OR:
+        return all_of(map(opposite, condition.args))
+    return negated(condition)
 
 
 def has_fixed_message(check: Check) -> bool:

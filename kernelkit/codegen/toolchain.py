@@ -59,7 +59,7 @@ def sass(module: Module, arch: Arch) -> str:
 
 def resources(module: Module, arch: Arch) -> dict[str, Resources]:
     compiled = _compiled(module, arch)
-    return {name: _resources(_linked(text, arch).log) for name, text in compiled.items()}
+    return {name: _resources(_linked(text, arch).log, arch) for name, text in compiled.items()}
 
 
 @functools.lru_cache(maxsize=64)
@@ -138,13 +138,15 @@ def _linked(text: str, arch: Arch) -> _Linked:
         linker.destroy(handle)
 
 
-def _resources(log: str) -> Resources:
+def _resources(log: str, arch: Arch) -> Resources:
     def largest(pattern: str) -> int:
         return max(map(int, re.findall(pattern, log)), default=0)
 
+    # For sm_90 alone, the linker adds the kilobyte that the driver keeps for itself.
+    reserved = 1024 if arch.compute_capability == (9, 0) else 0
     return Resources(
         largest(r"[Uu]sed (\d+) registers"),
-        largest(r"(\d+) bytes smem"),
+        max(largest(r"(\d+) bytes smem") - reserved, 0),
         largest(r"(\d+) bytes spill stores"),
     )
 
