@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from kernelkit.analysis.solver import is_impossible
+from kernelkit.analysis.solver import Example, NoExample, solve
 from kernelkit.ir.arithmetic import compare
 from kernelkit.ir.nodes import Apply, Cast, Const, Dim, Expr, Var
 from kernelkit.ir.ops import Op
@@ -13,6 +13,7 @@ from kernelkit.ir.types import BOOL, INT
 from kernelkit.ir.walk import subexpressions
 
 MOST_RELATED = 8  # sizes. Their pairs are tried, so this bounds the work.
+PATIENCE = 3  # questions too hard for z3, after which the exact sizes will do
 
 Sizes = Mapping[Expr, int]
 
@@ -34,13 +35,20 @@ def ruling_out(conditions: Sequence[Expr], sizes: Sizes) -> tuple[Expr, ...]:
     values = exactly(sizes)
     relations = list(_relations(dict(itertools.islice(sizes.items(), MOST_RELATED))))
 
-    def suffice(facts: Sequence[Expr]) -> bool:
-        pinned_first = sorted(facts, key=lambda fact: fact not in values)
-        return is_impossible([*pinned_first, *conditions])
+    answers: list[Example | NoExample] = []
 
-    candidates = relations if suffice(relations) else relations + values
+    def suffice(facts: Sequence[Expr]) -> bool:
+        if answers.count(NoExample.GAVE_UP) >= PATIENCE:
+            return False
+        pinned_first = sorted(facts, key=lambda fact: fact not in values)
+        answers.append(solve([*pinned_first, *conditions]))
+        return answers[-1] is NoExample.IMPOSSIBLE
+
+    candidates = relations
+    if not suffice(relations):
+        candidates = values if answers == [NoExample.GAVE_UP] else relations + values
     needed = _needed([], candidates, suffice)
-    # More facts can make z3 give up where fewer did not, which misleads the search.
+    # The search is misled where z3 gives up, so its result is proved once more.
     return tuple(needed if suffice(needed) else values)
 
 
@@ -51,14 +59,14 @@ def _relations(sizes: Sizes) -> Iterator[Expr]:
         for size, value in sizes.items()
         if value in INT.limits
     }
-    for ops in ((Op.GE, Op.LE), (Op.GT, Op.LT)):
+    for op in (Op.GE, Op.LE, Op.GT, Op.LT):
         for size, value in numbers.items():
-            holding = [op for op in ops if op.value(value, 0)]
-            is_plain = isinstance(size, Dim)  # no length is negative
-            yield from (compare(size, op, 0) for op in holding if not (is_plain and op is Op.GE))
+            if op.value(value, 0) and not (isinstance(size, Dim) and op is Op.GE):
+                yield compare(size, op, 0)
+    for op in (Op.GE, Op.GT):
         for (one, a), (other, b) in itertools.permutations(numbers.items(), 2):
-            if ops[0].value(a, b):
-                yield compare(one, ops[0], other)
+            if op.value(a, b):
+                yield compare(one, op, other)
 
 
 def _needed(

@@ -11,13 +11,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
-from kernelkit.analysis.accesses import Access, Accesses, accesses
+from kernelkit.analysis.accesses import Access, Accesses
 from kernelkit.analysis.assumptions import Sizes, exactly, ruling_out, sizes_in
 from kernelkit.analysis.collisions import Collision, Witness, two_iterations
 from kernelkit.analysis.facts import facts_and_fixed_inputs
 from kernelkit.analysis.knowledge import Facts, Place, place_of, places_in
 from kernelkit.analysis.signs import signs
 from kernelkit.analysis.solver import NoExample, is_impossible, solve
+from kernelkit.analysis.tracing import accesses
 from kernelkit.ir.aliases import Aliases, Pairs, partners
 from kernelkit.ir.arithmetic import Linear, constant
 from kernelkit.ir.nodes import Dim, Expr, For, Map, Var
@@ -181,16 +182,25 @@ class LoopDependences:
 
 
 def _keep_to_their_own(loop: For | Map, touching: Sequence[Access]) -> bool:
-    """The common case needs no solver: along some axis, all use one index such as `2 * i + 1`.
+    """The common case needs no solver: along some axis, all use `i`, or `2 * i` and `2 * i + 1`.
 
-    It must never be negative, since `a[-1]` and `a[n - 1]` are one element.
+    No such index may be negative, since `a[-1]` and `a[n - 1]` are one element.
     """
-    start, stop, step = map(constant, expressions(loop))
-    lowest = None if step is None else start if step > 0 else None if stop is None else stop + 1
+    match list(map(constant, expressions(loop))):
+        case [int(start), _, int(step)] if step > 0:
+            lowest = start
+        case [_, int(stop), int(step)] if step < 0:
+            lowest = stop + 1
+        case _:
+            return False
     for indices in zip(*(access.indices for access in touching), strict=True):
-        if lowest is not None and len(set(indices)) == 1:
-            line = Linear.of(indices[0])
-            factor = line.terms.get(loop.index, 0)
-            if len(line.terms) == 1 and factor > 0 and factor * lowest + line.offset >= 0:
-                return True
+        lines = list(map(Linear.of, set(indices)))
+        factor, offsets = lines[0].terms.get(loop.index, 0), {line.offset for line in lines}
+        if (
+            factor > 0
+            and all(line.terms == {loop.index: factor} for line in lines)
+            and len({offset % factor for offset in offsets}) == len(offsets)
+            and factor * lowest + min(offsets) >= 0
+        ):
+            return True
     return False

@@ -78,6 +78,8 @@ class Script:
 
     lines: list[str] = field(default_factory=lambda: ["(declare-fun flip (Int Int) Int)"])
     atoms: dict[Expr, str] = field(default_factory=dict)
+    # Products of two unknowns. The lines only declare them: see `products.py`.
+    products: dict[tuple[str, str], str] = field(default_factory=dict)
     _terms: dict[Expr, str] = field(default_factory=dict)
     _pinned: dict[Expr, Any] = field(default_factory=dict)
     _divisions: dict[tuple[str, str], tuple[str, str]] = field(default_factory=dict)
@@ -142,6 +144,10 @@ class Script:
                 for number, choice in enumerate(choices[1:], start=1):
                     formula = f"(ite (= {at} {number}) {self.term(choice)} {formula})"
                 return formula
+            case Apply(Op.ADD, (Apply(Op.MUL, (a, unit)), Apply(Op.MUL, (b, same))), type) if (
+                unit == same and {a.type, b.type, unit.type, type} == {INT}
+            ):  # `i * ny * nz + j * nz` is one multiple of nz, which can be ordered among others
+                return self.term(Apply(Op.MUL, (Apply(Op.ADD, (a, b), INT), unit), INT))
             case Cast(operand, type) if not operand.type.is_inexact:
                 return self._cast(self.term(operand), operand.type, type)
             case Apply(op, args, type) if {arg.type.kind for arg in args} == {type.kind} == {"b"}:
@@ -173,6 +179,8 @@ class Script:
                 return None
             case _ if op in CHOOSING:
                 return CHOOSING[op].format(*terms)
+            case Op.MUL, [None, None]:
+                exact = self._product(*terms)
             case _ if op in OVERFLOWING:
                 exact = OVERFLOWING[op].format(*terms)
             case Op.FLOORDIV, [_, divisor]:
@@ -200,6 +208,12 @@ class Script:
                 return None
         return exact if type == INT else self._wrapped(exact, type)
 
+    def _product(self, a: str, b: str) -> str:
+        factors = (min(a, b), max(a, b))
+        if factors not in self.products:
+            self.products[factors] = self.declare()
+        return self.products[factors]
+
     def _power_of_two(self, expr: Expr, exponent: str) -> str:
         atom = self._atom(expr)
         self.require(f"(=> (<= 0 {exponent} 62) (< {exponent} {atom}))")
@@ -226,9 +240,10 @@ class Script:
             return f"(div (- {a}) {-divisor})", f"(- (mod (- {a}) {-divisor}))"
         if (a, b) not in self._divisions:
             q, r = self._divisions[a, b] = self.declare(), self.declare()
-            self.require(f"(ite (= {b} 0) (= {q} {r} 0) (= {a} (+ (* {q} {b}) {r})))")
+            self.require(f"(ite (= {b} 0) (= {q} {r} 0) (= {a} (+ {self._product(q, b)} {r})))")
             self.require(f"(=> (> {b} 0) (and (<= 0 {r}) (< {r} {b})))")
             self.require(f"(=> (< {b} 0) (and (< {b} {r}) (<= {r} 0)))")
+            self.require(f"(=> (> {b} 0) (= (< {a} 0) (< {q} 0)))")
             # These follow, but they settle `(i + 1) % n` with no reasoning about products.
             for times in map(numeral, (-1, 0, 1)):
                 rest = f"(- {a} (* {times} {b}))"

@@ -13,10 +13,12 @@ from typing import Any
 
 import z3
 
+from kernelkit.analysis import products
 from kernelkit.analysis.smtlib import Script
 from kernelkit.ir.nodes import Dim, Expr, Var
 
-EFFORT = 100_000  # z3's `rlimit`, for each check
+# z3's `rlimit` for each check. Merely reading a long question uses some of it.
+EFFORT, EFFORT_PER_LINE = 80_000, 200
 
 Example = Mapping[Expr, int]  # a value for each variable and shape
 
@@ -36,7 +38,11 @@ def solve(conditions: Iterable[Expr], smallest: Iterable[Expr] = ()) -> Example 
         goals.append(script.declare())
         script.require(f"(= {goals[-1]} (abs {script.term(goal)}))")
     wanted = {atom: name for atom, name in script.atoms.items() if isinstance(atom, Var | Dim)}
-    found = _solved("\n".join(script.lines), tuple(goals))
+    if script.products:
+        loosely = "\n".join([*script.lines, *products.ordered(script.products)])
+        if _solved(loosely, ()) is NoExample.IMPOSSIBLE:
+            return NoExample.IMPOSSIBLE
+    found = _solved("\n".join([*script.lines, *products.defined(script.products)]), tuple(goals))
     if isinstance(found, NoExample):
         return found
     return {atom: found.get(name, 0) for atom, name in wanted.items()}
@@ -52,7 +58,7 @@ def _solved(text: str, goals: tuple[str, ...]) -> Mapping[str, int] | NoExample:
     context = z3.Context()
     solver = z3.SimpleSolver(ctx=context)
     # Left to itself, z3 would swallow the stop button and answer "unknown".
-    solver.set(rlimit=EFFORT, ctrl_c=False)
+    solver.set(rlimit=EFFORT + EFFORT_PER_LINE * text.count("\n"), ctrl_c=False)
     solver.from_string(text)
     answer = solver.check()
     if answer != z3.sat:

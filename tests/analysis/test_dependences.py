@@ -40,6 +40,9 @@ def verdict_on(body, n=8, k=3, which=0):
         "for i in range(n):\n if i == 0: a[0] = 1",
         "for i in range(n):\n if i % 2: continue\n a[i // 2] = 1",
         "for i in range(n):\n for j in range(k): a[i * k + j] = j",
+        "for i in range(n):\n for j in range(k): a[j * n + i] = j",
+        "for i in range(2):\n for j in range(n):\n  for h in range(k): a[i*n*k + j*k + h] = 0",
+        "for i in range(len(a)): a[(i + k) % len(a)] = i",
         "for i in range(0, n, k):\n for j in range(i, min(i + k, n)): a[j] += 1",
         "for i in range(n):\n j = i ^ k\n if j > i: a[i], a[j] = a[j], a[i]",
         "for i in range(n):\n c = np.zeros(2)\n c[0] = b[i]\n a[i] = c[0]",
@@ -57,6 +60,7 @@ def test_independent_at_every_size(body):
         ("for i in range(n): a[i + 1] += a[i]", "i=1 reads a[1], which iteration i=0 writes"),
         ("for i in range(n): a[i] = a[i + k]", "i=0 reads a[3], which iteration i=3 later over"),
         ("for i in range(n, 0, -1): a[i] = a[i + 1]", "i=7 reads a[8], which iteration i=8 writes"),
+        ("for i in range(n): a[2 * i] = a[2 * i + 2]", "i=0 reads a[2], which iteration i=1 later"),
         ("for i in range(n): a[i // 2] = i", "i=0 and i=1 both write a[0]"),
         ("for i in range(n): a[i & 6] = i", "i=0 and i=1 both write a[0]"),
         ("for i in range(-1, len(a)): a[i] = i", "i=-1 and i=39 both write a[39]"),
@@ -129,7 +133,17 @@ def test_a_value_that_doubles_in_size_is_cut_off():
 
 
 INDICES = ["i", "-i", "i + k", "i - 1", "2 * i", "2 * i + 1", "n - i", "i // 2", "i % 3", "k"]
-INDICES += ["i * k", "i // -2", "i % -3", "(i + k) % len(a)", "min(i, 2)", "abs(i)", "i + n"]
+INDICES += [
+    "i * k",
+    "i * k + n * k",
+    "i // k",
+    "i // -2",
+    "i % -3",
+    "(i + k) % len(a)",
+    "min(i, 2)",
+    "abs(i)",
+    "i + n",
+]
 RANGES = ["n", "k, n", "-2, n", "n, k, -1", "1, n, 2", "n, -3, -2", "0, n, abs(k) + 1"]
 GUARDS = ["True", "True", "i % 2 == 0", "i > k", "i < 1 or i > 3"]
 
@@ -140,7 +154,7 @@ def collisions(bounds, guard, write, read, length, n, k):
     running = [i for i in eval(f"range({bounds})", names) if eval(guard, names, {"i": i})]
     try:
         touched = {i: [eval(f"a[{at}]", names, {"i": i}) for at in (write, read)] for i in running}
-    except IndexError:
+    except (IndexError, ZeroDivisionError):
         return None
     pairs = itertools.permutations(running, 2)
     return {(i, j, touched[i][0]) for i, j in pairs if touched[i][0] in touched[j]}
