@@ -21,12 +21,7 @@ from kernelkit.runtime.lowering import Lowering
 from kernelkit.runtime.targets import best_target
 
 LOAD_THE_MAGIC = "%load_ext kernelkit\nassert get_ipython().find_cell_magic('kernelkit')"
-TOOLKIT = (
-    "NVIDIA has no toolkit for macOS."
-    if sys.platform == "darwin"
-    else "Install the cu13 extra (cu12 for a driver older than 580): in a clone, "
-    '`pip install ".[cu13]"`. `uv run` does this by itself on Linux and Windows.'
-)
+TOOLKIT = "It comes with the cu13 or cu12 extra."
 
 
 @dataclass(frozen=True)
@@ -121,8 +116,10 @@ PARTS = (
     Part("Graphs", _graphs, _reinstall('graphviz "pygraphviz>=2"')),
     Part("JupyterLab", _jupyterlab, _reinstall("jupyterlab ipykernel")),
     Part("Widgets", _widgets, _reinstall("anywidget ipywidgets jupyterlab-widgets")),
-    Part("NVIDIA compiler", _compiler, f"For ptx(), resources() and a GPU. {TOOLKIT}", False),
-    Part("nvdisasm", _nvdisasm, f"For sass(). {TOOLKIT}", False),
+    Part(
+        "NVIDIA compiler", _compiler, f"Only ptx(), resources() and a GPU need it. {TOOLKIT}", False
+    ),
+    Part("nvdisasm", _nvdisasm, f"Only sass() needs it. {TOOLKIT}", False),
     Part(
         "GPU",
         _gpu,

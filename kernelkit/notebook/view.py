@@ -5,6 +5,7 @@ labextension/src/view.ts mirrors these classes.
 
 from __future__ import annotations
 
+import functools
 import itertools
 import textwrap
 from collections import Counter
@@ -164,6 +165,7 @@ def _graph(title: str, figure: Figure, marks: Marks) -> Graph:
     return Graph(title, document(figure, marks), figure.width + 2 * MARGIN)
 
 
+@functools.lru_cache(maxsize=64)
 def _highlighted(source: str) -> tuple[tuple[str, str], ...]:
     pieces = (
         (next((kind for family, kind in TOKEN_KINDS.items() if token in family), ""), text)

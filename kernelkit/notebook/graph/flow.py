@@ -66,7 +66,7 @@ class _Painter:
             made = set(map(subsets.created, inside))
             here = Counter(access.array for access in found)
             private = {array for array in here if array in made and here[array] >= self.uses[array]}
-            found = [access for access in found if access.array not in private]
+            found = tuple(access for access in found if access.array not in private)
         labelled = not isinstance(stmt, nodes.Transfer | nodes.Alloc)
         return Item(
             self.figure(stmt, room),

@@ -186,7 +186,7 @@ def scope(
     look: Scope, title: str, contents: Callable[[float], Figure], origin: int, room: float
 ) -> Figure:
     """At least `room` wide. `contents` is told how much room there is inside."""
-    lines = wrapped(title, COLUMNS + 8)
+    lines = wrapped(title, COLUMNS if look is SEQUENTIAL else COLUMNS + 8)
     tag = "" if look is PARALLEL and len(title) > COLUMNS - 8 else look.tag
     r, rim = look.radius, 4 * look.stacked
     inside = max(measured(lines) + bool(tag) * (measured([tag], 10) + 12), room - rim - 2 * PADDING)

@@ -9,6 +9,7 @@ no pass relies on it.
 
 from __future__ import annotations
 
+import functools
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -43,7 +44,8 @@ class Access:
     writes: bool
 
 
-def accesses(stmt: Stmt) -> list[Access]:
+@functools.lru_cache(maxsize=1024)
+def accesses(stmt: Stmt) -> tuple[Access, ...]:
     """In the order of the text. What the statement creates before it reads it is not read."""
     inside = tuple(inner for block in walk.blocks(stmt) for inner in block)
     assigned = Counter(name.name for each in walk.statements(inside) for name in walk.defined(each))
@@ -56,7 +58,7 @@ def accesses(stmt: Stmt) -> list[Access]:
             traded = [access for access in found if access.array in bind.targets]
             found += (replace(access, array=array) for access in traded for array in bind.targets)
             found = list(dict.fromkeys(found))
-    return found
+    return tuple(found)
 
 
 def created(stmt: Stmt) -> Array | None:
