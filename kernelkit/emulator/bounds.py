@@ -31,7 +31,7 @@ def with_located_bounds(node: ast.Subscript, names: Namespace, def_line: int) ->
         return node
     name, checked = node.value.id, []
     for axis, index in enumerate(indices):
-        place = map(ast.Constant, (name, axis, node.lineno - def_line))
+        place = (ast.Constant(name), ast.Constant(axis), ast.Constant(node.lineno - def_line))
         checked.append(names.call(bounded, ast.Name(name, ast.Load()), index, *place))
     is_tuple = isinstance(node.slice, ast.Tuple)
     node.slice = ast.Tuple(list(checked), ast.Load()) if is_tuple else checked[0]

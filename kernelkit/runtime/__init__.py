@@ -7,7 +7,7 @@ In the order in which a call meets them:
     execute      one run of that source (with `overlap`, `faults` and `recording`)
     device       what it runs on: `emulated` or `gpu`
     check        a run on `copies`, beside a reference (with `workload`, `progress` and `fusion`)
-    reference    the user's own code, run by Python (with `functions`, `swap` and `variants`)
+    reference    the user's own code, run by Python (with `functions`, `swap`, `variants`, `powers`)
     compare      whether two outcomes agree (with `tolerance`)
     report       what was found, and in `summary` the words for it
 """

@@ -27,12 +27,13 @@ class Parameters:
 
 def own_reference(function: FunctionType, signature: inspect.Signature) -> Reference:
     def run(values: Mapping[str, Any], swap: Swap) -> Outcome:
+        stand_in = swap.own(function)
         arguments = {name: swap(values[name]) for name in signature.parameters}
-        return Outcome(named_results(call_by_name(swap(function), signature, arguments)))
+        return Outcome(named_results(call_by_name(stand_in, signature, arguments)))
 
     def run_compiled(values: Mapping[str, Any], swap: Swap) -> Outcome:
         arguments = (values[name] for name in signature.parameters)
-        return Outcome(named_results(interruptible(swap(function))(*arguments)))
+        return Outcome(named_results(interruptible(swap.own(function))(*arguments)))
 
     return Reference(NUMPY, run, run_compiled)
 

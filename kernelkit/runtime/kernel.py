@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
@@ -83,9 +83,15 @@ class Kernel:
     def __get__(self, instance: object, owner: type | None = None) -> Kernel:
         if instance is None or self._owner:
             return self
-        bound = copy.copy(self)  # it shares the cache
-        bound._owner = (instance,)
+        bound = object.__new__(Kernel)
+        vars(bound).update(vars(self), _owner=(instance,))  # it shares the cache
         return bound
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """Pickle by name, as a function does, and without what was compiled."""
+        if getattr(sys.modules.get(self.__module__), self.__name__, None) is self:
+            return str(self.__name__)
+        return functools.partial(Kernel, **self._overrides), (self.py_func,)
 
     def __repr__(self) -> str:
         return f"<Kernel {self.__name__}({', '.join(self._signature.parameters)})>"

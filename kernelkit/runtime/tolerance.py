@@ -19,6 +19,7 @@ from kernelkit.runtime.variants import Variant, shake_of
 ROUNDINGS = 4
 _MARGIN = 4  # times the noise of the noisiest element
 _LUCK = 1024  # times an element's own noise, which may have come out small by chance
+_NEIGHBOURS = 4  # on each side
 
 Mask = NDArray[np.bool_]
 Rerun = Callable[[Variant], NDArray[Any] | None]
@@ -75,12 +76,16 @@ def _excuses(
         allowed = ROUNDINGS * rounding + np.maximum(_allowance(noise), by_chance)
         yield same(actual, wide.astype(actual.dtype)) | (_distance(actual, wide) <= allowed)
     if (jittered := rerun(Variant.JITTERED)) is not None:
-        # Two results that cancel may have had the same jitter. Such an element gets the usual one.
+        # Two results that cancel may have had the same jitter, so ask the neighbours too.
         moved = _size(jittered - expected)
-        noise = np.maximum(
-            noise, np.where(moved > 0, moved, np.quantile(moved, 0.75) / _LUCK * _MARGIN)
-        )
-        yield error <= ROUNDINGS * rounding + _allowance(noise)
+        allowed = np.maximum(_allowance(np.maximum(noise, moved)), _MARGIN * _nearby(moved))
+        yield error <= ROUNDINGS * rounding + allowed
+
+
+def _nearby(noise: NDArray[Any]) -> NDArray[Any]:
+    padded = np.pad(noise.ravel(), _NEIGHBOURS)
+    windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * _NEIGHBOURS + 1)
+    return np.asarray(windows.max(axis=1).reshape(noise.shape))
 
 
 def _allowance(noise: NDArray[Any]) -> NDArray[Any]:

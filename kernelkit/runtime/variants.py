@@ -25,7 +25,9 @@ class Variant(Enum):
     REFILLED = auto()  # np.empty gives ones: what changes was never written
     SHAKEN = auto()  # the inputs are a little off: this shows what cancellation magnifies
     WIDE = auto()  # float64 in place of float32
-    JITTERED = auto()  # sin, exp and the like are off in the last bits, as another library's are
+    JITTERED = (
+        auto()
+    )  # sin, exp, `**` and the like are off in the last bits, as another library's are
 
 
 _WIDER = {np.float32: np.float64, np.complex64: np.complex128}
@@ -55,7 +57,7 @@ def library_for(variant: Variant) -> list[tuple[Any, Any]]:
         pairs += _WIDER.items()
     if variant is Variant.JITTERED:
         found = (getattr(m, name, None) for m in (math, cmath, np) for name in _INEXACT_NAMES)
-        pairs += [(function, partial(_jittered, function)) for function in found if function]
+        pairs += [(f, partial(_jittered, f)) for f in (*found, pow) if f]
     return pairs
 
 

@@ -170,6 +170,20 @@ def test_only_python_may_declare_a_mismatch(monkeypatch):
     assert (report.ok, report.reference) == (True, "NumPy")
 
 
+def test_powers_that_are_multiplied_out_pass_where_they_cancel():
+    three = 3
+
+    def cubic(out):
+        for i in range(len(out)):
+            t = cube = i / 1000
+            cube **= 3
+            out[i] = cube - three * t**2 + three * t - 1
+
+    kernel = kk.kernel(cubic)
+    assert kernel.check(np.zeros(2000)).ok
+    assert not kernel.check(np.zeros(2000), reference=lambda out: cubic(out) or out.put(9, 0)).ok
+
+
 def test_a_wrong_dtype_is_a_wrong_result():
     call = prepared(kk.kernel(doubled), (np.ones(3, np.float32),), {})
     report = replace(call, function=lambda x, by: by * x.astype(float)).checked().report

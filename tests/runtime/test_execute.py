@@ -72,6 +72,20 @@ def test_pythons_errors_point_at_the_users_line(function, args, kind, how):
     assert caught.value.line == marked(function)
 
 
+@pytest.mark.parametrize(("i", "j", "axis"), [(2, 0, 0), (-3, 0, 0), (0, 3, 1), (0, -4, 1)])
+def test_a_bad_index_in_a_sequential_loop_names_its_array_and_axis(i, j, axis):
+    def total(a, rows, columns):
+        found = 0.0
+        for k in range(len(rows)):
+            found = found / 2 + a[rows[k], columns[k]]
+        return found
+
+    kernel, a = kk.kernel(total), np.ones((2, 3))
+    assert kernel(a, np.array([-2, 1]), np.array([-3, 2])) == 1.5
+    with pytest.raises(IndexError, match=f"axis {axis} of `a`"):
+        kernel(a, np.array([0, i]), np.array([0, j]))
+
+
 def test_overlapping_arrays_are_refused_and_left_alone():
     a = np.arange(9.0)
     with pytest.raises(kk.KernelKitError, match=r"overlap in memory.*source\.copy\(\)") as caught:

@@ -1,4 +1,5 @@
 import inspect
+import pickle
 import subprocess
 import sys
 
@@ -69,6 +70,17 @@ def test_njit_functions_and_kernels_can_be_wrapped():
     assert kk.kernel(numba.njit(scale)).py_func is scale
     twice = kk.kernel(kk.kernel(scale, block=32), skip="coalesce")
     assert twice.check(np.ones(100)).launches[0].block == (32, 1, 1)
+
+
+@kk.kernel
+def decorated(x):
+    return x
+
+
+def test_kernels_can_be_pickled():
+    assert pickle.loads(pickle.dumps(decorated)) is decorated
+    loaded = pickle.loads(pickle.dumps(kk.kernel(scale, block=32)))
+    assert loaded.check(np.ones(100)).launches[0].block == (32, 1, 1)
 
 
 def test_methods_read_their_object_at_each_call(lowerings):
