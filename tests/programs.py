@@ -17,7 +17,7 @@ def text(template, *parts):
 
 
 def indices(var):
-    plain = [var] * 8 + [f"{var} - 1", f"n - 1 - {var}", f"{var} // 2", f"({var} + 1) % n", "0"]
+    plain = [var] * 8 + [f"{var} - 1", f"n - 1 - {var}", f"{var} // 2", f"({var} + 1) % 6", "0"]
     return st.sampled_from([*plain, f"{var} + 1", f"order[{var}]"])
 
 

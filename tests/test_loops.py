@@ -72,6 +72,15 @@ def clashing_names(cuda, math, range_, d_cuda):
         d_cuda[float32] = np.sqrt(abs(β))
 
 
+def trade(a, b):
+    a[0] = 7
+    for _ in range(3):
+        a, b = b.copy(), a
+        for i in range(len(a)):
+            a[i] += b[-1 - i]
+    return a
+
+
 def twice(array):
     return array, array
 
@@ -82,6 +91,7 @@ CASES = {
     "empty": (axpy, lambda: (0.3, data("f4", 0), data("f4", 0)), 0, 3),
     "strided": (axpy, lambda: (0.3, data("f4", 90)[::-3], data("f4", 60)[::2]), 1, 3),
     "one array twice": (axpy, lambda: (0.3, *twice(data("f8", 70))), 1, 2),
+    "one array twice, rebound": (trade, lambda: twice(data("i8", 70)), 6, 4),
     "Fortran order": (flip, lambda: (data("f4", 9, 35).T, data("f4", 35, 9).T), 1, 3),
     "matmul": (product, lambda: (data("i8", 9, 5), data("i8", 5, 33)), 1, 4),
     "time loop": (relax, lambda: (data("f4", 7, 12), 3), 3, 4),
@@ -175,3 +185,18 @@ def test_the_source_runs_on_numbas_own_simulator_without_us():
     )
     for outcome, case in zip(pickle.loads(output), cases, strict=True):
         assert_same(outcome, in_python(*case))
+
+
+def picky(a, n):
+    if n < 0:
+        raise ValueError(f"n is {n}")
+    for i in range(1, n):
+        assert a[i - 1] < 3, f"too big before {i}"
+        a[i] = a[i - 1] + 1
+
+
+def test_the_users_own_errors_keep_their_values():
+    with pytest.raises(ValueError, match="n is -2"):
+        kk.kernel(picky)(np.zeros(9), -2)
+    with pytest.raises(AssertionError, match="too big before 4"):
+        kk.kernel(picky)(np.zeros(9), 9)

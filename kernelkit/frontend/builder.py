@@ -39,9 +39,9 @@ class Builder:
     def emit(self, *stmts: Stmt) -> None:
         self.block += (stmt if stmt.span else replace(stmt, span=self.span) for stmt in stmts)
 
-    def require(self, condition: Expr, error: type[Exception], message: str) -> None:
+    def require(self, condition: Expr, error: type[Exception], *message: str | Expr) -> None:
         if condition != TRUE:
-            self.emit(Check(condition, error, (message,)))
+            self.emit(Check(condition, error, message))
 
     @contextmanager
     def nested(self) -> Iterator[list[Stmt]]:

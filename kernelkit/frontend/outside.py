@@ -13,7 +13,7 @@ from kernelkit.errors import CompileError
 from kernelkit.frontend.promotion import literal
 from kernelkit.frontend.source import plain_function, plain_method
 from kernelkit.frontend.values import Static, Value
-from kernelkit.ir.nodes import Array, Var, View
+from kernelkit.ir.nodes import Array, Bind, Var, View
 from kernelkit.ir.program import Fixed, Input
 from kernelkit.ir.types import DTYPES, INT, Number
 
@@ -99,13 +99,16 @@ class Outside:
     inputs: list[Input] = field(default_factory=list)
     values: dict[str, Any] = field(default_factory=dict)  # by input
     dependencies: list[Dependency] = field(default_factory=list)
+    aliases: list[Bind] = field(default_factory=list)  # to be made before the first statement
+    _rebound: set[str] = field(default_factory=set)
     _arrays: dict[Hashable, Array] = field(default_factory=dict)
     _seen: dict[Hashable, Value] = field(default_factory=dict)
 
     def argument(self, name: str, value: Any, is_rebound: bool = False) -> Value:
         if isinstance(value, list):
             raise CompileError(f"`{name}` is a list. Convert it with np.array({name}).")
-        return self._input(name, value, is_global=False, may_share=not is_rebound)
+        self._rebound.update([name] * is_rebound)
+        return self._input(name, value, is_global=False)
 
     def captured(self, key: Hashable, read: Reader, name: Callable[[], str]) -> Value:
         """A global or the like. Numbers and arrays become inputs, and need a name."""
@@ -119,14 +122,17 @@ class Outside:
     def has_captured(self, key: Hashable) -> bool:
         return key in self._seen
 
-    def _input(self, name: str, value: Any, is_global: bool, may_share: bool = True) -> Value:
+    def _input(self, name: str, value: Any, is_global: bool) -> Value:
         binding: Var | Array | Fixed
         result: Value
         if isinstance(value, np.ndarray):
-            binding = _array(name, value)
-            if may_share:
-                binding = self._arrays.setdefault(memory_of(value), binding)
-            result = View(binding)
+            own = _array(name, value)
+            binding = self._arrays.setdefault(memory_of(value), own)
+            # One name serves for an array that comes twice, unless either name may move on.
+            may_part = own != binding and self._rebound & {name, binding.name}
+            if may_part:
+                self.aliases.append(Bind((own,), (binding,)))
+            result = View(own if may_part else binding)
         elif is_number(value):
             if isinstance(value, int) and value not in INT.limits:
                 raise CompileError(

@@ -86,8 +86,8 @@ def _statement(frame: Frame, node: ast.stmt) -> None:
         case ast.Return(value):
             _return(frame, node, expression(frame, value) if value else NONE)
         case ast.Assert(test, message):
-            words = _fixed_text(message) or f"assert {ast.unparse(test)}"
-            builder.require(condition(frame, test), AssertionError, words)
+            words = _message(frame, message) if message else [f"assert {ast.unparse(test)}"]
+            builder.require(condition(frame, test), AssertionError, *words)
         case ast.Raise(ast.Call(kind, [] | [_]) | (ast.Name() as kind), None):
             _raise(frame, node, expression(frame, kind))
         case ast.FunctionDef(name):
@@ -211,14 +211,20 @@ def as_result(value: Value) -> Result:
     )
 
 
-def _fixed_text(node: ast.expr | None) -> str | None:
-    """A message's text. The fields of an f-string are shown as they are written."""
+def _message(frame: Frame, node: ast.expr) -> Iterator[str | Expr]:
+    """The parts of an error's text. A field that is more than a name stays as it is written."""
     match node:
         case ast.Constant(str(text)):
-            return text
+            yield text
         case ast.JoinedStr(parts):
-            return "".join(_fixed_text(part) or ast.unparse(part) for part in parts)
-    return None
+            for part in parts:
+                yield from _message(frame, part)
+        case ast.FormattedValue(ast.Name() as name, format_spec=None) if isinstance(
+            value := expression(frame, name), Var
+        ):
+            yield value
+        case _:
+            yield ast.unparse(node)
 
 
 def _raise(frame: Frame, node: ast.Raise, kind: Value) -> None:
@@ -227,9 +233,7 @@ def _raise(frame: Frame, node: ast.Raise, kind: Value) -> None:
     if not (is_builtin and isinstance(error, type) and issubclass(error, Exception)):
         raise unsupported(node)
     arguments = node.exc.args if isinstance(node.exc, ast.Call) else []
-    frame.builder.require(
-        FALSE, error, "".join(_fixed_text(a) or ast.unparse(a) for a in arguments)
-    )
+    frame.builder.require(FALSE, error, *(part for a in arguments for part in _message(frame, a)))
     frame.reaching = None
 
 

@@ -93,7 +93,7 @@ def settled(
 
 def finished(frame: Frame, signature: inspect.Signature) -> Translation:
     builder, outside = frame.builder, frame.builder.outside
-    body = tuple(builder.block)
+    body = (*outside.aliases, *builder.block)
     body = (*opening(body, given=outside.values), *body)
     inputs = tuple(outside.inputs)
     transposed = {name for name, value in outside.values.items() if _is_transposed(value)}

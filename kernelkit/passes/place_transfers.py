@@ -20,7 +20,7 @@ from dataclasses import dataclass, field, replace
 from kernelkit.errors import Refusal
 from kernelkit.ir.aliases import Aliases, family, partners, written_inputs
 from kernelkit.ir.jumps import falls_through
-from kernelkit.ir.liveness import Liveness
+from kernelkit.ir.liveness import Liveness, live_in
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import (
     Alloc,
@@ -43,6 +43,7 @@ from kernelkit.ir.program import Program
 from kernelkit.ir.walk import (
     assigned,
     contains,
+    defined,
     reads_memory,
     relocated,
     rewrite,
@@ -102,17 +103,33 @@ def _untraceable(block: Block) -> frozenset[str]:
 def _keeping_hold(
     body: Block, outputs: list[Array], names: Names
 ) -> tuple[Block, dict[Array, Array]]:
-    """The caller must get its arrays back even if their names have moved on. Give them others."""
-    holders = {array: array for array in outputs}
+    """The caller must get its arrays back, even if their names have moved on."""
+    holders: dict[Array, Array] = {}
     for array in outputs:
-        for at, stmt in enumerate(body):
-            if array.name in assigned((stmt,)):
-                holders[array] = replace(array, name=names.fresh(f"{array.name}_given"))
-                note = f"the caller's array, whatever {array.name} comes to mean"
-                hold = Bind((holders[array],), (array,), span=stmt.span, note=note)
-                body = (*body[:at], hold, *body[at:])
-                break
+        relatives = family([array.name], body)
+        if array.name not in assigned(body):
+            holders[array] = array
+        elif _only_swap(relatives, body):  # one of them has it, so bring them all back
+            holders |= {each: each for each in (replace(array, name=n) for n in sorted(relatives))}
+        else:
+            at = next(at for at, stmt in enumerate(body) if array.name in assigned((stmt,)))
+            holders[array] = replace(array, name=names.fresh(f"{array.name}_given"))
+            note = f"the caller's array, whatever {array.name} comes to mean"
+            hold = Bind((holders[array],), (array,), span=body[at].span, note=note)
+            body = (*body[:at], hold, *body[at:])
     return body, holders
+
+
+def _only_swap(relatives: frozenset[str], body: Block) -> bool:
+    """Whether these names, once each has an array, do nothing but exchange them."""
+    start = next((at for at, stmt in enumerate(body) if _traded((stmt,)) & relatives), 0)
+    made = [
+        s.array.name for s in body[:start] if isinstance(s, Alloc) and s.array.name in relatives
+    ]
+    known = live_in(body) & relatives
+    later = (stmt for stmt in statements(body) if {d.name for d in defined(stmt)} & relatives)
+    swaps = [isinstance(stmt, Bind) and {*stmt.targets} == {*stmt.sources} for stmt in later]
+    return sorted([*known, *made]) == sorted(relatives) and swaps.count(False) == len(made)
 
 
 def _reason(body: Block) -> str:

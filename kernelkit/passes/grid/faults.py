@@ -23,6 +23,7 @@ from kernelkit.ir.nodes import (
     Store,
 )
 from kernelkit.ir.ops import Op
+from kernelkit.ir.printing import text
 from kernelkit.ir.types import BOOL, Scalar
 from kernelkit.ir.walk import rewrite
 
@@ -46,7 +47,11 @@ class Faults:
     def _flag(self, check: Check) -> Block:
         slot, span = (integer(len(self.checks)),), check.span
         is_clear = Apply(Op.EQ, (Load(self.flags, slot), zero(FLAG)), BOOL)
-        self.checks.append(replace(check, condition=is_clear))
+        # A thread's values end with it, so the message can only name them.
+        words = tuple(
+            part if isinstance(part, str) else f"{{{text(part)}}}" for part in check.message
+        )
+        self.checks.append(replace(check, condition=is_clear, message=words))
         note = f"the host will raise {check.error.__name__}"
         stop = (Store(self.flags, slot, Const(1, FLAG), span=span, note=note), Return(span=span))
         return (
