@@ -20,6 +20,7 @@ from kernelkit.ir.ops import COMPARISONS, ROUNDINGS, Op
 from kernelkit.ir.syntax import BINARY, UNARY, call, operation
 from kernelkit.ir.types import INT, Scalar
 
+_INT64, _UINT64 = Scalar(np.dtype("int64")), Scalar(np.dtype("uint64"))
 _EXTREMES = {
     Op.MIN: "python_min",
     Op.MAX: "python_max",
@@ -28,7 +29,7 @@ _EXTREMES = {
 }
 _LOWER = (Op.MIN, Op.MINIMUM)
 # The low bits of the result depend only on the low bits of the operands.
-_WRAPPING = (Op.ADD, Op.SUB, Op.MUL, Op.NEG, Op.INVERT)
+_WRAPPING = (Op.ADD, Op.SUB, Op.NEG, Op.INVERT)
 _BITWISE = (Op.BITAND, Op.BITOR, Op.BITXOR)
 
 
@@ -125,6 +126,12 @@ class NumbaDialect(Dialect):
             tree = operation(op, self.operands(expr, need))
             return Spelled(tree, narrow_fit if _is_narrow(type) else Fit.EXACT)
 
+        # LLVM may assume that an int64 never overflows, so a product that could is kept unsigned.
+        if op is Op.MUL and type == _INT64 and any(map(_is_huge, expr.args)):
+            unsigned = tuple(map(_as_unsigned, expr.args))
+            return self.plainly(Cast(Apply(op, unsigned, _UINT64), type))
+        if op is Op.MUL:
+            return operator(Fit.EXACT if type.dtype == "uint32" else Fit.VALUE, Fit.LOW_BITS)
         if op in _WRAPPING:
             return operator(Fit.LOW_BITS, Fit.LOW_BITS)
         if op in _BITWISE or op is Op.MOD:
@@ -136,7 +143,7 @@ class NumbaDialect(Dialect):
                 is_safe = type.kind == "u" or right not in (None, -1)
                 return operator(Fit.VALUE, Fit.VALUE if is_safe else Fit.LOW_BITS)
             case Op.LSHIFT if right in range(8 * type.dtype.itemsize):
-                return operator(Fit.LOW_BITS, Fit.LOW_BITS)
+                return operator(Fit.VALUE, Fit.LOW_BITS)
             case Op.RSHIFT if right in range(8 * type.dtype.itemsize):
                 return operator(Fit.VALUE, Fit.VALUE)
             case Op.LSHIFT | Op.RSHIFT:
@@ -182,6 +189,16 @@ class NumbaDialect(Dialect):
                 return operation(expr.op, self.operands(expr, Fit.EXACT))
         tree = self.called("cmath", expr.op.name.lower(), self.operands(expr, Fit.EXACT))
         return self.converted(tree, expr.type) if expr.type.dtype == "complex64" else tree
+
+
+def _is_huge(factor: Expr) -> bool:
+    """As the constants of hashes and random generators are, which mean to overflow."""
+    return abs(constant(factor) or 0) >= 2**31
+
+
+def _as_unsigned(factor: Expr) -> Expr:
+    known = constant(factor)
+    return Cast(factor, _UINT64) if known is None else Const(known % 2**64, _UINT64)
 
 
 def _is_narrow(type: Scalar) -> bool:

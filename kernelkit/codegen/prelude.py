@@ -93,13 +93,13 @@ def {name}(base, exponent):
 def {name}(a, b):
     # Numba's own / raises an error for zero. Scaling keeps the squares from overflowing.
     if {abs}(b.real) < {abs}(b.imag):
-        a, b = {T}({complex}(a.imag, -a.real)), {T}({complex}(b.imag, -b.real))
+        a, b = {complex}(a.imag, -a.real), {complex}(b.imag, -b.real)
     elif b.real == {F}(0) and b.imag == {F}(0):
-        return {T}({complex}(a.real / {F}(0), a.imag / {F}(0)))
+        return {complex}(a.real / {F}(0), a.imag / {F}(0))
     ratio = b.imag / b.real
     scale = {F}(1) / (b.real + b.imag * ratio)
     real, imag = a.real + a.imag * ratio, a.imag - a.real * ratio
-    return {T}({complex}(real * scale, imag * scale))
+    return {complex}(real * scale, imag * scale)
 """,
     "complex_power": """
 def {name}(base, exponent):
@@ -118,7 +118,7 @@ def {name}(base, exponent):
 def arithmetic_helper(name: str, type: Scalar, on_device: bool) -> Helper:
     text, decorator = _TEXTS[name], ON_DEVICE if on_device else ON_HOST
     name = name if on_device else f"host_{name}"
-    if "{T}" not in text:
+    if "{T}" not in text and "{F}" not in text:
         return Helper(name, text, decorator)
     fields: dict[str, str | Helper] = {"T": type.dtype.name, "bits": str(8 * type.dtype.itemsize)}
     if type.is_inexact:

@@ -89,7 +89,7 @@ class _Fields:
     given: dict[str, str | Helper]
 
     def __getitem__(self, word: str) -> str:
-        value = self.given.get(word, word)
+        value = word if word in _OURS else self.given[word]
         if isinstance(value, Helper):
             return self.scope.helper(value)
         return self.scope[value] if value in _OURS else value

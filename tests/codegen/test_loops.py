@@ -76,6 +76,16 @@ def test_neighbouring_loops_share_one_function():
     assert_like_python(emulated(module), digest, data)
 
 
+def test_a_signed_hash_wraps_even_where_its_operands_are_positive():
+    def scramble(keys):
+        for i in range(len(keys)):
+            keys[i] = ((keys[i] & 0xFFFF) * 6364136223846793005 >> 33) % 1000
+
+    keys = np.arange(50)
+    assert_like_python(emulated(sequential(scramble, keys)), scramble, keys)
+    assert_like_python(emulated(module_of(scramble, keys)), scramble, keys)
+
+
 def test_arrays_are_made_swapped_and_returned():
     def rotate(u, steps):
         v = u.copy()
