@@ -11,7 +11,7 @@ from kernelkit.analysis.facts import facts_before, fixed_inputs
 from kernelkit.analysis.signs import signs
 from kernelkit.ir import interpret
 from kernelkit.ir.arithmetic import compare, within
-from kernelkit.ir.nodes import Dim, Store, Var
+from kernelkit.ir.nodes import Apply, Dim, Store, Var
 from kernelkit.ir.ops import Op
 from kernelkit.ir.printing import text
 from kernelkit.ir.types import INT
@@ -99,7 +99,17 @@ def test_signs_hold_round_loops():
     assert list(map(text, signs(program))) == ["up >= 1"]
 
 
-@settings(max_examples=60)
+def holds(condition, machine):
+    """The side of an `if` that was not taken may speak of names and elements that do not exist."""
+    if isinstance(condition, Apply) and condition.op is Op.OR:
+        return any(holds(side, machine) for side in condition.args)
+    try:
+        return machine.value(condition)
+    except (KeyError, IndexError):
+        return False
+
+
+@settings(max_examples=100)
 @given(st.integers(0, 2**32))
 def test_every_fact_holds_when_the_program_runs(seed):
     random = Random(seed)
@@ -110,7 +120,7 @@ def test_every_fact_holds_when_the_program_runs(seed):
 
     def checked_step(machine, stmt):
         for fact in facts[stmt.origin].known:
-            assert machine.value(fact.condition), f"{text(fact.condition)} in\n{program}"
+            assert holds(fact.condition, machine), f"{text(fact.condition)} in\n{program}"
         for sign in known_signs:
             assert sign.args[0] not in machine.values or machine.value(sign)
         assert all(machine.value(size) == program.sizes[size] for size in fixed)
