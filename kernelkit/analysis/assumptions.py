@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from kernelkit.analysis.solver import Example, NoExample, solve
 from kernelkit.ir.arithmetic import compare
+from kernelkit.ir.estimates import Sizes
 from kernelkit.ir.nodes import Apply, Cast, Const, Dim, Expr, Var
 from kernelkit.ir.ops import Op
 from kernelkit.ir.types import BOOL, INT
@@ -14,8 +15,6 @@ from kernelkit.ir.walk import subexpressions
 
 MOST_RELATED = 8  # sizes. Their pairs are tried, so this bounds the work.
 PATIENCE = 3  # questions too hard for z3, after which the exact sizes will do
-
-Sizes = Mapping[Expr, int]
 
 
 def sizes_in(conditions: Sequence[Expr], sizes: Sizes) -> Sizes:
@@ -33,7 +32,7 @@ def ruling_out(conditions: Sequence[Expr], sizes: Sizes) -> tuple[Expr, ...]:
     A relation such as `k >= n` is better than `k == 500`, since more calls will meet it.
     """
     values = exactly(sizes)
-    relations = list(_relations(dict(itertools.islice(sizes.items(), MOST_RELATED))))
+    relations = list(relations_of(dict(itertools.islice(sizes.items(), MOST_RELATED))))
 
     answers: list[Example | NoExample] = []
 
@@ -47,12 +46,12 @@ def ruling_out(conditions: Sequence[Expr], sizes: Sizes) -> tuple[Expr, ...]:
     candidates = relations
     if not suffice(relations):
         candidates = values if answers == [NoExample.GAVE_UP] else relations + values
-    needed = _needed([], candidates, suffice)
+    needed = fewest([], candidates, suffice)
     # The search is misled where z3 gives up, so its result is proved once more.
     return tuple(needed if suffice(needed) else values)
 
 
-def _relations(sizes: Sizes) -> Iterator[Expr]:
+def relations_of(sizes: Sizes) -> Iterator[Expr]:
     """What holds now, the more general first."""
     numbers = {
         size if size.type == INT else Cast(size, INT): value
@@ -69,7 +68,7 @@ def _relations(sizes: Sizes) -> Iterator[Expr]:
                 yield compare(one, op, other)
 
 
-def _needed(
+def fewest(
     kept: list[Expr], candidates: list[Expr], suffice: Callable[[Sequence[Expr]], bool]
 ) -> list[Expr]:
     """A few candidates that suffice along with `kept`, from as early in the list as can be.
@@ -81,5 +80,5 @@ def _needed(
     if len(candidates) <= 1:
         return candidates
     half = len(candidates) // 2
-    late = _needed(kept + candidates[:half], candidates[half:], suffice)
-    return _needed(kept + late, candidates[:half], suffice) + late
+    late = fewest(kept + candidates[:half], candidates[half:], suffice)
+    return fewest(kept + late, candidates[:half], suffice) + late

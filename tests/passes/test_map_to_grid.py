@@ -136,7 +136,7 @@ def test_an_index_in_an_empty_inner_loop_is_no_error():
 def test_an_index_under_a_condition_rests_on_an_assumption():
     source = DOUBLE.replace("y[i]", "if x[i] > 3: y[i]")
     step = lowered(source, np.arange(10.0), np.zeros(10))
-    assert [text(each.condition) for each in step.after.assumptions] == ["x.shape[0] <= y.shape[0]"]
+    assert [text(each.condition) for each in step.after.assumptions] == ["y.shape[0] >= x.shape[0]"]
     assert "faults" not in str(step.after)
 
 

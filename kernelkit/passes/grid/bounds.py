@@ -12,7 +12,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
+from kernelkit.analysis.assumptions import relations_of
 from kernelkit.analysis.facts import Facts
 from kernelkit.ir.arithmetic import (
     TRUE,
@@ -113,6 +115,10 @@ class _Guard:
     settled: set[End] = field(default_factory=set)
     by_threads: dict[Load, None] = field(default_factory=dict)
 
+    @cached_property
+    def relations(self) -> list[Expr]:
+        return list(relations_of(self.assuming.sizes))
+
     def _length(self, end: End) -> Expr:
         return substitute(Dim(end.access.array, end.axis), self.local_lengths)
 
@@ -204,7 +210,8 @@ class _Guard:
     def _is_safe(self, end: End, goal: Expr) -> bool:
         facts = self.facts[end.origin].also(*end.when, *self.on_host)
         why = f"{text(end.access)} stays in bounds"
-        return self.assuming.proves(facts, goal, self.assuming.orderings(), why)
+        floors = self.assuming.floors(Dim(end.access.array, end.axis))
+        return self.assuming.proves(facts, goal, [*self.relations, *floors], why)
 
 
 def _ends(stmt: Stmt) -> list[End]:

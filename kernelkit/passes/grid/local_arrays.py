@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
+from kernelkit.analysis.assumptions import exactly
 from kernelkit.analysis.facts import Facts
 from kernelkit.errors import Refusal
 from kernelkit.ir.arithmetic import compare, integer, shape_of, upto
@@ -35,7 +36,7 @@ def with_fixed_shapes(
         for dim, length, value in zip(shape_of(alloc.array), alloc.shape, shape, strict=True):
             goal, why = compare(length, Op.EQ, value), f"{name} is a local array of fixed size"
             is_usable = value > 0 and lengths.setdefault(dim, integer(value)) == integer(value)
-            exact = assuming.exact_values()
+            exact = exactly(assuming.sizes)
             if not (is_usable and assuming.proves(facts[alloc.origin], goal, exact, why)):
                 raise Refusal(f"each iteration makes {name}, and its size is not fixed")
 
