@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import TypeAlias
 
 from kernelkit.analysis.accesses import Access, Accesses
-from kernelkit.analysis.assumptions import Sizes, exactly, ruling_out, sizes_in
+from kernelkit.analysis.assumptions import exactly, ruling_out, sizes_in
 from kernelkit.analysis.collisions import Collision, Witness, two_iterations
 from kernelkit.analysis.facts import facts_and_fixed_inputs
 from kernelkit.analysis.knowledge import Facts, Place, place_of, places_in
@@ -21,6 +21,7 @@ from kernelkit.analysis.solver import NoExample, is_impossible, solve
 from kernelkit.analysis.tracing import accesses
 from kernelkit.ir.aliases import Aliases, Pairs, partners
 from kernelkit.ir.arithmetic import Linear, constant
+from kernelkit.ir.estimates import Sizes
 from kernelkit.ir.nodes import Dim, Expr, For, Map, Var
 from kernelkit.ir.printing import listed, text
 from kernelkit.ir.program import Program
