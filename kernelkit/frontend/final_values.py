@@ -47,6 +47,7 @@ from kernelkit.ir.nodes import (
 from kernelkit.ir.program import Program
 from kernelkit.ir.walk import (
     assigned,
+    contains,
     defined,
     expressions,
     mentioned,
@@ -55,6 +56,7 @@ from kernelkit.ir.walk import (
     statements,
     stored,
     subexpressions,
+    touched,
     whole_arrays,
 )
 
@@ -126,6 +128,8 @@ class _Cutter:
                 stmt, needs = replace(stmt, then=then, otherwise=otherwise), one | other
             case For() if (split := self._split(stmt, needs)) is not None:
                 return split
+            case While(condition, body) if self._repeats_itself(body, needs):
+                return self._statement(If(condition, body, span=stmt.span), needs)
             case For() | While():
                 return self._loop(stmt, needs)
             case Break() | Continue():
@@ -146,6 +150,15 @@ class _Cutter:
             if before - index <= needs:
                 return (replace(loop, body=body),), needs
             needs |= before - index
+
+    def _repeats_itself(self, body: Block, needs: Needs) -> bool:
+        """Whether each iteration gives the same values, as it does to an inner loop's index."""
+        if any(jumps_out(body)):
+            return False
+        kept = _renumbered(self.block(body, needs)[0])
+        loaded = (self.memories[name] for name in touched(kept))
+        is_fresh = self._writes(body).isdisjoint([*live_in(kept), *loaded])
+        return is_fresh and not contains(kept, Alloc)
 
     def _split(self, loop: For, needs: Needs) -> tuple[Block, Needs] | None:
         """Split off the last iteration, if the others then have less to do."""

@@ -67,7 +67,9 @@ class Scope:
         return self._reaches(code, Scope._is_kernel)
 
     def only_shows(self, loop: Loop) -> bool:
-        return self._reaches(loop, Scope._is_output) and not _computes(loop)
+        if _computes(loop) or not self._reaches(loop, Scope._is_output):
+            return False
+        return not self._reaches(loop, Scope._is_storing_helper)
 
     def is_driver(self, loop: Loop) -> bool:
         return self.runs_kernels(loop) or self.only_shows(loop)
@@ -89,10 +91,18 @@ class Scope:
             case ast.Call(ast.Subscript(_, ast.Tuple()) | ast.Attribute(_, "forall")):
                 return True  # kernel[blocks, threads](...)
             case ast.Call(ast.Subscript(launched)):
-                return hasattr(type(self.value(launched)), "forall") or _holds_kernel(
-                    self.value(launched)
-                )
+                return hasattr(type(self.value(launched)), "forall")
         return _holds_kernel(self.value(node))
+
+    def _is_storing_helper(self, node: ast.AST) -> bool:
+        """A function that stores into an array which it has not made itself."""
+        function = self.value(node)
+        body = _users_body(function) if isinstance(function, FunctionType) else []
+        for part in own_nodes(body):
+            match part:
+                case ast.Subscript(ast.Name(name), _, ast.Store()) if name not in bound_names(body):
+                    return True
+        return False
 
     def _is_output(self, node: ast.AST) -> bool:
         match node:
@@ -143,14 +153,14 @@ def calls_per_element(loop: Loop, scope: Scope) -> bool:
     """Whether kernels are used as helpers, as in `image[i, j] = escape_time(x[j], y[i])`."""
     nodes = list(own_nodes([loop]))
     is_nest = sum(isinstance(node, Loop) for node in nodes) > 1
-    has_own_work = any(
-        isinstance(node, ast.AugAssign | ast.Subscript)
-        and isinstance(getattr(node, "ctx", ast.Store()), ast.Store)
-        for node in nodes
-    )
+    has_own_work = any(isinstance(node, ast.AugAssign) or _is_store(node) for node in nodes)
     indexed = _from_indices(nodes)
     calls = [node for node in nodes if isinstance(node, ast.Call) and scope.runs_kernels(node.func)]
     return (is_nest or has_own_work) and any(name.id in indexed for name in reads(calls))
+
+
+def _is_store(node: ast.AST) -> bool:
+    return isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store)
 
 
 def _from_indices(nodes: list[ast.AST]) -> set[str]:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from types import FrameType, TracebackType
+from types import TracebackType
 
 from IPython.core.interactiveshell import InteractiveShell
 
 from kernelkit.errors import KernelKitError
+from kernelkit.runtime.kernel import Kernel
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -21,31 +23,38 @@ def users_frames_only(shell: InteractiveShell) -> Iterator[None]:
     except KernelKitError:
         raise  # it draws itself, with a caret
     except (Exception, KeyboardInterrupt) as error:
-        frames = _users_frames(error.__traceback__)
-        # With no frame of the user's, the fault is ours, and a bug report needs the whole story.
-        if frames or isinstance(error, KeyboardInterrupt):
-            _draw_with(frames, error, shell)
+        entries = list(_entries(error.__traceback__))
+        users = list(_of_the_user(entries, shell))
+        raised_in = entries[-1].tb_frame.f_code.co_filename
+        is_bad_call = isinstance(error, TypeError) and raised_in == inspect.getfile(Kernel)
+        # Any other error from our own code is a bug, and its report needs the whole story.
+        if entries[-1] in users or is_bad_call or isinstance(error, KeyboardInterrupt):
+            _draw_with(users, error, shell)
         raise
 
 
-def _draw_with(frames: TracebackType | None, error: BaseException, shell: InteractiveShell) -> None:
-    # IPython adds its own frames on the way out, so the text is made now. A function that held
-    # the error would keep it, and every array in its frames, alive until a garbage collection.
+def _entries(entry: TracebackType | None) -> Iterator[TracebackType]:
+    while entry:
+        yield entry
+        entry = entry.tb_next
+
+
+def _of_the_user(entries: list[TracebackType], shell: InteractiveShell) -> Iterator[TracebackType]:
+    """The notebook's frames, and those of the libraries that it called itself."""
+    is_users = False
+    for entry in entries:
+        if entry.tb_frame.f_globals is shell.user_ns:
+            is_users = True
+        elif _PACKAGE in Path(entry.tb_frame.f_code.co_filename).parents:
+            is_users = False
+        if is_users:
+            yield entry
+
+
+def _draw_with(entries: list[TracebackType], error: BaseException, shell: InteractiveShell) -> None:
+    frames = None
+    for entry in reversed(entries):
+        frames = TracebackType(frames, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+    # IPython would add its own frames to `__traceback__` on the way out, so the text is made now.
     lines = shell.InteractiveTB.structured_traceback(type(error), error, frames, tb_offset=0)
     vars(error).setdefault("_render_traceback_", lines.copy)
-
-
-def _users_frames(entry: TracebackType | None) -> TracebackType | None:
-    entries = []
-    while entry:
-        entries.append(entry)
-        entry = entry.tb_next
-    kept = None
-    for entry in reversed(entries):
-        if not _is_ours(entry.tb_frame):
-            kept = TracebackType(kept, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
-    return kept
-
-
-def _is_ours(frame: FrameType) -> bool:
-    return _PACKAGE in Path(frame.f_code.co_filename).parents

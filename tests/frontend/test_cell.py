@@ -14,10 +14,11 @@ from kernelkit.ir.interpret import interpret
 from kernelkit.ir.verify import verify
 
 
-def loops_of(text, **namespace):
+def loops_of(text, loops_run=True, **namespace):
     text = textwrap.dedent(text).strip() + "\n"
     linecache.cache["<cell>"] = (len(text), None, text.splitlines(keepends=True), "<cell>")
-    return translate_loops(parse_block(text, "<cell>", 1), "<cell>", {"np": np, **namespace})
+    body = parse_block(text, "<cell>", 1)
+    return translate_loops(body, "<cell>", {"np": np, **namespace}, loops_run)
 
 
 def cut_down(loops):
@@ -30,7 +31,7 @@ def cut_down(loops):
 def assert_variables_as_in_python(text, **namespace):
     expected = {"np": np, **copy.deepcopy(namespace)}
     exec(textwrap.dedent(text), expected)
-    loops = loops_of(text, **namespace)
+    loops = loops_of(text, loops_run=False, **namespace)
     leftovers, cut = cut_down(loops)
     actual = namespace | leftovers.values(interpret(cut.program, copy.deepcopy(cut.values)))
     whole = loops.translation
@@ -95,6 +96,13 @@ def test_the_leftovers_of_a_matmul_take_one_dot_product():
     assert text.count("range(n - 1, n)") >= 2
 
 
+def test_the_indices_inside_a_while_loop_take_one_round_of_it():
+    text = "while x[0] < 9:\n    for i in range(3):\n        x[i] += 1"
+    _, cut = cut_down(loops_of(text, x=np.zeros(3)))
+    assert "while" not in str(cut.program)
+    assert_variables_as_in_python(text, x=np.zeros(3))
+
+
 @pytest.mark.parametrize("n", [0, 1, 4])
 @pytest.mark.parametrize(
     "text",
@@ -147,6 +155,7 @@ def test_random_loops_leave_what_python_leaves(seed):
     rng = random.Random(seed)
     for _ in range(15):
         body = "\n    ".join(random_block(rng, ["i", "m", "p"], depth=1))
-        text = f"for i in range(n):\n    {body}"
+        head = rng.choice(["for i in range(n):", "while n > 0:\n    n -= 1\n    i = n % 3"])
+        text = f"{head}\n    {body}"
         x = np.array([rng.randrange(7) for _ in range(5)])
         assert_variables_as_in_python(text, n=rng.randrange(5), m=rng.randrange(4), p=1, x=x)

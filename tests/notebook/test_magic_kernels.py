@@ -86,6 +86,14 @@ def test_loops_that_only_show_things_run_as_python(notebook, body):
     assert "Nothing was compiled" in output.report_text
 
 
+def test_a_helper_that_stores_and_prints_does_not_make_a_driver(notebook):
+    notebook.define(x=np.zeros(3))
+    error = notebook.fail(
+        "def put(i):\n    x[i] = 1\n    print(i)\nfor i in range(3): put(i)"
+    ).error
+    assert (type(error), error.line) == (CompileError, 4)
+
+
 def test_defs_with_nothing_to_compile_stay_functions(notebook):
     body = """
     import functools

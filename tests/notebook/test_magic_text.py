@@ -58,6 +58,18 @@ def test_a_traceback_shows_only_the_cell(notebook, indent):
     assert "run_cell_magic" not in printed
 
 
+def test_a_bad_call_of_a_kernel_shows_only_the_cell(notebook):
+    printed = notebook.fail("def f(x):\n    for i in range(3): x[i] = 0\nf()").printed
+    assert "line 4" in printed
+    assert "missing a required argument" in printed
+    assert "File " not in printed
+
+
+def test_a_fault_of_ours_keeps_its_traceback(notebook, monkeypatch):
+    monkeypatch.setattr("kernelkit.notebook.cell_run.translate_loops", None)
+    assert "cell_run.py" in notebook.fail("for i in range(3): pass").printed
+
+
 @pytest.mark.parametrize("line", ["for i in range(3)", "return 1", "   y = 2", "y = (1,"])
 def test_a_syntax_error_has_its_own_line_and_runs_nothing(notebook, line):
     output = notebook.fail(f"ran = True\n{line}")
