@@ -20,6 +20,10 @@ class Arch:
     max_block: Dim3 = (1024, 1024, 64)
     max_grid: Dim3 = (2**31 - 1, 65_535, 65_535)
     max_static_shared_bytes: int = 48 * 1024
+    banks: int = 32
+    bank_bytes: int = 4
+    sector_bytes: int = 32
+    allocation_alignment: int = 256
 
     @staticmethod
     def named(name: str) -> Arch:

@@ -1,0 +1,135 @@
+"""How compiled code speaks to the monitor: the scheduler through the intrinsics here, and atomics
+and fences through the two functions at the end.
+
+`monitor` is the address of the monitor's state. Threads go by their number in the block, and
+`site` is a number in the translation's `sites`. A scheduler makes these calls:
+
+    block_started
+    until every thread has finished:
+        for each warp, until all its lanes wait at a barrier, have yielded or have finished:
+            for each lane that can run:  thread_runs, the thread's step, perhaps thread_finished
+            warp_synchronised, for each syncwarp that completes
+            round_ended, which may ask for another round of this warp, or for the launch to end
+        barrier_passed, if all that are left wait at one
+    block_finished
+
+The monitor groups a warp's accesses into requests, and has room for only so many. So every long
+loop of a checked kernel yields when its lane's log is full (see `marking`), and the scheduler must
+stay with the warp for as long as `round_ended` says AGAIN. The monitor itself notices hangs, and
+threads that exit before a barrier. It knows local arrays by address, so they must lie in frames.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import IntEnum, auto
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from kernelkit.emulator.native import intrinsic
+
+# What `round_ended` answers:
+GO_ON = 0
+AGAIN = 1  # run this warp's lanes that have yielded, before any other warp
+HALT = 2  # the block hangs: end the launch
+
+_WORD = ir.IntType(64)
+_ARGUMENTS = 4
+
+
+class Event(IntEnum):
+    READ = auto()
+    WRITE = auto()
+    ATOMIC = auto()
+    BRANCH = auto()
+    STRAY_INDEX = auto()
+    FENCE = auto()
+    THREAD_RUNS = auto()
+    THREAD_FINISHED = auto()
+    ROUND_ENDED = auto()
+    WARP_SYNCHRONISED = auto()
+    BARRIER_PASSED = auto()
+    BLOCK_STARTED = auto()
+    BLOCK_FINISHED = auto()
+    BARRIER_DIVERGED = auto()
+    WARP_DIVERGED = auto()
+    LANE_OUTSIDE_MASK = auto()
+
+
+def tell(builder: Any, monitor: Any, event: Event, *args: Any) -> Any:
+    """Emit a call of the monitor, whose state begins with the address of its code."""
+    entry = ir.FunctionType(_WORD, [_WORD] * (2 + _ARGUMENTS)).as_pointer()
+    function = builder.load(builder.inttoptr(monitor, entry.as_pointer()))
+    padding = [_WORD(ir.Undefined)] * (_ARGUMENTS - len(args))
+    return builder.call(function, [monitor, _WORD(int(event)), *args, *padding])
+
+
+def _hook(event: Event, typer: Any) -> Any:
+    """An intrinsic with the parameters of `typer`, all integers. It gives the monitor's answer."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return tell(builder, args[0], event, *args[1:])
+
+    signature = types.int64(*[types.int64] * (typer.__code__.co_argcount - 1))
+    return intrinsic(typer_with(typer, (signature, emit)))
+
+
+def typer_with(parameters: Any, answer: Any) -> Any:
+    """numba reads an intrinsic's parameters from its typer's signature."""
+
+    def typer(*args: Any) -> Any:
+        return answer
+
+    typer.__wrapped__ = parameters  # type: ignore[attr-defined]
+    return typer
+
+
+block_started = _hook(Event.BLOCK_STARTED, lambda _, monitor, number, shared_address: ...)
+block_finished = _hook(Event.BLOCK_FINISHED, lambda _, monitor: ...)
+thread_runs = _hook(Event.THREAD_RUNS, lambda _, monitor, thread, frame_address: ...)
+thread_finished = _hook(Event.THREAD_FINISHED, lambda _, monitor: ...)
+round_ended = _hook(Event.ROUND_ENDED, lambda _, monitor: ...)
+barrier_passed = _hook(Event.BARRIER_PASSED, lambda _, monitor, site: ...)
+
+warp_synchronised = _hook(Event.WARP_SYNCHRONISED, lambda _, monitor, warp, mask: ...)
+"""For syncwarp only: shuffles and votes do not order memory."""
+
+barrier_diverged = _hook(
+    Event.BARRIER_DIVERGED, lambda _, monitor, thread, site, other_thread, other_site: ...
+)
+"""Two threads wait at different barriers. The scheduler then ends the launch."""
+
+warp_diverged = _hook(
+    Event.WARP_DIVERGED, lambda _, monitor, thread, site, other_thread, other_site: ...
+)
+"""A warp operation names a live thread that waits elsewhere. The scheduler ends the launch."""
+
+lane_outside_mask = _hook(Event.LANE_OUTSIDE_MASK, lambda _, monitor, thread, site, mask: ...)
+"""A thread makes a warp operation whose mask does not name it."""
+
+
+def atomic_pointer(
+    context: Any, builder: Any, array_type: Any, array: Any, index_type: Any, index: Any
+) -> Any:
+    """Emit the pointer to the element that an atomic operation is about to change.
+
+    Call it once for each operation, from an intrinsic that the kernel's text calls itself. `index`
+    is an integer or a tuple of them. In a checked kernel, a bad one gives a harmless pointer.
+    """
+    is_tuple = isinstance(index_type, types.BaseTuple)
+    kinds: Sequence[Any] = list(index_type) if is_tuple else [index_type]
+    values = cgutils.unpack_tuple(builder, index, len(kinds)) if is_tuple else [index]
+    indices = [context.cast(builder, v, t, types.intp) for v, t in zip(values, kinds, strict=True)]
+    if probe := getattr(builder, "probe", None):
+        return probe.atomic(array_type, array, indices, kinds)
+    view = context.make_array(array_type)(context, builder, array)
+    return cgutils.get_item_pointer(context, builder, array_type, view, indices, wraparound=True)
+
+
+def report_fence(builder: Any, block_only: bool) -> None:
+    """Emit what a checked kernel needs at a fence, from an intrinsic that its text calls itself."""
+    if probe := getattr(builder, "probe", None):
+        probe.fence(block_only)
