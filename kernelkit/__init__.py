@@ -4,7 +4,9 @@ import importlib as _importlib
 
 from numba import prange
 
+from kernelkit import cuda
 from kernelkit.arch import Arch
+from kernelkit.cuda.emulating import emulate
 from kernelkit.errors import CheckFailed, KernelKitError
 from kernelkit.ir.program import Program
 from kernelkit.passes.step import Step
@@ -25,6 +27,8 @@ __all__ = [
     "Report",
     "Step",
     "configure",
+    "cuda",
+    "emulate",
     "kernel",
     "prange",
 ]

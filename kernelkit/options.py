@@ -19,6 +19,7 @@ class Options:
     arch: Arch | None = None  # None stands for the GPU that is present
     skip: frozenset[str] = frozenset()
     block: Dim3 | None = None  # None lets map-to-grid choose
+    step_limit: int | None = None  # None leaves it to the emulator
 
     @property
     def limits(self) -> Arch:
@@ -30,6 +31,7 @@ class Options:
         for name in changes.keys() - known:
             raise OptionError(f"unknown option {name!r}. The options are {', '.join(known)}.")
         readers = {"target": _target, "arch": _arch, "skip": _skip, "block": _block}
+        readers["step_limit"] = _step_limit
         options = replace(self, **{name: readers[name](value) for name, value in changes.items()})
         if options.block and (fault := options.limits.block_fault(options.block)):
             raise OptionError(f"block={options.block} cannot be launched: {fault}.")
@@ -57,6 +59,18 @@ def _items(value: Any) -> list[Any]:
 
 def _skip(value: Any) -> Any:
     return frozenset(map(str, _items(value or ())))
+
+
+def _step_limit(value: Any) -> Any:
+    if value is None:
+        return None
+    try:
+        steps = float(value.replace(",", "") if isinstance(value, str) else value)
+    except (TypeError, ValueError, OverflowError):
+        steps = 0
+    if not 1 <= steps <= 1e18:
+        raise OptionError(f"step_limit takes a count from 1 to 1e18, such as 1e9, not {value!r}.")
+    return int(steps)
 
 
 def _block(value: Any) -> Any:

@@ -20,6 +20,7 @@ _OPTION_HELP = {
     "arch": ("GPU", "the GPU to compile for, such as sm_80, or basic"),
     "skip": ("PASS,PASS", "passes to leave out"),
     "block": ("X,Y,Z", "threads per block, such as 256 or 16,16"),
+    "step_limit": ("STEPS", "how long a kernel may loop before it is said to hang, such as 1e9"),
 }
 
 

@@ -28,6 +28,10 @@ class Clock:
         self.seconds[account] += time.perf_counter() - start
         return result
 
+    @property
+    def by_account(self) -> dict[str, float]:
+        return {str(account): seconds for account, seconds in self.seconds.items()}
+
 
 class Device(Protocol):
     """One serves one run. A buffer is whatever it keeps an array in."""
@@ -43,6 +47,9 @@ class Device(Protocol):
         """Gives the buffer that now holds the array's contents."""
 
     def download(self, buffer: Any) -> NDArray[Any]: ...
+
+    def peek(self, buffer: Any) -> NDArray[Any]:
+        """A copy for the checks to run on, which counts as no transfer and takes no time."""
 
     def read(self, buffer: Any, index: Any) -> Any: ...
 

@@ -17,6 +17,11 @@ from kernelkit.runtime.device import Clock
 _POISON = {"b": True, "i": 111, "u": 111, "f": np.nan, "c": complex(np.nan, np.nan)}
 
 
+def fresh_memory(shape: Any, dtype: Any, order: Literal["C", "F"]) -> NDArray[Any]:
+    """Filled with values that show up in a result, where np.empty often has the right ones."""
+    return np.full(shape, _POISON.get(np.dtype(dtype).kind, 111), dtype, order)
+
+
 @dataclass(frozen=True)
 class Emulated:
     """A device with memory of its own, as a GPU has, so that a missing transfer shows."""
@@ -28,7 +33,7 @@ class Emulated:
         return nullcontext()
 
     def allocate(self, shape: Any, dtype: Any, order: Literal["C", "F"]) -> Any:
-        return np.full(shape, _POISON[np.dtype(dtype).kind], dtype, order)
+        return fresh_memory(shape, dtype, order)
 
     def upload(self, array: NDArray[Any]) -> Any:
         return np.array(array)
@@ -38,6 +43,9 @@ class Emulated:
         return buffer
 
     def download(self, buffer: Any) -> NDArray[Any]:
+        return np.array(buffer)
+
+    def peek(self, buffer: Any) -> NDArray[Any]:
         return np.array(buffer)
 
     def read(self, buffer: Any, index: Any) -> Any:

@@ -50,6 +50,9 @@ class Gpu:
     def download(self, buffer: Any) -> NDArray[Any]:
         return np.asarray(self._copy(buffer.copy_to_host))
 
+    def peek(self, buffer: Any) -> NDArray[Any]:
+        return np.asarray(_driven("copy an array", buffer.copy_to_host))
+
     def read(self, buffer: Any, index: Any) -> Any:
         return self._copy(lambda: buffer[index])
 

@@ -3,25 +3,35 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from kernelkit.arch import Dim3
+from kernelkit.emulator.checks.results import Access, Counters
 from kernelkit.errors import CheckFailed, Span
 from kernelkit.runtime.lowering import Lowering
 
 
 @dataclass(frozen=True)
 class Finding:
+    """`message` is the whole story. For a kernel's fault it ends with `others` and `repair`."""
+
     severity: Literal["error", "advice"]
     kind: str
     message: str
     span: Span | None = field(default=None, repr=False)
+    others: tuple[tuple[Span, str], ...] = field(default=(), repr=False)  # who does what, and where
+    repair: str = field(default="", repr=False)
+    count: int = field(default=1, repr=False)  # of the repeats that were merged into it
 
     @property
     def line(self) -> int | None:
         return self.span.line if self.span else None
+
+    @property
+    def headline(self) -> str:
+        return self.message.partition("\n")[0]
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +39,10 @@ class Launch:
     name: str
     grid: Dim3
     block: Dim3
+    counters: Counters | None = None  # None unless the launch was checked as far as it ran
+    checked_blocks: int = 0
+    lines: Mapping[Span, Counters] = field(default_factory=dict, compare=False, repr=False)
+    accesses: Sequence[Access] = field(default=(), compare=False, repr=False)  # of one block
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +76,7 @@ class Report:
     lowerings: tuple[Lowering, ...] = ()
     reference: str | None = None  # what the results were compared with, if they were
     compiled_lines: tuple[range, ...] = ()  # in a cell; its other lines ran as Python
+    hand_written: frozenset[str] = frozenset()  # the names of the launches that are
 
     @property
     def ok(self) -> bool:
@@ -104,11 +119,23 @@ def merged(reports: Sequence[Report]) -> Report:
     return Report(
         last.target,
         last.device,
-        tuple(dict.fromkeys(each for report in reports for each in report.findings)),
+        without_repeats(each for report in reports for each in report.findings),
         tuple(each for report in reports for each in report.launches),
         tuple(each for report in reports for each in report.transfers),
         timing,
         tuple(lowerings.values()),
         " and ".join(labels) or None,
         tuple(dict.fromkeys(each for report in reports for each in report.compiled_lines)),
+        frozenset().union(*(report.hand_written for report in reports)),
     )
+
+
+def without_repeats(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """A fault that many launches have on the same lines is told once, as it was first met."""
+    first: dict[object, Finding] = {}
+    for finding in findings:
+        places = frozenset([finding.span, *(span for span, _ in finding.others)])
+        key = (finding.kind, finding.message if finding.kind == "wrong-result" else "", places)
+        earlier = first.get(key)
+        first[key] = replace(earlier, count=earlier.count + finding.count) if earlier else finding
+    return tuple(first.values())

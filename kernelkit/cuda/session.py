@@ -1,0 +1,107 @@
+"""One launch of a hand-written kernel, from its arguments to its report."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import Any
+
+from kernelkit.arch import Dim3
+from kernelkit.cuda.callers import callers_line
+from kernelkit.cuda.staging import Staged, as_numba_would
+from kernelkit.errors import CompileError, KernelKitError, located
+from kernelkit.options import Options
+from kernelkit.runtime.device import Clock
+from kernelkit.runtime.report import Report, Timing
+from kernelkit.runtime.settings import defaults
+from kernelkit.runtime.supervisor import Job, Supervisor, finding_of
+from kernelkit.runtime.targets import ASKED_FOR_EMULATOR, with_arch
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """What stands between the square brackets of a launch."""
+
+    grid: Dim3
+    block: Dim3
+    stream: Any = 0
+    shared_bytes: int = 0
+
+    @staticmethod
+    def of(grid: Any, block: Any, stream: Any = 0, shared_bytes: Any = 0) -> Configuration:
+        if not hasattr(shared_bytes, "__index__") or shared_bytes < 0:
+            raise located(ValueError)(
+                f"dynamic shared memory is a whole number of bytes, not {shared_bytes!r}."
+            )
+        sizes = dim3("grid", grid), dim3("block", block)
+        return Configuration(*sizes, stream, operator.index(shared_bytes))
+
+
+def dim3(what: str, given: Any, padding: int = 1) -> Dim3:
+    parts = given if isinstance(given, tuple | list) else [given]
+    if not 1 <= len(parts) <= 3:
+        raise located(ValueError)(f"a {what} has one to three axes, and {given!r} has not.")
+    try:
+        x, y, z, *_ = *map(operator.index, parts), padding, padding
+    except TypeError:
+        raise located(TypeError)(
+            f"a {what} takes whole numbers, not {given!r}. Divide with //, or use int(...)."
+        ) from None
+    return x, y, z
+
+
+Handler = Callable[[Any, Configuration, Sequence[Any]], None]
+handler: ContextVar[Handler | None] = ContextVar("handler", default=None)
+"""A cell sets this, to put each launch in its report."""
+
+
+def launch(kernel: Any, configuration: Configuration, *args: Any) -> None:
+    """`kernel[...](*args)`. With no report to put a fault in, it raises one."""
+    with at_the_callers_line():
+        if take_over := handler.get():
+            take_over(kernel, configuration, args)
+            return
+        staged = as_numba_would(args)
+        with Supervisor(traced_block=None) as supervisor:
+            job = job_of(kernel, configuration, staged)
+            emulated(job, defaults(), supervisor).raise_if_failed()
+        staged.copy_back()
+
+
+@contextmanager
+def at_the_callers_line() -> Iterator[None]:
+    """A refusal that is about no line of the kernel is about the launch."""
+    try:
+        yield
+    except KernelKitError as error:
+        if error.span is None:
+            error.span = callers_line()
+        raise
+
+
+def job_of(kernel: Any, configuration: Configuration, staged: Staged) -> Job:
+    if not hasattr(kernel, "forall") or not hasattr(kernel, "py_func"):
+        raise CompileError(f"{kernel!r:.60} is not a CUDA kernel. Put @cuda.jit above its `def`.")
+    name = kernel.py_func.__name__
+    if getattr(kernel, "targetoptions", {}).get("device"):
+        raise CompileError(f"{name} is a device function. Call it from a kernel, and launch that.")
+    grid, block, shared = configuration.grid, configuration.block, configuration.shared_bytes
+    return Job(name, kernel, grid, block, staged.args, staged.written, staged.offsets, shared)
+
+
+def emulated(job: Job, options: Options, supervisor: Supervisor) -> Report:
+    """Make the launch on the emulator, in place."""
+    options, clock = with_arch(options), Clock()
+    where = ASKED_FOR_EMULATOR
+    report = Report(where.name, where.device, hand_written=frozenset([job.name]))
+    if supervisor.checks:
+        inspection = supervisor.inspect(job, options, clock)
+        findings = tuple(map(finding_of, inspection.faults))
+        report = replace(report, findings=findings, launches=(job.record(inspection),))
+    else:
+        supervisor.run(job, options, clock)
+        report = replace(report, launches=(job.record(),))
+    return replace(report, timing=Timing(**clock.by_account))

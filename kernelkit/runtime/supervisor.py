@@ -1,0 +1,138 @@
+"""Make the emulator's launches for one report: time them, show progress, and collect findings."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from numpy.typing import NDArray
+
+from kernelkit.arch import Dim3
+from kernelkit.emulator import compile_kernel
+from kernelkit.emulator.checks.results import Fault, Inspection, Watch
+from kernelkit.options import Options
+from kernelkit.runtime.device import Clock
+from kernelkit.runtime.launch_bar import LaunchBar
+from kernelkit.runtime.report import Finding, Launch
+
+# Work is counted and never timed, so that a report says the same on every machine.
+MOST_WORK = 4_000_000
+"""Where a launch can safely run unchecked: the requests that are checked, for each kernel."""
+MOST_ELEMENTS = 2**25
+"""The same for the arrays of one launch. Checking may take 32 bytes more for each element."""
+_WORK_OF_A_LAUNCH = 4000
+_ELEMENTS_PER_REQUEST = 128  # copying so many takes about as long as checking one request
+
+
+@dataclass(frozen=True)
+class Job:
+    """A launch that is yet to be made, on NumPy arrays. The mappings go by argument position."""
+
+    name: str
+    kernel: Any
+    grid: Dim3
+    block: Dim3
+    args: Sequence[Any]
+    written: Mapping[int, NDArray[Any]] = field(default_factory=dict)
+    offsets: Mapping[int, int] = field(default_factory=dict)
+    shared_bytes: int = 0
+    signature: Any = None
+
+    @property
+    def blocks(self) -> int:
+        return math.prod(self.grid)
+
+    @property
+    def arrays(self) -> dict[int, Any]:
+        """The arguments that are arrays, by id."""
+        return {id(arg): arg for arg in self.args if getattr(arg, "ndim", 0)}
+
+    @property
+    def elements(self) -> int:
+        return sum(array.size for array in self.arrays.values())
+
+    def forget_unwritten(self) -> None:
+        """After an unchecked run, any element may have been written."""
+        for mask in self.written.values():
+            mask[...] = True
+
+    def record(self, inspection: Inspection | None = None) -> Launch:
+        launch = Launch(self.name, self.grid, self.block)
+        if inspection is None:
+            return launch
+        launch = replace(launch, checked_blocks=inspection.blocks, accesses=inspection.accesses)
+        if inspection.finished or any(map(is_unsafe, inspection.faults)):  # so no more of it ran
+            return replace(launch, counters=inspection.counters, lines=inspection.lines)
+        return launch
+
+
+class Supervisor:
+    """Use it in a `with` statement, whose end takes the progress bar away."""
+
+    def __init__(self, checks: bool = True, traced_block: Dim3 | None = (0, 0, 0)) -> None:
+        self.checks = checks
+        self.bar = LaunchBar()
+        self._work_checked: Counter[Hashable] = Counter()  # by kernel
+        self._traced_block = traced_block
+        self._traced: set[Hashable] = set()
+
+    def __enter__(self) -> Supervisor:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.bar.close()
+
+    def run(self, job: Job, options: Options, clock: Clock) -> None:
+        """Unchecked."""
+        compiled = clock.timed(
+            "compile", compile_kernel, job.kernel, job.args, False, job.signature
+        )
+        with self.bar.launch(f"Emulating {job.name}", job.blocks):
+            given = (job.grid, job.block, job.args, options.limits, job.shared_bytes)
+            clock.timed("kernel", compiled.launch, *given)
+        job.forget_unwritten()
+
+    def inspect(self, job: Job, options: Options, clock: Clock, **settings: Any) -> Inspection:
+        """Only a kernel's first launch is traced, or a driver's thousands would fill the memory."""
+        compiled = clock.timed("compile", compile_kernel, job.kernel, job.args, True, job.signature)
+        traced = None if job.kernel in self._traced else self._traced_block
+        self._traced.add(job.kernel)
+        if options.step_limit:
+            settings["step_limit"] = options.step_limit
+        with self.bar.launch(f"Checking {job.name}", job.blocks) as advance:
+            watch = Watch(
+                traced_block=traced,
+                written=job.written,
+                offsets=job.offsets,
+                progress=advance,
+                **settings,
+            )
+            given = (job.grid, job.block, job.args, options.limits, job.shared_bytes, watch)
+            return clock.timed("kernel", compiled.inspect, *given)
+
+    def can_afford(self, job: Job) -> bool:
+        has_work_left = self._work_checked[job.kernel] < MOST_WORK
+        return self.checks and has_work_left and job.elements <= MOST_ELEMENTS
+
+    def sample(self, job: Job, options: Options, clock: Clock) -> Inspection:
+        """Inspect as many blocks as there is work left for. The arrays should be copies."""
+        left = MOST_WORK - self._work_checked[job.kernel]
+        inspection = self.inspect(job, options, clock, most_requests=left)
+        counters, overhead = inspection.counters, job.elements // _ELEMENTS_PER_REQUEST
+        requests = counters.global_load_requests + counters.global_store_requests
+        work = requests + counters.shared_requests + overhead + _WORK_OF_A_LAUNCH
+        self._work_checked[job.kernel] += work if inspection.finished else left
+        return inspection
+
+
+def is_unsafe(fault: Fault | Finding) -> bool:
+    """Whether an unchecked run might crash or never end."""
+    return fault.kind in ("out-of-bounds", "hang", "divergent-barrier")
+
+
+def finding_of(fault: Fault) -> Finding:
+    details = (fault.span, fault.others, fault.repair, fault.count)
+    return Finding(fault.severity, fault.kind, str(fault), *details)
