@@ -41,9 +41,7 @@ _ARGUMENTS = 4
 
 
 class Event(IntEnum):
-    READ = auto()
-    WRITE = auto()
-    ATOMIC = auto()
+    ACCESS = auto()
     BRANCH = auto()
     STRAY_INDEX = auto()
     FENCE = auto()

@@ -1,0 +1,181 @@
+"""Put the monitor's notes of errors into words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from kernelkit.emulator.checks.evidence import Evidence, Noted, line_of, merged
+from kernelkit.emulator.checks.monitor import state
+from kernelkit.emulator.checks.races import races
+from kernelkit.emulator.checks.results import Fault
+
+Keyed = Iterator[tuple[object, Fault]]
+
+_MOVE_BARRIER = "Move the barrier to where all of the block's threads pass it together."
+_UNWRITTEN_REPAIRS = {
+    "shared": "Shared memory starts with arbitrary contents. Write it, then cuda.syncthreads().",
+    "local": "A local array starts with arbitrary contents. Write each element first.",
+    "global": "cuda.device_array leaves arbitrary contents. Write each element first, or start "
+    "from cuda.to_device(np.zeros(...)).",
+}
+
+
+def errors(evidence: Evidence) -> list[Fault]:
+    """Causes come before what may only follow from them."""
+    return [
+        *merged(_out_of_bounds(evidence)),
+        *merged(_divergences(evidence)),
+        *races(evidence),
+        *merged(_unwritten_reads(evidence)),
+        *_hang(evidence),
+    ]
+
+
+def subscript(evidence: Evidence, note: Noted) -> tuple[str, str]:
+    """The array as it is written at a stray index, and the same with the values in its brackets."""
+    site = evidence.survey.sites[note.site]
+    given = dict(zip(site.axes, note.indices, strict=True))
+    name = evidence.mark(note.site).array or "array"
+    parts = (str(given.get(axis, ":")) for axis in range(max(site.axes) + 1))
+    return name, f"{name}[{', '.join(parts)}]"
+
+
+def _out_of_bounds(evidence: Evidence) -> Keyed:
+    for note in evidence.noted(state.OUT_OF_BOUNDS):
+        site, span, place = (
+            evidence.survey.sites[note.site],
+            evidence.spans[note.site],
+            note.address,
+        )
+        name, element = subscript(evidence, note)
+        index, length = note.indices[place], note.lengths[place]
+        axis = f"axis {site.axes[place]} of " if site.axes != (0,) else ""
+        verb = "reads" if site.action < state.STORE else "writes"
+        if index >= 0:
+            repair = f"Test that the index is below {length} first, with the array's shape."
+        elif note.detail >> place & 1:
+            repair = "An unsigned index does not count from the end. Test that it is not negative."
+        else:
+            repair = "Test that the index is not negative first."
+        if not length and any(a.name == name and a.home == "shared" for a in evidence.arrays):
+            repair = "Give the launch its bytes of shared memory: kernel[grid, block, 0, bytes]."
+        message = (
+            f"`{element}` is out of bounds: {axis}`{name}` has length {length}, "
+            f"and {evidence.thread(note.thread, note.block)} {verb} at {index}."
+        )
+        yield (
+            (line_of(span), name),
+            Fault("error", "out-of-bounds", message, span, (), repair, note.count),
+        )
+
+
+def _unwritten_reads(evidence: Evidence) -> Keyed:
+    # A read that races with the write meant for it may well come first. That is one fault, not two.
+    racing = {site for note in evidence.noted(state.RACE) for site in (note.site, note.other_site)}
+    for note in evidence.noted(state.UNWRITTEN_READ):
+        if note.site in racing:
+            continue
+        array, index = evidence.places().locate(note.site, note.address)
+        span, action = evidence.spans[note.site], evidence.survey.sites[note.site].action
+        verb = "atomically updates" if action >= state.ATOMIC else "reads"
+        message = (
+            f"Nothing has written {array.home} `{array.element(index)}` "
+            f"when {evidence.thread(note.thread, note.block)} {verb} it."
+        )
+        repair = _UNWRITTEN_REPAIRS[array.home]
+        fault = Fault("error", "uninitialized-read", message, span, (), repair, note.count)
+        yield (line_of(span), array.name), fault
+
+
+def went_round(evidence: Evidence, early_exit: Noted) -> bool:
+    """Whether the thread carried on beyond the barrier, rather than leave before it."""
+    last = evidence.survey.sites[early_exit.other_site].node
+    return last in evidence.marked.after_waits.get(early_exit.site, ())
+
+
+def _divergences(evidence: Evidence) -> Keyed:
+    def fault(note: Noted, what: str, repair: str, *lines: tuple[int, str]) -> tuple[object, Fault]:
+        span = evidence.spans[note.site]
+        message = f"{what}{evidence.in_block(note.block)}."
+        others = tuple((evidence.spans[site], words) for site, words in lines)
+        return line_of(span), Fault(
+            "error", "divergent-barrier", message, span, others, repair, note.count
+        )
+
+    def both_wait(note: Noted) -> list[tuple[int, str]]:
+        is_same = evidence.spans[note.site] == evidence.spans[note.other_site]
+        how = (
+            "waits here too, but with another mask or from another call"
+            if is_same
+            else "waits here"
+        )
+        return [
+            (note.site, f"{evidence.thread(note.thread)} waits here"),
+            (note.other_site, f"{evidence.thread(note.detail)} {how}"),
+        ]
+
+    for note in evidence.noted(state.DIVERGED_BARRIER):
+        yield fault(note, "Threads wait at different barriers", _MOVE_BARRIER, *both_wait(note))
+    for note in evidence.noted(state.DIVERGED_WARP):
+        yield fault(
+            note,
+            "A warp operation names a lane that does not reach it",
+            "Move it to where all the lanes in its mask pass it, or leave the others out of the mask.",
+            *both_wait(note),
+        )
+    for note in evidence.noted(state.OUTSIDE_MASK):
+        size = evidence.arch.warp_size
+        yield fault(
+            note,
+            "A warp operation's mask leaves out a lane that makes it",
+            "Name every lane that takes part, or let the others go round it.",
+            (
+                note.site,
+                f"{evidence.thread(note.thread)} is lane {note.thread % size}, "
+                f"and its mask is {note.detail % (1 << size):#x}",
+            ),
+        )
+    for note in evidence.noted(state.EARLY_EXIT):
+        if went_round(evidence, note):
+            yield fault(
+                note,
+                "Only some threads reach this barrier",
+                _MOVE_BARRIER,
+                (note.site, "some threads wait here"),
+                (
+                    note.other_site,
+                    f"{evidence.thread(note.thread)} has gone on to here without them",
+                ),
+            )
+
+
+def _hang(evidence: Evidence) -> list[Fault]:
+    now = evidence.state
+    if not now["hung"]:
+        return []
+    # Of the loops that still turn, the outermost is the one that does not end.
+    recent = (evidence.sites["last_step"] >= now["steps"] - now["step_limit"] // 2).nonzero()[0]
+    marks = [
+        evidence.mark(site) for site in sorted(recent, key=lambda s: evidence.sites["position"][s])
+    ]
+    loops = [mark.span for mark in marks if mark.is_loop] or [m.loop or m.span for m in marks]
+    waits = any(evidence.survey.sites[site].action == state.FETCHING_ATOMIC for site in recent)
+    message = (
+        f"This loop does not seem to end: {evidence.thread(int(now['hung_thread']), int(now['block']))} "
+        f"is still in it after {now['step_limit'] // state.FULL_STEP:,} steps."
+    )
+    repair = (
+        "Make sure that what it waits for is done, and not by a block that may not have started."
+        if waits
+        else "Make sure that each turn brings its test closer to failing."
+    )
+    return [
+        Fault(
+            "error",
+            "hang",
+            message,
+            loops[-1],
+            (),
+            f"{repair} If it is only long, raise step_limit.",
+        )
+    ]

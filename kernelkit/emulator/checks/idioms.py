@@ -1,0 +1,204 @@
+"""What the checks can tell from a kernel's syntax alone. `values` are a Function's globals."""
+
+from __future__ import annotations
+
+import ast
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+from kernelkit.emulator.atomics import Atomic
+from kernelkit.emulator.checks.monitor.state import LOG_ROOM
+from kernelkit.emulator.memory import Declaration
+from kernelkit.emulator.rewrite import Function
+from kernelkit.emulator.thread import wait
+
+Values = Mapping[str, object]
+
+
+def _callee(node: ast.AST, values: Values) -> object:
+    match node:
+        case ast.Call(ast.Name(name)):
+            return values.get(name)
+    return None
+
+
+def _callees(node: ast.AST, values: Values) -> Iterator[Function]:
+    called = (_callee(inner, values) for inner in ast.walk(node))
+    return (function for function in called if isinstance(function, Function))
+
+
+def _constant(node: ast.expr, values: Values) -> int | None:
+    match node:
+        case ast.Constant(int(value)):
+            return value
+        case ast.UnaryOp(ast.USub(), ast.Constant(int(value))):
+            return -value
+        case ast.Name(name) if isinstance(known := values.get(name), int):
+            return known
+    return None
+
+
+def _names(node: ast.AST, use: type[ast.expr_context] = ast.expr_context) -> list[str]:
+    return [n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, use)]
+
+
+def is_short(loop: ast.For | ast.While, values: Values) -> bool:
+    """Whether all that it logs is sure to fit, so that it need not be able to yield."""
+    return _most_events(loop, values) <= LOG_ROOM // 4
+
+
+def _most_events(node: ast.AST, values: Values) -> float:
+    inner = sum(_most_events(child, values) for child in ast.iter_child_nodes(node))
+    match node:
+        case ast.For(iter=ast.Tuple(items)):
+            return len(items) * (inner + 1)
+        case ast.For(iter=ast.Call(args=args) as call) if _callee(call, values) is range:
+            bounds = [bound for arg in args if (bound := _constant(arg, values)) is not None]
+            if 1 <= len(bounds) == len(args) <= 3 and bounds[2:] != [0]:
+                return max(1, len(range(*bounds))) * (inner + 1)
+        case ast.Call() if isinstance(function := _callee(node, values), Function):
+            return inner + 1 + _most_events(function.tree, function.values)
+    if isinstance(node, ast.For | ast.While):
+        return math.inf
+    return inner + 2 * isinstance(node, ast.Subscript | ast.If | ast.IfExp | ast.BoolOp)
+
+
+def endless_loops(tree: ast.AST, values: Values) -> Iterator[ast.While]:
+    """The `while` loops, but for those that plainly count up to a bound."""
+    loops = (node for node in ast.walk(tree) if isinstance(node, ast.While))
+    return (loop for loop in loops if not _counts_up(loop, values))
+
+
+def _counts_up(loop: ast.While, values: Values) -> bool:
+    match loop.test:
+        case ast.Compare(ast.Name(counter), [ast.Lt() | ast.LtE()], [bound]):
+            assigned = _names(loop, ast.Store)
+            return (
+                assigned.count(counter) == 1
+                and not set(assigned) & set(_names(bound))
+                and not any(isinstance(node, ast.Continue) for node in ast.walk(loop))
+                and any(_increment(each, counter, values) > 0 for each in loop.body)
+            )
+    return False
+
+
+def _increment(statement: ast.stmt, counter: str, values: Values) -> int:
+    match statement:
+        case ast.AugAssign(ast.Name(name), ast.Add(), step) if name == counter:
+            return _constant(step, values) or 0
+        case ast.Assign([ast.Name(name)], ast.BinOp(ast.Name(old), ast.Add(), step)):
+            return name == old == counter and _constant(step, values) or 0
+    return 0
+
+
+def called_endlessly(function: Function, endless: bool = False) -> set[Function]:
+    """The functions that may be called from a loop that never ends."""
+    loops = endless_loops(function.tree, function.values)
+    inside = {callee for loop in loops for callee in _callees(loop, function.values)}
+    found = {function} if endless else set()
+    for callee in set(_callees(function.tree, function.values)):
+        found |= called_endlessly(callee, endless or callee in inside)
+    return found
+
+
+def may_part_lanes(node: ast.expr) -> bool:
+    branching = ast.Call | ast.IfExp | ast.BoolOp | ast.Compare
+    return not isinstance(node, ast.Starred) and any(
+        isinstance(n, branching) for n in ast.walk(node)
+    )
+
+
+def counted_from_the_end(index: ast.expr) -> int:
+    """A bit for each index like the -1 in a[i, -1], which is negative on purpose."""
+    parts = index.elts if isinstance(index, ast.Tuple) else [index]
+    return sum(isinstance(part, ast.UnaryOp) << place for place, part in enumerate(parts))
+
+
+def atomic_array(node: ast.AST, values: Values) -> ast.expr | None:
+    is_atomic = isinstance(node, ast.Call) and isinstance(_callee(node, values), Atomic)
+    return node.args[1] if isinstance(node, ast.Call) and is_atomic else None
+
+
+def peeks(tree: ast.FunctionDef, values: Values) -> set[ast.AST]:
+    """The plain reads that only give a compare-and-swap its first guess. A stale one is harmless.
+
+    old = a[i]
+    while (seen := cuda.atomic.cas(a, i, old, f(old))) != old:
+        old = seen
+    """
+    assignments = [node for node in ast.walk(tree) if isinstance(node, ast.Assign)]
+
+    def sources(node: ast.expr) -> set[str]:
+        """The names in it, and those that they are made from."""
+        names = set(_names(node))
+        for _ in assignments:
+            names.update(*(_names(a.value) for a in assignments if names & {*_names(a, ast.Store)}))
+        return names - set(values)
+
+    found: set[ast.AST] = set()
+    for loop in (node for node in ast.walk(tree) if isinstance(node, ast.While)):
+        for call in (node for node in ast.walk(loop) if isinstance(node, ast.Call)):
+            atomic, operands = _callee(call, values), call.args[-1] if call.args else None
+            if not (isinstance(atomic, Atomic) and atomic.name in ("cas", "compare_and_swap")):
+                continue
+            assert isinstance(operands, ast.Tuple)
+            arrays, guesses = sources(call.args[1]), sources(operands.elts[0])
+            found.update(
+                read
+                for assignment in assignments
+                if guesses & {*_names(assignment, ast.Store)}
+                for read in ast.walk(assignment.value)
+                if isinstance(read, ast.Subscript) and arrays & {*_names(read.value)}
+            )
+    return found
+
+
+def declared_names(tree: ast.FunctionDef, values: Values) -> dict[int, str]:
+    """The names of shared and local arrays, by the sites of their declarations."""
+    pairs: list[tuple[ast.expr, ast.expr]] = []
+    for node in ast.walk(tree):
+        match node:
+            case ast.Assign([ast.Tuple(targets)], ast.Tuple(parts)):
+                pairs += zip(targets, parts, strict=False)
+            case ast.Assign([target, *_], value):
+                pairs.append((target, value))
+    return {
+        declaration.site: target.id
+        for target, value in pairs
+        if isinstance(declaration := _callee(value, values), Declaration)
+        and isinstance(target, ast.Name)
+    }
+
+
+def after_waits(kernel: Function) -> dict[int, frozenset[int]]:
+    """For each wait, the numbered nodes of the kernel that come after it, and never before again.
+
+        if t >= n:                      if t < 16:
+            return                          cuda.syncthreads()
+        cuda.syncthreads()              a[t] = t
+
+    On the left, a thread that leaves has nothing more to do, and a GPU does not wait for it. On the
+    right, it goes round the barrier and on with the work that the barrier was to hold back.
+    """
+    found: dict[int, frozenset[int]] = {}
+
+    def visit(block: Sequence[ast.stmt], later: frozenset[int]) -> None:
+        for statement in reversed(block):
+            if isinstance(statement, ast.If):
+                visit(statement.body, later)
+                visit(statement.orelse, later)
+            part = statement.test if isinstance(statement, ast.If) else statement
+            for site in _waits(part, kernel.values):
+                found[site] = found.get(site, later) & later
+            later |= {getattr(node, "lineno", 0) for node in ast.walk(statement)} - {0}
+
+    visit(kernel.tree.body, frozenset())
+    return found
+
+
+def _waits(node: ast.AST, values: Values) -> Iterator[int]:
+    for call in (inner for inner in ast.walk(node) if isinstance(inner, ast.Call)):
+        if (callee := _callee(call, values)) is wait:
+            yield ast.literal_eval(call.args[0])
+        elif isinstance(callee, Function):
+            yield from _waits(callee.tree, callee.values)

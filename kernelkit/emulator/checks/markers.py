@@ -1,0 +1,33 @@
+"""The two calls that `marking` adds to a kernel."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from numba import types
+
+from kernelkit.emulator.checks.monitor.state import Lane, State
+from kernelkit.emulator.native import Typed, intrinsic
+from kernelkit.emulator.thread import thread_field
+
+
+@intrinsic
+def meet(typing: Any, thread: Any, value: Any) -> Typed:
+    """Gives `value`. It logs a branch that all take, so that lanes wait here for each other."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.probe.meet()
+        return args[1]
+
+    return value(thread, value), emit
+
+
+@intrinsic
+def log_is_full(typing: Any, thread: Any) -> Typed:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        monitor = thread_field(builder, args[0], "monitor")
+        lane = builder.load(State.field_pointer(builder, monitor, "lane"))
+        tail, full = (builder.load(Lane.field_pointer(builder, lane, f)) for f in ("tail", "full"))
+        return builder.icmp_signed(">=", tail, full)
+
+    return types.boolean(thread), emit

@@ -1,0 +1,145 @@
+"""The one function that checked kernels and the scheduler call, by its address."""
+
+from __future__ import annotations
+
+import hashlib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+
+from kernelkit.emulator.checks import hooks
+from kernelkit.emulator.checks.hooks import AGAIN, GO_ON, HALT, Event
+from kernelkit.emulator.checks.monitor import ordering
+from kernelkit.emulator.checks.monitor.requests import log, replay
+from kernelkit.emulator.checks.monitor.shadow import access, stray_address
+from kernelkit.emulator.checks.monitor.state import (
+    ADDRESS_MASK,
+    DIVERGED_BARRIER,
+    DIVERGED_WARP,
+    EARLY_EXIT,
+    OUTSIDE_MASK,
+    SITE_SHIFT,
+    SITES,
+    THREAD_MASK,
+    THREAD_SHIFT,
+    State,
+    note,
+)
+from kernelkit.emulator.checks.monitor.structs import compiled, inlined, pointer_to
+
+_state_at = pointer_to(State)
+
+
+@cache
+def monitor_code() -> Any:
+    """Its `address` is what `hooks.tell` calls."""
+    # numba keys its cache by this file and this closure, and would miss a change to the others.
+    files = sorted([*Path(__file__).parent.glob("*.py"), Path(hooks.__file__)])
+    version = hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()[:4]
+    sources = int.from_bytes(version) | 1
+
+    def monitor(address: int, event: int, a: int, b: int, c: int, d: int) -> int:
+        state = _state_at(address)
+        if event == Event.ACCESS:
+            access(state, a, b, c)
+        elif event == Event.BRANCH:
+            log(state, a << SITE_SHIFT | b)
+        elif sources:
+            return _rare_event(state, event, a, b, c, d)
+        return 0
+
+    signature = numba.int64(*[numba.int64] * 6)
+    return numba.cfunc(signature, cache=True, error_model="numpy", _nrt=False)(monitor)
+
+
+@compiled
+def _rare_event(state: State, event: int, a: int, b: int, c: int, d: int) -> int:
+    if event == Event.THREAD_RUNS:
+        _run_thread(state, a, b)
+    elif event == Event.THREAD_FINISHED:
+        _finish_thread(state)
+    elif event == Event.ROUND_ENDED:
+        return _end_round(state)
+    elif event == Event.STRAY_INDEX:
+        return stray_address(state, a, b, c, d)
+    elif event == Event.FENCE:
+        ordering.pass_fence(state, a)
+    elif event == Event.WARP_SYNCHRONISED:
+        ordering.synchronise_warp(state, a, b)
+    elif event == Event.BARRIER_PASSED:
+        _pass_barrier(state, a)
+    elif event == Event.BLOCK_STARTED:
+        _start_block(state, a, b)
+    else:
+        replay(state, 0)
+        state.thread = a
+        if event == Event.BARRIER_DIVERGED:
+            note(state, DIVERGED_BARRIER, b, d, 0, c)
+        elif event == Event.WARP_DIVERGED:
+            note(state, DIVERGED_WARP, b, d, 0, c)
+        elif event == Event.LANE_OUTSIDE_MASK:
+            note(state, OUTSIDE_MASK, b, 0, 0, c)
+    return 0
+
+
+@inlined
+def _start_block(state: State, number: int, shared_address: int) -> None:
+    state.block, state.exits, state.exit_record = number, 0, 0
+    state.steps_at_progress = state.steps
+    ordering.start_block(state)
+    shared = state.regions[0]
+    shared.start, shared.end = shared_address, shared_address + shared.end - shared.start
+    shared.to_device, shared.origin = -shared_address, state.block_start
+    for i in range(state.active_rows * state.warps):
+        state.active[i] = 0
+    for i in range(state.site_count):
+        state.sites[i].lowest, state.sites[i].highest = ADDRESS_MASK, 0
+
+
+@inlined
+def _run_thread(state: State, thread: int, frame: int) -> None:
+    if not 0 <= thread - state.warp * state.warp_size < state.warp_size:
+        replay(state, 0)
+        state.warp = thread // state.warp_size
+    state.thread, state.frame = thread, frame
+    state.lane = state.lanes[thread - state.warp * state.warp_size]
+    state.me = state.clock | thread << THREAD_SHIFT
+    if state.started[thread] != state.block_start:
+        state.started[thread] = state.block_start
+        for byte in range(thread * state.frame_bytes, (thread + 1) * state.frame_bytes):
+            state.local_written[byte] = 0
+
+
+@inlined
+def _finish_thread(state: State) -> None:
+    """Remember its last event, which tells whether it left before a barrier or went round it."""
+    state.steps_at_progress = state.steps
+    lane = state.lane
+    last = state.log[lane.tail - 1] >> SITE_SHIFT if lane.tail > lane.start else 0
+    furthest = state.sites[state.exit_record % SITES].position
+    if not state.exits or state.sites[last].position > furthest:
+        state.exit_record = state.me | last
+    state.exits += 1
+
+
+@inlined
+def _end_round(state: State) -> int:
+    full = 0
+    for number in range(min(state.warp_size, state.threads)):
+        full |= (state.lanes[number].tail >= state.lanes[number].full) << number
+    if full:
+        replay(state, full)
+    return HALT if state.hung else AGAIN if full else GO_ON
+
+
+@inlined
+def _pass_barrier(state: State, number: int) -> None:
+    replay(state, 0)
+    state.sites[number].barriers += 1
+    if state.exits:
+        state.thread = state.exit_record >> THREAD_SHIFT & THREAD_MASK
+        note(state, EARLY_EXIT, number, state.exit_record % SITES, 0, state.exits)
+    state.exits = state.exit_record = 0
+    ordering.pass_barrier(state)

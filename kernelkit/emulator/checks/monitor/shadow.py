@@ -1,0 +1,197 @@
+"""Find races, and reads of memory that nothing wrote.
+
+Each element has a cell with the records of a write, two reads and an atomic. An access races with
+any of those that conflicts with it and is not ordered before it (see `ordering`), so which thread
+happened to run first makes no difference.
+
+A record gives way to a new one that it is ordered before: whatever would race with the old one then
+races with the new one too. Of reads that are not ordered, a cell keeps the first and the last, and
+prefers two warps to one. Whoever writes next then differs from at least one of them.
+"""
+
+from __future__ import annotations
+
+from kernelkit.emulator.checks.monitor.ordering import is_ordered, use_flag
+from kernelkit.emulator.checks.monitor.requests import log
+from kernelkit.emulator.checks.monitor.state import (
+    ATOMIC,
+    FETCHING_ATOMIC,
+    GLOBAL_START,
+    IS_ATOMIC,
+    LOAD,
+    NEGATIVE_INDEX,
+    OTHER_READER,
+    OUT_OF_BOUNDS,
+    PEEK,
+    RACE,
+    READER,
+    SITE_SHIFT,
+    SITES,
+    STORE,
+    THREAD_MASK,
+    THREAD_SHIFT,
+    TICK,
+    UNWRITTEN,
+    UNWRITTEN_READ,
+    UPDATER,
+    WRITER,
+    Region,
+    State,
+    note,
+)
+from kernelkit.emulator.checks.monitor.structs import bytes_at, compiled, inlined
+
+
+@inlined
+def access(state: State, number: int, address: int, value: int) -> None:
+    """Called just before the access. A store's `value` is the address of what it will write."""
+    site = state.sites[number]
+    region = site.region
+    if not region.start <= address < region.end:
+        if 0 <= address - state.frame < state.frame_bytes:
+            _access_local(state, number, address - state.frame)
+            return
+        for candidate in range(state.region_count):
+            region = state.regions[candidate]
+            if region.start <= address < region.end:
+                site.region = region
+                break
+        else:
+            return  # a constant array, or the stand-in for an element that is out of bounds
+    on_device = address + region.to_device
+    log(state, number << SITE_SHIFT | on_device)
+    if not region.has_cells:
+        return
+    shift = region.grain_shift
+    cell = (address - region.start >> shift) * state.cell_words
+    if (
+        site.action == LOAD
+        and site.size >> shift == 1
+        and _read_quickly(state, region, cell, number)
+    ):
+        return
+    _check(state, region, cell, number, address, value)
+
+
+@inlined
+def _read_quickly(state: State, region: Region, cell: int, number: int) -> bool:
+    """The commonest case, in which a barrier of this block lies between the write and the read."""
+    cells = region.cells
+    if not state.block_start <= cells[cell + WRITER] < state.phase_start:
+        return False
+    if state.cell_words > UPDATER and cells[cell + UPDATER] >= region.origin:
+        return False
+    if cells[cell + READER] >= state.phase_start:
+        _keep_second(state, region, cell, READER, state.me | number)
+        return True
+    if cells[cell + READER] >= state.block_start or cells[cell + READER] < region.origin:
+        cells[cell + READER] = state.me | number
+        return True
+    return False
+
+
+@inlined
+def _keep_second(state: State, region: Region, cell: int, first: int, record: int) -> None:
+    """The first record stays. Put this one in the spare word, unless that has a better one."""
+    cells, lowest = region.cells, state.warp * state.warp_size
+    kept, spare = cells[cell + first], cells[cell + OTHER_READER]
+    is_near = 0 <= (kept >> THREAD_SHIFT & THREAD_MASK) - lowest < state.warp_size
+    if is_near and min(kept, spare) >= state.phase_start:
+        if not 0 <= (spare >> THREAD_SHIFT & THREAD_MASK) - lowest < state.warp_size:
+            return
+        if kept >> THREAD_SHIFT & THREAD_MASK == state.thread:
+            cells[cell + first] = record
+            return
+    cells[cell + OTHER_READER] = record
+
+
+@compiled
+def _check(state: State, region: Region, cell: int, number: int, address: int, value: int) -> None:
+    site, cells, origin = state.sites[number], region.cells, region.origin
+    action, on_device = site.action, address + region.to_device
+    is_atomic = action >= ATOMIC
+    record = state.me | number | (IS_ATOMIC if is_atomic else 0)
+    own = WRITER if action == STORE else UPDATER if is_atomic else READER
+    is_unwritten, rival = False, 0
+    if is_atomic and state.synchronises:
+        use_flag(state, on_device, action == FETCHING_ATOMIC)
+    for _ in range(site.size >> region.grain_shift):
+        is_own_ordered = True
+        for word in range(state.cell_words):
+            old = cells[cell + word]
+            if old < origin or is_ordered(state, old, origin, on_device):
+                continue
+            is_own_ordered &= word != own
+            if word == WRITER:
+                conflicts = action != STORE or not _is_same(address, value, site.size)
+            else:
+                conflicts = action != PEEK and (
+                    action == STORE or is_atomic != (old & IS_ATOMIC != 0)
+                )
+            if conflicts and not rival:
+                rival = old
+
+        writer = cells[cell + WRITER]
+        if action == STORE:
+            region.cells_written += writer < TICK
+            if address > region.last_written:
+                region.last_written, region.last_site = address, number
+        elif writer == UNWRITTEN or (on_device < GLOBAL_START and writer < origin):
+            is_unwritten |= state.cell_words <= UPDATER or cells[cell + UPDATER] < origin
+
+        if action != PEEK:
+            spare = cells[cell + OTHER_READER]
+            if is_own_ordered:
+                cells[cell + own] = record
+            elif action == LOAD or (
+                is_atomic and (spare & IS_ATOMIC or is_ordered(state, spare, origin, on_device))
+            ):
+                _keep_second(state, region, cell, own, record)
+        cell += state.cell_words
+    if rival:
+        note(state, RACE, number, rival % SITES, on_device, rival)
+    elif is_unwritten:
+        note(state, UNWRITTEN_READ, number, 0, on_device, 0)
+
+
+@compiled
+def _is_same(address: int, value: int, size: int) -> bool:
+    """Many writers of one value do no harm. An unknown value gets the benefit of the doubt."""
+    difference = 0
+    for byte in range(size if value else 0):
+        difference |= bytes_at(address)[byte] ^ bytes_at(value)[byte]
+    return difference == 0
+
+
+@compiled
+def _access_local(state: State, number: int, offset: int) -> None:
+    site, written = state.sites[number], state.local_written
+    first = state.thread * state.frame_bytes + offset
+    if site.action == STORE:
+        for byte in range(first, first + site.size):
+            written[byte] = 1
+    elif not written[first] & written[first + site.size - 1]:
+        note(state, UNWRITTEN_READ, number, 0, -1 - offset, 0)
+
+
+@compiled
+def stray_address(state: State, number: int, data: int, axes: int, deliberate: int) -> int:
+    """The address for an index that is negative or too large, or 0 if it is out of bounds.
+
+    `state.indices` holds an index, a length and a stride for each axis. `deliberate` has a bit for
+    each axis whose index is a constant, and then a bit for each whose index is unsigned.
+    """
+    address, wraps = data, False
+    for axis in range(axes):
+        index, length = state.indices[3 * axis], state.indices[3 * axis + 1]
+        if index < 0 and not deliberate >> axes + axis & 1:
+            index += length
+            wraps |= not deliberate >> axis & 1
+        if not 0 <= index < length:
+            if data:  # otherwise it is a view that was out of bounds itself, and has been noted
+                note(state, OUT_OF_BOUNDS, number, 0, axis, deliberate >> axes)
+            return 0
+        address += index * state.indices[3 * axis + 2]
+    if wraps:
+        note(state, NEGATIVE_INDEX, number, 0, 0, 0)
+    return address

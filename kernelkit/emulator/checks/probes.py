@@ -1,0 +1,206 @@
+"""Emit the calls that tell the monitor of one function's accesses, branches and arithmetic.
+
+    a[i]    ->    p = &a[i]
+                  if not 0 <= i < len(a):  p = the monitor's verdict: wrapped round, or a stand-in
+                  monitor(ACCESS, site, p)
+                  *p
+
+They are calls, rather than the checks themselves, so that a kernel compiles nearly as fast as ever.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from numba import types
+from numba.core import cgutils
+from numba.np.arrayobj import store_item
+
+from kernelkit.emulator.checks.effects import item_size
+from kernelkit.emulator.checks.hooks import Event, tell
+from kernelkit.emulator.checks.marking import Mark
+from kernelkit.emulator.checks.monitor import state
+from kernelkit.emulator.checks.monitor.state import Site, State
+from kernelkit.emulator.checks.monitor.structs import WORD
+from kernelkit.emulator.thread import thread_field
+from kernelkit.errors import CompileError
+
+
+@dataclass(frozen=True)
+class Probed:
+    """One of the monitor's sites."""
+
+    node: int
+    action: int
+    size: int = 0
+    axes: tuple[int, ...] = ()  # those whose indices it checks
+    promotes: bool = False
+
+
+@dataclass
+class Survey:
+    """Filled in as a kernel and its functions are lowered. It holds for any with the same text."""
+
+    sites: list[Probed]
+    written: dict[object, frozenset[int]] = field(default_factory=dict)  # by Python function
+    narrowed_sizes: set[int] = field(default_factory=set)
+    kernel_writes: frozenset[int] = frozenset()
+    widest: int = 0  # element, in bytes
+    has_fences: bool = False
+    asks_for_float64: bool = False
+
+
+class Index(NamedTuple):
+    axis: int
+    value: Any
+    is_unsigned: bool = False
+    is_deliberate: bool = False  # if negative
+
+
+class Probe:
+    """`lowering` is numba's, for one function. Its `loc` tells which node is in hand."""
+
+    def __init__(self, lowering: Any, survey: Survey, marks: Sequence[Mark]) -> None:
+        self.lowering, self.survey, self.marks = lowering, survey, marks
+        self.context, self.builder = lowering.context, lowering.builder
+
+    @property
+    def mark(self) -> Mark:
+        return self.marks[self.lowering.loc.line]
+
+    def site(self, action: int, size: int = 0, indices: Sequence[Index] = ()) -> Any:
+        axes = tuple(index.axis for index in indices)
+        return WORD(self._add(Probed(self.lowering.loc.line, action, size, axes)))
+
+    def _add(self, site: Probed) -> int:
+        if len(self.survey.sites) == state.SITES:
+            raise CompileError(
+                f"the emulator can check at most {state.SITES} accesses and branches in a "
+                "kernel's text. Put repeated code in a loop, or run it without checks.",
+                self.mark.span,
+            )
+        self.survey.sites.append(site)
+        return len(self.survey.sites) - 1
+
+    def _monitor(self) -> Any:
+        return thread_field(self.builder, self.lowering.fnargs[0], "monitor")
+
+    def _tell(self, event: Event, *args: Any) -> Any:
+        return tell(self.builder, self._monitor(), event, *args)
+
+    def _state(self, name: str) -> Any:
+        return self.builder.load(State.field_pointer(self.builder, self._monitor(), name))
+
+    def branch(self, taken: Any) -> None:
+        self._tell(Event.BRANCH, self.site(state.BRANCH), self.builder.zext(taken, WORD))
+
+    def meet(self) -> None:
+        self.branch(cgutils.true_bit)
+
+    def fence(self, block_only: bool) -> None:
+        self.survey.has_fences = True
+        self._tell(Event.FENCE, WORD(int(block_only)))
+
+    def count_flops(self, node: int, count: Any, promotes: bool = False) -> None:
+        builder = self.builder
+        number = self._add(Probed(node, state.ARITHMETIC, promotes=promotes))
+        site = builder.add(self._state("sites"), WORD(number * Site.dtype().itemsize))
+        flops = Site.field_pointer(builder, site, "flops")
+        builder.store(builder.add(builder.load(flops), count), flops)
+
+    def access(self, site: Any, pointer: Any, value: Any = None) -> None:
+        """`value` points at what a store will write, if that is known."""
+        addresses = (self.builder.ptrtoint(p, WORD) if p else WORD(0) for p in (pointer, value))
+        self._tell(Event.ACCESS, site, *addresses)
+
+    def held(self, array_type: Any, value: Any, value_type: Any) -> Any:
+        """A pointer to this value, as it would lie in such an array."""
+        slot = cgutils.alloca_once(self.builder, self.context.get_data_type(array_type.dtype))
+        element = self.context.cast(self.builder, value, value_type, array_type.dtype)
+        store_item(self.context, self.builder, array_type, element, slot)
+        return slot
+
+    def atomic(self, type_: Any, array: Any, values: Sequence[Any], kinds: Sequence[Any]) -> Any:
+        indices = [
+            Index(axis, value, not getattr(kind, "signed", True))
+            for axis, (value, kind) in enumerate(zip(values, kinds, strict=True))
+        ]
+        action = state.ATOMIC if self.mark.is_dropped else state.FETCHING_ATOMIC
+        return self.element(action, type_, array, indices)
+
+    def element(
+        self, action: int, type_: Any, array: Any, indices: Sequence[Index], value: Any = None
+    ) -> Any:
+        """Tell of an access, and give the pointer with which to make it."""
+        site = self.site(action, item_size(type_.dtype), indices)
+        pointer = self.pointer(site, type_, array, indices, action in (state.LOAD, state.PEEK))
+        self.access(site, pointer, value)
+        return pointer
+
+    def pointer(
+        self, site: Any, type_: Any, array: Any, indices: Sequence[Index], only_read: bool
+    ) -> Any:
+        builder, view = (
+            self.builder,
+            self.context.make_array(type_)(self.context, self.builder, array),
+        )
+        values = [index.value for index in indices]
+        plain = cgutils.get_item_pointer(self.context, builder, type_, view, values)
+        self.survey.widest = max(self.survey.widest, item_size(type_.dtype))
+        stand_in = "zeros" if only_read else "sink"
+        address = self.checked(site, view, indices, builder.ptrtoint(plain, WORD), stand_in)
+        return builder.inttoptr(address, plain.type)
+
+    def checked(
+        self, site: Any, view: Any, indices: Sequence[Index], plain: Any, stand_in: str | None
+    ) -> Any:
+        """`plain`, if each index is from 0 to its length. One out of bounds gives 0 by default."""
+        builder = self.builder
+        lengths = [builder.extract_value(view.shape, index.axis) for index in indices]
+        strays = cgutils.false_bit
+        for index, length in zip(indices, lengths, strict=True):
+            strays = builder.or_(strays, builder.icmp_unsigned(">=", index.value, length))
+        before = builder.block
+        with builder.if_then(strays, likely=False):
+            row = builder.inttoptr(self._state("indices"), WORD.as_pointer())
+            flags = 0
+            for place, (index, length) in enumerate(zip(indices, lengths, strict=True)):
+                stride = builder.extract_value(view.strides, index.axis)
+                for offset, word in enumerate((index.value, length, stride)):
+                    builder.store(word, builder.gep(row, [WORD(3 * place + offset)]))
+                flags |= index.is_deliberate << place | index.is_unsigned << len(indices) + place
+            data = builder.ptrtoint(view.data, WORD)
+            verdict = self._tell(Event.STRAY_INDEX, site, data, WORD(len(indices)), WORD(flags))
+            if stand_in:
+                is_out = cgutils.is_null(builder, verdict)
+                verdict = builder.select(is_out, self._state(stand_in), verdict)
+            stray = builder.block
+        address = builder.phi(WORD)
+        address.add_incoming(plain, before)
+        address.add_incoming(verdict, stray)
+        return address
+
+    def every_element(self, action: int, type_: Any, array: Any, value: Any = None) -> None:
+        context, builder = self.context, self.builder
+        view = context.make_array(type_)(context, builder, array)
+        site = self.site(action, item_size(type_.dtype))
+        shape = cgutils.unpack_tuple(builder, view.shape, type_.ndim)
+        with cgutils.loop_nest(builder, shape, WORD) as indices:
+            self.access(
+                site, cgutils.get_item_pointer(context, builder, type_, view, indices), value
+            )
+
+    def record(self, action: int, type_: Any, record: Any, only: str | None = None) -> None:
+        """Tell of an access to one field of a record, or to each. A nested array is only a view."""
+        start = self.builder.bitcast(record, cgutils.voidptr_t)
+        for name in [only] if only else type_.fields:
+            member, pointer = (
+                type_.typeof(name),
+                self.builder.gep(start, [WORD(type_.offset(name))]),
+            )
+            if not (
+                only and action == state.LOAD and isinstance(member, types.Array | types.Record)
+            ):
+                self.access(self.site(action, item_size(member)), pointer)

@@ -1,0 +1,127 @@
+"""Put a race into words, with the repair that its shape suggests."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from kernelkit.emulator.checks.evidence import Evidence, Noted, line_of, merged
+from kernelkit.emulator.checks.monitor import state
+from kernelkit.emulator.checks.results import Fault
+from kernelkit.errors import Span
+
+_VERBS = {"read": "reads", "write": "writes", "atomic": "atomically updates"}
+
+
+@dataclass(frozen=True)
+class _Side:
+    site: int
+    span: Span
+    loop: Span | None
+    action: str
+    block: int
+    thread: int
+
+
+def races(evidence: Evidence) -> list[Fault]:
+    def writes_twice(note: Noted) -> bool:  # a read and a write make the clearer example
+        return all(side.action == "write" for side in _sides(evidence, note))
+
+    return merged(_races(evidence, sorted(evidence.noted(state.RACE), key=writes_twice)))
+
+
+def _sides(evidence: Evidence, note: Noted) -> list[_Side]:
+    def side(site: int, block: int, thread: int) -> _Side:
+        action = evidence.survey.sites[site].action
+        word = "atomic" if action >= state.ATOMIC else "write" if action == state.STORE else "read"
+        return _Side(site, evidence.spans[site], evidence.mark(site).loop, word, block, thread)
+
+    record = note.detail
+    block = min(note.block, (record >> int(evidence.state["block_shift"])) - 1)
+    earlier = side(note.other_site, block, record >> state.THREAD_SHIFT & state.THREAD_MASK)
+    return [earlier, side(note.site, note.block, note.thread)]
+
+
+def _races(evidence: Evidence, notes: list[Noted]) -> Iterator[tuple[object, Fault]]:
+    places = evidence.places()
+    for note in notes:
+        sides = _sides(evidence, note)
+        victim = min(reversed(sides), key=lambda side: list(_VERBS).index(side.action))
+        array, index = places.locate(victim.site, note.address)
+        element, across = array.element(index), sides[0].block != sides[1].block
+        lines = []
+        for side in sides:
+            own, at = places.locate(side.site, note.address)
+            spelled = evidence.mark(side.site).array
+            alias = f", as `{own.element(at)}`" if own is not array else ""
+            alias = f", through `{spelled}`" if spelled not in ("", own.name) else alias
+            who = evidence.thread(side.thread, side.block if across else None)
+            lines.append((side.span, f"{who} {_VERBS[side.action]} it{alias}"))
+        where = " between blocks" if across else evidence.in_block(note.block)
+        fault = Fault(
+            "error",
+            "race",
+            f"Race on {array.home} `{element}`{where}.",
+            victim.span,
+            tuple(lines),
+            _repair(evidence, sides, array.name, across),
+            note.count,
+        )
+        yield (array.allocation or array.name, frozenset(line_of(s.span) for s in sides)), fault
+
+
+def _repair(evidence: Evidence, sides: list[_Side], name: str, across: bool) -> str:
+    first, second = sorted(sides, key=lambda side: (side.span.line, side.action != "read"))
+    actions = {first.action, second.action}
+    if across and evidence.survey.has_fences:
+        return (
+            "No fence orders them. The earlier thread needs cuda.threadfence() and then an atomic "
+            "on a flag, and the later one must wait for that flag with an atomic of its own."
+        )
+    if actions == {"read", "write"} and _same_subscript(first.span, second.span):
+        return (
+            "Both read the old value, so one update is lost. "
+            f"Use an atomic, such as cuda.atomic.add({name}, index, value)."
+        )
+    if actions == {"write"} and (across or first.span == second.span):
+        return (
+            "The values differ, and either may be the one that stays. "
+            "Give each thread an element of its own, or let only one thread write."
+        )
+    if across:
+        return "Blocks run in any order, and no barrier joins them. " + (
+            "Do the plain access in a launch of its own, or on the host."
+            if "atomic" in actions
+            else "Write to a separate array, or finish the writes in a launch of their own."
+        )
+    size = evidence.arch.warp_size
+    in_one_warp = first.thread // size == second.thread // size
+    lead = "No barrier lies between them" + (
+        ", and a warp is not in lockstep." if in_one_warp else "."
+    )
+    return f"{lead} {_barrier_place(evidence, first, second)}"
+
+
+def _same_subscript(one: Span, other: Span) -> bool:
+    return one.code == other.code and one.file == other.file
+
+
+def _barrier_place(evidence: Evidence, first: _Side, second: _Side) -> str:
+    passed = (evidence.spans[site] for site in evidence.sites["barriers"].nonzero()[0])
+    barriers = [span for span in passed if span.file == first.span.file]
+    line = first.span.line
+    if line_of(first.span) == line_of(second.span):
+        loop = first.loop
+        if loop and not any(b.line > loop.line and _indent(b) > _indent(loop) for b in barriers):
+            return f"Add cuda.syncthreads() to the loop on line {loop.line}, outside any `if`."
+        return "Read into a variable, call cuda.syncthreads(), and only then write."
+    if any(line < barrier.line < second.span.line for barrier in barriers):
+        # There is one on the way down, so the race goes round a loop.
+        inner = second.loop if second.loop and second.loop.line > line else None
+        place = f"the loop on line {inner.line}" if inner else f"line {second.span.line}"
+        return f"Add cuda.syncthreads() after {place}, before line {line} runs again."
+    return f"Add cuda.syncthreads() between lines {line} and {second.span.line}, outside any `if`."
+
+
+def _indent(span: Span) -> int:
+    return len(span.text) - len(span.text.lstrip())

@@ -1,0 +1,245 @@
+"""Lay out the monitor's memory for one launch, and read what it has found afterwards."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
+from numpy.typing import NDArray
+
+from kernelkit.arch import Arch, Dim3
+from kernelkit.emulator.checks import arrays
+from kernelkit.emulator.checks.advice import advice
+from kernelkit.emulator.checks.evidence import Evidence
+from kernelkit.emulator.checks.faults import errors
+from kernelkit.emulator.checks.marking import Marked
+from kernelkit.emulator.checks.monitor import state
+from kernelkit.emulator.checks.monitor.entry import monitor_code
+from kernelkit.emulator.checks.monitor.state import (
+    Fence,
+    Knowledge,
+    Lane,
+    Note,
+    Region,
+    Site,
+    State,
+)
+from kernelkit.emulator.checks.probes import Survey
+from kernelkit.emulator.checks.results import TRACED_ACCESSES, Counters, Inspection, Watch
+from kernelkit.emulator.checks.trace import Trace
+from kernelkit.emulator.memory import Layout, Space
+from kernelkit.errors import Span
+
+_COUNTERS = [each.name for each in fields(Counters)]
+_MOST_PUBLISHED = 1 << 20  # threads whose fences are told apart; later blocks share their rows
+
+
+@dataclass(frozen=True)
+class Instrumented:
+    """All that the checks know of a compiled kernel."""
+
+    marked: Marked
+    survey: Survey
+    layout: Layout
+
+    @cached_property
+    def spans(self) -> list[Span]:
+        """Of each site. The first are the translation's, which the scheduler tells of."""
+        own = self.marked.translation.sites
+        return [*own, *(self.marked.marks[s.node].span for s in self.survey.sites[len(own) :])]
+
+    @cached_property
+    def lines(self) -> dict[Span, list[int]]:
+        """The sites on each line."""
+        found = defaultdict(list)
+        for site, span in sorted(enumerate(self.spans), key=lambda s: (s[1].file, s[1].line)):
+            indent = len(span.text) - len(span.text.lstrip())
+            found[Span(span.file, span.line, span.text, indent, len(span.text))].append(site)
+        return dict(found)
+
+    @cached_property
+    def site_table(self) -> NDArray[Any]:
+        sites, marks = self.survey.sites, self.marked.marks
+        table = Site.table(len(sites))
+        table["action"], table["size"] = [s.action for s in sites], [s.size for s in sites]
+        table["position"] = [site.node * state.SITES + n for n, site in enumerate(sites)]
+        table["step_weight"] = [state.FULL_STEP if marks[s.node].endless else 1 for s in sites]
+        for row, on_line in enumerate(self.lines.values(), start=1):
+            table["line"][on_line] = row
+        return table
+
+    @cached_property
+    def actions(self) -> set[int]:
+        return {site.action for site in self.survey.sites}
+
+
+@dataclass(frozen=True)
+class Geometry:
+    grid: Dim3
+    block: Dim3
+    frame_bytes: int  # from one thread's local arrays to the next's
+    dynamic_offset: int  # where the dynamic part of shared memory begins
+    dynamic_bytes: int
+
+
+class Monitor:
+    """Compiled code takes `address`. The memory there lasts as long as this object."""
+
+    def __init__(
+        self,
+        kernel: Instrumented,
+        sizes: Geometry,
+        args: Sequence[object],
+        arch: Arch,
+        watch: Watch,
+    ) -> None:
+        self._kernel, self._sizes, self._arch, self._watch = kernel, sizes, arch, watch
+        self._memory = State.table(1)
+        self._state = self._memory[0]
+        self._tables: dict[str, NDArray[Any]] = {}
+        self.address = self._memory.ctypes.data
+        names = kernel.marked.translation.function.parameters
+        self._buffers = arrays.buffers(names, args, watch, arch.allocation_alignment)
+        self._threads = math.prod(sizes.block)
+        self._set(code=monitor_code().address, threads=self._threads, warp_size=arch.warp_size)
+        self._lay_out_shadows()
+        self._lay_out_time()
+        self._lay_out_requests()
+        self._lay_out_notes()
+
+    def _set(self, **values: int | NDArray[Any]) -> None:
+        for name, value in values.items():
+            if isinstance(value, np.ndarray):
+                self._tables[name] = value
+            self._state[name] = value.ctypes.data if isinstance(value, np.ndarray) else value
+
+    def _lay_out_shadows(self) -> None:
+        survey, sizes = self._kernel.survey, self._sizes
+        has_atomics = bool(self._kernel.actions & {state.ATOMIC, state.FETCHING_ATOMIC})
+        words = state.UPDATER + has_atomics
+        regions = Region.table(1 + len(self._buffers))
+
+        def describe(region: Any, cells: NDArray[np.int64], grain: int) -> None:
+            region["cells"], region["has_cells"] = cells.ctypes.data, cells.size > 0
+            region["grain_shift"], region["origin"] = grain.bit_length() - 1, state.TICK
+
+        shared = [each for each in self._declared() if each.home == "shared"]
+        grain = arrays.grain(
+            [a.dtype for a in shared], [*(a.start for a in shared), *survey.narrowed_sizes]
+        )
+        size = regions["end"][0] = sizes.dynamic_offset + sizes.dynamic_bytes if shared else 0
+        self._tables["shared"] = np.zeros((-(-size // grain), words), np.int64)
+        describe(regions[0], self._tables["shared"], grain)
+        for region, buffer in zip(regions[1:], self._buffers, strict=True):
+            # The hidden first parameter makes each position one higher.
+            if any(
+                a.position + 1 in survey.kernel_writes or a.written is not None
+                for a in buffer.arguments
+            ):
+                buffer.shadow(words, survey.narrowed_sizes)
+            region["start"], region["end"] = buffer.start, buffer.end
+            region["to_device"] = buffer.to_device
+            describe(region, buffer.cells, buffer.grain)
+        sites = self._kernel.site_table.copy()
+        sites["region"] = regions.ctypes.data
+        self._set(regions=regions, region_count=len(regions), cell_words=words)
+        self._set(sites=sites, site_count=len(sites), frame_bytes=sizes.frame_bytes)
+        self._set(local_written=np.zeros(self._threads * sizes.frame_bytes, np.uint8))
+
+    def _lay_out_time(self) -> None:
+        threads, blocks = self._threads, math.prod(self._sizes.grid)
+        ticks_in_a_block = max(2, state.TIME_BITS - (blocks + 1).bit_length() - 1)
+        self._set(block_shift=state.TICK.bit_length() - 1 + ticks_in_a_block)
+        self._set(started=_words(threads), known=_words(threads * self._arch.warp_size))
+        has_fences = self._kernel.survey.has_fences
+        if has_fences or state.FETCHING_ATOMIC in self._kernel.actions:
+            rows = min(blocks, _MOST_PUBLISHED // threads) if has_fences else 1
+            self._set(synchronises=1, flags=_words(state.FLAGS), published_rows=rows)
+            self._set(published=Knowledge.table((1 + rows) * (threads + 1)))
+            self._set(acquired=Knowledge.table(threads + 2), fences=Fence.table(2 * (threads + 2)))
+
+    def _lay_out_requests(self) -> None:
+        arch, size = self._arch, self._arch.warp_size
+        lanes = Lane.table(size)
+        lanes["start"] = lanes["tail"] = np.arange(size) * state.LOG_ROOM
+        lanes["full"] = lanes["start"] + state.LOG_FULL
+        self._set(lanes=lanes, log=np.empty(min(size, self._threads) * state.LOG_ROOM, np.int64))
+        self._set(**{name: _words(size) for name in ("heads", "head_lanes", "events", "distinct")})
+        self._set(banks=arch.banks, bank_loads=_words(arch.banks))
+        self._set(bank_shift=arch.bank_bytes.bit_length() - 1)
+        self._set(sector_shift=arch.sector_bytes.bit_length() - 1)
+        warps, rows = -(-self._threads // size), 1 + len(self._kernel.lines)
+        self._set(warps=warps, active_rows=rows, active=_words(rows * warps))
+        self._set(traced_block=_number(self._watch.traced_block, self._sizes.grid))
+        self._set(trace=np.empty((TRACED_ACCESSES, 4), np.int64), trace_room=TRACED_ACCESSES)
+
+    def _lay_out_notes(self) -> None:
+        sites = self._kernel.survey.sites
+        room, index_words = 4 * len(sites) + 256, 3 * max(len(site.axes) for site in sites)
+        self._set(notes=Note.table(room), note_room=room, note_count=1)
+        self._set(indices=np.zeros((room, index_words), np.int64), index_words=index_words)
+        widest = self._kernel.survey.widest
+        self._set(zeros=np.zeros(widest, np.uint8), sink=np.zeros(widest, np.uint8))
+        self._set(step_limit=min(self._watch.step_limit, 2**54) * state.FULL_STEP)
+
+    def _declared(self) -> list[arrays.Array]:
+        found = []
+        for placed in self._kernel.layout.arrays:
+            name = self._kernel.marked.array_names.get(placed.site, "array")
+            start, shape = placed.offset, placed.shape
+            if placed.space is Space.DYNAMIC:
+                start = self._sizes.dynamic_offset
+                shape = (self._sizes.dynamic_bytes // placed.dtype.itemsize,)
+            home: arrays.Home = "local" if placed.space is Space.FRAME else "shared"
+            found.append(arrays.packed(name, home, start, shape, placed.dtype))
+        return found
+
+    def inspection(self, finished: bool) -> Inspection:
+        """Call it once, after the run. It also brings the watch's `written` up to date."""
+        now, tables, kernel = self._state, self._tables, self._kernel
+        for buffer in self._buffers:
+            buffer.update_written()
+        evidence = Evidence(
+            kernel.marked,
+            kernel.survey,
+            kernel.spans,
+            self._sizes.grid,
+            self._sizes.block,
+            self._arch,
+            [*self._declared(), *(array for buffer in self._buffers for array in buffer.arrays())],
+            now,
+            tables["sites"],
+            tables["notes"][: now["note_count"]],
+            tables["indices"],
+        )
+        faults = errors(evidence)
+        watched = zip(self._buffers, tables["regions"][1:], strict=True)
+        faults += advice(evidence, [] if faults or not finished else list(watched))
+        counts = structured_to_unstructured(tables["sites"][_COUNTERS])
+        by_line = {line: counts[sites].sum(axis=0).tolist() for line, sites in kernel.lines.items()}
+        totals = dict(zip(_COUNTERS, counts.sum(axis=0).tolist(), strict=True))
+        return Inspection(
+            tuple(faults),
+            Counters(**totals | {"active_threads": int(now["active_threads"])}),
+            {line: Counters(*row) for line, row in by_line.items() if any(row)},
+            Trace(evidence.places(), tables["trace"][: now["trace_length"]].copy()),
+            finished,
+            all_accesses=not now["trace_is_cut"],
+            exact=not now["inexact"],
+        )
+
+
+def _words(length: int) -> NDArray[np.int64]:
+    return np.zeros(length, np.int64)
+
+
+def _number(block: Dim3 | None, grid: Dim3) -> int:
+    if block is None or not all(0 <= at < size for at, size in zip(block, grid, strict=True)):
+        return -1
+    return block[0] + grid[0] * (block[1] + grid[1] * block[2])
