@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 from numba import types
+from numba.np.numpy_support import as_dtype
 
-from kernelkit.emulator.native import type_of
+from kernelkit.emulator.native import is_element, type_of
 from kernelkit.errors import KernelKitError
 
 _INT64 = range(-(2**63), 2**63)
@@ -44,8 +45,18 @@ def argument_types(args: Sequence[object]) -> tuple[Any, ...]:
     return found
 
 
+def converted(arg: Any, type_: Any) -> Any:
+    """A number as this type, wrapping as C does. Arrays stay as they are."""
+    if isinstance(type_, types.BaseTuple) and not isinstance(type_, types.BaseNamedTuple):
+        return tuple(converted(*pair) for pair in zip(arg, type_, strict=True))
+    if isinstance(type_, types.Number | types.Boolean):
+        return np.asarray(arg).astype(as_dtype(type_))[()]
+    return arg
+
+
 def _is_supported(type_: Any) -> bool:
     if isinstance(type_, types.BaseTuple):
         return all(map(_is_supported, type_))
-    element = type_.dtype if isinstance(type_, types.Array) else type_
-    return isinstance(element, types.Number | types.Boolean) and element != types.float16
+    if isinstance(type_, types.Array):
+        return is_element(type_.dtype)
+    return is_element(type_) and not isinstance(type_, types.Record)

@@ -20,14 +20,14 @@ from kernelkit.emulator.native import Typed, intrinsic
 _FLOATS = (types.float32, types.float64)
 
 
-def _call_c(builder: Any, name: str, args: Any) -> Any:
+def call_c(builder: Any, name: str, args: Any) -> Any:
     """Call the C library's function for the width of the first argument."""
     suffix = "f" if isinstance(args[0].type, ir.FloatType) else ""
     type_ = ir.FunctionType(args[0].type, [arg.type for arg in args])
     return builder.call(cgutils.get_or_insert_function(builder.module, type_, name + suffix), args)
 
 
-def _call_llvm(builder: Any, name: str, args: Any) -> Any:
+def call_llvm(builder: Any, name: str, args: Any) -> Any:
     """LLVM's own form of a function is often one instruction, and can be vectorised."""
     type_ = ir.FunctionType(args[0].type, [arg.type for arg in args])
     return builder.call(builder.module.declare_intrinsic(name, [args[0].type], type_), args)
@@ -40,7 +40,7 @@ def _unary(name: str) -> Any:
         if not isinstance(x, types.Float | types.Integer | types.Boolean):
             return None
         width = x if x in _FLOATS else types.float64
-        return width(width), lambda _, builder, __, args: _call_llvm(builder, f"llvm.{name}", args)
+        return width(width), lambda _, builder, __, args: call_llvm(builder, f"llvm.{name}", args)
 
     function.__name__ = name
     return intrinsic(function)
@@ -50,7 +50,7 @@ def _binary(name: str) -> Any:
     def function(typing: Any, x: Any, y: Any) -> Typed:
         cases = [width(width, width) for width in _FLOATS]
         signature = typing.resolve_overload(name, cases, (x, y), {})
-        return signature and (signature, lambda _, builder, __, args: _call_c(builder, name, args))
+        return signature and (signature, lambda _, builder, __, args: call_c(builder, name, args))
 
     function.__name__ = name
     return intrinsic(function)
@@ -62,12 +62,12 @@ def power(typing: Any, x: Any, y: Any) -> Typed:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if signature.args[1] in _FLOATS:
-            return _call_c(builder, "pow", args)
+            return call_c(builder, "pow", args)
         base, exponent = (
             context.cast(builder, value, type_, types.float64)
             for value, type_ in zip(args, signature.args, strict=True)
         )
-        result = _call_c(builder, "pow", [base, exponent])
+        result = call_c(builder, "pow", [base, exponent])
         return context.cast(builder, result, types.float64, signature.return_type)
 
     cases = [w(w, w) for w in _FLOATS] + [w(w, types.int32) for w in _FLOATS]
@@ -79,7 +79,7 @@ def power(typing: Any, x: Any, y: Any) -> Typed:
 def modf(typing: Any, x: Any) -> Typed:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         whole = cgutils.alloca_once(builder, args[0].type)
-        fraction = _call_c(builder, "modf", [args[0], whole])
+        fraction = call_c(builder, "modf", [args[0], whole])
         return context.make_tuple(builder, signature.return_type, [fraction, builder.load(whole)])
 
     cases = [types.UniTuple(width, 2)(width) for width in reversed(_FLOATS)]
@@ -97,7 +97,7 @@ def _extreme(builtin: Callable[..., Any], comparison: str) -> Any:
                 for value, type_ in zip(args, signature.args, strict=True)
             )
             if x in _FLOATS and y in _FLOATS:
-                return _call_llvm(builder, f"llvm.{builtin.__name__}num", [first, second])
+                return call_llvm(builder, f"llvm.{builtin.__name__}num", [first, second])
             if isinstance(common, types.Float):
                 compare = builder.fcmp_ordered
             else:
@@ -120,9 +120,9 @@ def _inexact_fmod(builder: Any, x: Any, y: Any) -> Any:
     This one multiply-add is fused, as a GPU's assembler fuses it. Otherwise it would hardly ever be
     exact.
     """
-    size, divisor = (_call_llvm(builder, "llvm.fabs", [value]) for value in (x, y))
-    times = _call_llvm(builder, "llvm.floor", [builder.fdiv(size, divisor)])
-    rest = _call_llvm(builder, "llvm.fma", [builder.fneg(times), divisor, size])
+    size, divisor = (call_llvm(builder, "llvm.fabs", [value]) for value in (x, y))
+    times = call_llvm(builder, "llvm.floor", [builder.fdiv(size, divisor)])
+    rest = call_llvm(builder, "llvm.fma", [builder.fneg(times), divisor, size])
     return builder.select(builder.fcmp_ordered("<", x, x.type(0)), builder.fneg(rest), rest)
 
 
@@ -136,7 +136,7 @@ def _float_modulo(builder: Any, x: Any, y: Any) -> Any:
     """As in Python, the result has the sign of y."""
     rest = _inexact_fmod(builder, x, y)
     rest = builder.select(_signs_differ(builder, rest, y), builder.fadd(rest, y), rest)
-    signed_zero = _call_llvm(builder, "llvm.copysign", [rest, y])
+    signed_zero = call_llvm(builder, "llvm.copysign", [rest, y])
     return builder.select(builder.fcmp_ordered("==", rest, y.type(0)), signed_zero, rest)
 
 
@@ -144,10 +144,10 @@ def _float_floor_division(builder: Any, x: Any, y: Any) -> Any:
     zero, rest, true_quotient = y.type(0), _inexact_fmod(builder, x, y), builder.fdiv(x, y)
     near = builder.fdiv(builder.fsub(x, rest), y)  # a whole number, but for rounding
     near = builder.select(_signs_differ(builder, rest, y), builder.fsub(near, y.type(1)), near)
-    below = _call_llvm(builder, "llvm.floor", [near])
+    below = call_llvm(builder, "llvm.floor", [near])
     round_up = builder.fcmp_ordered(">", builder.fsub(near, below), y.type(0.5))
     whole = builder.select(round_up, builder.fadd(below, y.type(1)), below)
-    signed_zero = _call_llvm(builder, "llvm.copysign", [whole, true_quotient])
+    signed_zero = call_llvm(builder, "llvm.copysign", [whole, true_quotient])
     whole = builder.select(builder.fcmp_ordered("==", whole, zero), signed_zero, whole)
     return builder.select(builder.fcmp_ordered("==", y, zero), true_quotient, whole)
 

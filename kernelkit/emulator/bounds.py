@@ -25,14 +25,24 @@ class OutOfBounds(IndexError):
         self.lines_below_def = lines_below_def
 
 
-def with_located_bounds(node: ast.Subscript, names: Namespace, def_line: int) -> ast.Subscript:
+class BadIndex(IndexError):
+    """In a kernel, whose text may lie in several functions. `site` is where."""
+
+    def __init__(self, array: str, axis: int, site: int) -> None:
+        super().__init__(f"an index is out of bounds for axis {axis} of `{array}`")
+        self.site = site
+
+
+def with_bounds(node: ast.Subscript, names: Namespace, check: Any, at: ast.expr) -> ast.Subscript:
     indices = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
     if not isinstance(node.value, ast.Name) or not all(map(_takes_one_axis, indices)):
         return node
+    if isinstance(names.value_of(node.value), tuple):
+        return node  # a constant index into it must stay one
     name, checked = node.value.id, []
     for axis, index in enumerate(indices):
-        place = (ast.Constant(name), ast.Constant(axis), ast.Constant(node.lineno - def_line))
-        checked.append(names.call(bounded, ast.Name(name, ast.Load()), index, *place))
+        place = (ast.Constant(name), ast.Constant(axis), at)
+        checked.append(names.call(check, ast.Name(name, ast.Load()), index, *place))
     is_tuple = isinstance(node.slice, ast.Tuple)
     node.slice = ast.Tuple(list(checked), ast.Load()) if is_tuple else checked[0]
     return node
@@ -44,24 +54,31 @@ def _takes_one_axis(index: ast.expr) -> bool:
     return not isinstance(index, ast.Slice | ast.Starred)
 
 
-@intrinsic
-def bounded(typing: Any, array: Any, index: Any, name: Any, axis: Any, line: Any) -> Typed:
-    """The index, after a check if it is an integer into an array."""
-    if not all(isinstance(each, types.Literal) for each in (name, axis, line)):
-        return None
-    place = (name.literal_value, axis.literal_value, line.literal_value)
-    is_checked = isinstance(array, types.Array) and isinstance(index, types.Integer)
+def _checker(error: type[IndexError]) -> Any:
+    def bounded(typing: Any, array: Any, index: Any, name: Any, axis: Any, where: Any) -> Typed:
+        """The index, after a check if it is an integer into an array."""
+        if not all(isinstance(each, types.Literal) for each in (name, axis, where)):
+            return None
+        place = (name.literal_value, axis.literal_value, where.literal_value)
+        is_checked = isinstance(array, types.Array) and isinstance(index, types.Integer)
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if is_checked and axis.literal_value < array.ndim:
-            shape = context.make_array(array)(context, builder, args[0]).shape
-            length = builder.extract_value(shape, axis.literal_value)
-            at = context.cast(builder, args[1], index, types.intp if index.signed else types.uintp)
-            if index.signed:
-                is_negative = builder.icmp_signed("<", at, at.type(0))
-                at = builder.select(is_negative, builder.add(at, length), at)
-            with builder.if_then(builder.icmp_unsigned(">=", at, length), likely=False):
-                context.call_conv.return_user_exc(builder, OutOfBounds, place)
-        return impl_ret_borrowed(context, builder, index, args[1])
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            if is_checked and axis.literal_value < array.ndim:
+                shape = context.make_array(array)(context, builder, args[0]).shape
+                length = builder.extract_value(shape, axis.literal_value)
+                at = context.cast(
+                    builder, args[1], index, types.intp if index.signed else types.uintp
+                )
+                if index.signed:
+                    is_negative = builder.icmp_signed("<", at, at.type(0))
+                    at = builder.select(is_negative, builder.add(at, length), at)
+                with builder.if_then(builder.icmp_unsigned(">=", at, length), likely=False):
+                    context.call_conv.return_user_exc(builder, error, place)
+            return impl_ret_borrowed(context, builder, index, args[1])
 
-    return index(array, index, name, axis, line), emit
+        return index(array, index, name, axis, where), emit
+
+    return intrinsic(bounded)
+
+
+bounded, bounded_at = _checker(OutOfBounds), _checker(BadIndex)

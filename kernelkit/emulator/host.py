@@ -10,9 +10,9 @@ from typing import Any
 import numba
 
 from kernelkit.emulator.arguments import argument_types, kinds
-from kernelkit.emulator.bounds import with_located_bounds
+from kernelkit.emulator.bounds import bounded, with_bounds
 from kernelkit.emulator.cache import Cache
-from kernelkit.emulator.native import entry_point, located_errors
+from kernelkit.emulator.native import declared_signatures, entry_point, located_errors
 from kernelkit.emulator.rewrite import Function, Rewriter
 from kernelkit.emulator.source import python_function
 from kernelkit.emulator.stopping import run_stoppably
@@ -58,7 +58,17 @@ class _HostRewriter(Rewriter):
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:  # noqa: N802
         self.generic_visit(node)
-        return with_located_bounds(node, self, self.tree.lineno) if self.locates_bounds else node
+        line = ast.Constant(node.lineno - self.tree.lineno)
+        return with_bounds(node, self, bounded, line) if self.locates_bounds else node
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:  # noqa: N802
+        dispatcher = self.value_of(node.func)
+        if (function := python_function(dispatcher)) and declared_signatures(dispatcher):
+            raise CompileError(
+                f"the emulator does not apply signatures. Take the one off `{function.__name__}`.",
+                self.span(node),
+            )
+        return super().visit_Call(node)
 
     def callee(self, dispatcher: object, function: FunctionType) -> Function:
         return _rewrite(dispatcher, function, self.call_chain)

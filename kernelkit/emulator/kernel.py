@@ -9,98 +9,116 @@ from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
 from kernelkit.arch import DEFAULT_ARCH, Arch, Dim3
-from kernelkit.emulator.arguments import argument_types, kinds
-from kernelkit.emulator.blocks import BlockCode, Divergence, compile_blocks
+from kernelkit.emulator.arguments import argument_types, converted, kinds
+from kernelkit.emulator.blocks import compile_blocks
+from kernelkit.emulator.bounds import BadIndex
 from kernelkit.emulator.cache import Cache
+from kernelkit.emulator.launching import Code, Core, Launch
+from kernelkit.emulator.limits import check_launch, stuck_error
 from kernelkit.emulator.lowering import compile_thread
-from kernelkit.emulator.native import located_errors
+from kernelkit.emulator.native import as_signature, declared_signatures, located_errors
+from kernelkit.emulator.printing import print_buffer, print_line
+from kernelkit.emulator.signatures import parameter_types
 from kernelkit.emulator.source import python_function
-from kernelkit.emulator.translate import Translation, translate
-from kernelkit.emulator.workers import run_all
-from kernelkit.errors import CompileError, KernelKitError, Span
+from kernelkit.emulator.translate import Translation, translate, uses
+from kernelkit.emulator.workers import Progress, run_all, run_in_order
+from kernelkit.errors import CompileError, KernelKitError, located
 
-_BY_TEXT: Cache[BlockCode] = Cache()
+_BY_TEXT: Cache[Code] = Cache()
 _BY_DISPATCHER: WeakKeyDictionary[Any, dict[Hashable, CompiledKernel]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
 class CompiledKernel:
-    """Kernels with the same text share `code`. `sites` are this one's own places in its file."""
+    """Kernels with the same text share `code`. `translation` has this one's places in its file."""
 
     name: str
-    code: BlockCode
-    sites: tuple[Span, ...]
-    types: tuple[Any, ...]
+    code: Code
+    translation: Translation
+    given_types: tuple[Any, ...]  # before a signature converts them
     kinds: tuple[object, ...]
+    prints: bool
 
     def launch(
-        self, grid: Dim3, block: Dim3, args: Sequence[object], arch: Arch = DEFAULT_ARCH
+        self,
+        grid: Dim3,
+        block: Dim3,
+        args: Sequence[object],
+        arch: Arch = DEFAULT_ARCH,
+        shared_bytes: int = 0,
+        progress: Progress | None = None,
     ) -> None:
         """Run every thread of the grid. The kernel works in place on the arrays in `args`."""
-        grid, block, args = _dim3("grid", grid), _dim3("block", block), tuple(args)
-        self._check(grid, block, args, arch)
-        code, words = self.code, self.code.scratch_words(math.prod(block))
+        launch, sites = self.prepare(grid, block, args, arch, shared_bytes), self.translation.sites
 
         def run(flag: int, first: int, last: int) -> None:
-            if fault := code.run(flag, first, last, grid, block, np.empty(words, np.int64), args):
-                raise self._divergence_error(Divergence(*fault), grid, block)
+            if stuck := Core(self.code, launch).run(flag, first, last):
+                raise stuck_error(stuck, launch, sites)
 
-        run_all(run, math.prod(grid))
+        try:
+            if self.prints:  # on one core, so that the lines come in the same order each time
+                with print_buffer():
+                    run_in_order(run, range(math.prod(launch.grid)), progress)
+            else:
+                run_all(run, math.prod(launch.grid), progress)
+        except IndexError as error:
+            at = sites[error.site] if isinstance(error, BadIndex) else None
+            reason = f"{error}. Launch {self.name} with checks on, to see the thread and the index."
+            raise located(IndexError)(reason, at) from None
 
-    def _check(self, grid: Dim3, block: Dim3, args: Sequence[object], arch: Arch) -> None:
-        if kinds(args) != self.kinds and (given := argument_types(args)) != self.types:
+    def prepare(
+        self, grid: Dim3, block: Dim3, args: Sequence[object], arch: Arch, shared_bytes: int
+    ) -> Launch:
+        """Refuse what a GPU would, and convert the arguments as the signature says."""
+        if kinds(args) != self.kinds and (given := argument_types(args)) != self.given_types:
             raise KernelKitError(
-                f"{self.name} was compiled for {self.types}, not {given}. "
+                f"{self.name} was compiled for {self.given_types}, not {given}. "
                 "Call compile_kernel with these arguments."
             )
-        if fault := arch.block_fault(block) or arch.grid_fault(grid):
-            raise KernelKitError(f"a GPU would refuse to launch {self.name}: {fault}")
-        layout = self.code.thread.layout
-        if layout.shared.size > arch.max_static_shared_bytes:
-            sizes = layout.shared_bytes_by_site
-            raise KernelKitError(
-                f"a GPU would refuse to launch {self.name}: a block has at most "
-                f"{arch.max_static_shared_bytes} bytes of static shared memory, "
-                f"not {layout.shared.size}. Make this array smaller.",
-                self.sites[max(sizes, key=sizes.__getitem__)],
-            )
-
-    def _divergence_error(self, fault: Divergence, grid: Dim3, block: Dim3) -> KernelKitError:
-        barriers = self.code.thread.barrier_sites
-        here, there = self.sites[barriers[fault.point]], self.sites[barriers[fault.other_point]]
-        other = f"the one on line {there.line}" if there != here else "it through another call"
-        return KernelKitError(
-            f"the threads of block {_position(fault.block, grid)} wait at different barriers: "
-            f"thread {_position(fault.thread, block)} is at this one, and "
-            f"thread {_position(fault.other_thread, block)} has reached {other}. "
-            "Move the barrier to where all of them pass it together.",
-            here,
-        )
+        if self.code.types != self.given_types:
+            args = [converted(*pair) for pair in zip(args, self.code.types, strict=True)]
+        sizes = _dim3("grid", grid), _dim3("block", block)
+        launch = Launch(*sizes, tuple(args), arch.warp_size, operator.index(shared_bytes))
+        check_launch(self.name, launch, self.code, self.translation, arch)
+        return launch
 
 
-def compile_kernel(kernel: object, args: Sequence[object]) -> CompiledKernel:
+def compile_kernel(
+    kernel: object,
+    args: Sequence[object],
+    checked: bool = False,
+    signature: Any = None,
+    bounded: bool = False,
+) -> CompiledKernel:
     """Compile a @cuda.jit function for arguments like `args`, unless that has been done already.
 
-    As on a GPU, the kernel keeps the values that its globals have when it is compiled.
+    `checked` is for `inspect`. `bounded` makes a bad index in `launch` raise IndexError. `signature`
+    takes the place of the kernel's own. As on a GPU, its globals keep the values that they have now.
     """
     if not (function := python_function(kernel)):
         raise CompileError(f"{kernel!r} is not a kernel. Put @cuda.jit above it.")
-    compiled, key = _BY_DISPATCHER.setdefault(kernel, {}), kinds(args)
+    compiled, key = (
+        _BY_DISPATCHER.setdefault(kernel, {}),
+        (kinds(args), checked, signature, bounded),
+    )
     if found := compiled.get(key):
         return found
-    translation, types = translate(function), argument_types(args)
+    translation, given = translate(function, checked, bounded), argument_types(args)
     translation.function.check_argument_count(len(args))
-    code = _BY_TEXT.get((translation.function.key, types), lambda: _compile(translation, types))
-    compiled[key] = CompiledKernel(function.__name__, code, translation.sites, types, key)
+    signatures = (as_signature(signature),) if signature else declared_signatures(kernel)
+    taken = parameter_types(function.__name__, signatures, given)
+    text = (translation.function.key, taken, checked, bounded)
+    code = _BY_TEXT.get(text, lambda: _compile(translation, taken))
+    prints = any(value is print_line for value in uses(translation.function))
+    compiled[key] = CompiledKernel(function.__name__, code, translation, given, key[0], prints)
     return compiled[key]
 
 
-def _compile(kernel: Translation, types: tuple[Any, ...]) -> BlockCode:
+def _compile(kernel: Translation, taken: tuple[Any, ...]) -> Code:
     with located_errors(kernel.function.tree.name, kernel.function.files):
-        return compile_blocks(compile_thread(kernel, types), types)
+        thread = compile_thread(kernel, taken)
+        return Code(thread, taken, None if kernel.scheduled else compile_blocks(thread, taken))
 
 
 def _dim3(what: str, sizes: Dim3) -> Dim3:
@@ -110,9 +128,3 @@ def _dim3(what: str, sizes: Dim3) -> Dim3:
         return operator.index(x), operator.index(y), operator.index(z)
     except (TypeError, ValueError):
         raise KernelKitError(f"a {what} is three integers (x, y, z), not {sizes!r}") from None
-
-
-def _position(number: int, sizes: Dim3) -> Dim3:
-    row, x = divmod(number, sizes[0])
-    z, y = divmod(row, sizes[1])
-    return x, y, z

@@ -2,9 +2,9 @@
 
                                     switch context.resume: 0 -> after0, otherwise -> start
     total = a[i]            start:  total = a[i]
-    wait(0)           ->            frame.total = total
+    wait(0)           ->            saved.total = total
     b[i] = total                    return 0
-                           after0:  total = frame.total
+                           after0:  total = saved.total
                                     b[i] = total
 
 Python has no jump into the middle of a loop, but LLVM has. So the cut is made in numba's last step,
@@ -13,7 +13,7 @@ as it emits LLVM. By then the kernel has been typed whole, just as it is for a G
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any
@@ -23,28 +23,25 @@ from numba import types
 from numba.core import compiler, compiler_machinery, ir, lowering, typed_passes
 
 from kernelkit.emulator.arithmetic import device_operator
+from kernelkit.emulator.atomics import Atomic, Fence, atomic_function, fence_function
 from kernelkit.emulator.liveness import Flow
-from kernelkit.emulator.memory import (
-    Declaration,
-    Layout,
-    Region,
-    Space,
-    array_maker,
-    pointer_into,
-    thread_field,
-)
+from kernelkit.emulator.memory import Declaration, Layout, Region, Space, array_maker
 from kernelkit.emulator.native import DEVICE_OPTIONS
+from kernelkit.emulator.packing import add_packed_entry
+from kernelkit.emulator.refusals import RefuseByType
 from kernelkit.emulator.rewrite import Function
-from kernelkit.emulator.thread import THREAD_TYPE, wait
+from kernelkit.emulator.thread import THREAD_TYPE, saved_pointer, thread_field, wait
 from kernelkit.emulator.translate import Translation, waits
+
+_PACKED = ".packed"
 
 
 @dataclass(frozen=True)
 class ResumePoints:
-    """Filled in as a kernel is lowered. A device function's barrier is one point for each call."""
+    """Filled in as a kernel is lowered. A device function's wait is one point for each call."""
 
-    frame: Region
-    sites: list[int] = field(default_factory=list)
+    saved: Region
+    found: list[tuple[int, int]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -52,12 +49,22 @@ class ThreadCode:
     """`step(thread, *args)` runs one thread until it waits or finishes, and says which."""
 
     step: Any
+    entry: int  # for the scheduler, the address of its form that takes packed arguments
     layout: Layout
-    waits: bool
-    barrier_sites: tuple[int, ...]  # by resume point
+    points: tuple[tuple[int, int], ...]  # each resume point's site and Wait
 
 
-def compile_thread(kernel: Translation, argument_types: Sequence[Any]) -> ThreadCode:
+@dataclass(frozen=True)
+class Probes:
+    """How the sanitizer takes part: a mixin for the lowering, and attributes for each function."""
+
+    mixin: type
+    attributes: Mapping[str, object]
+
+
+def compile_thread(
+    kernel: Translation, argument_types: Sequence[Any], probes: Probes | None = None
+) -> ThreadCode:
     layout = Layout()
 
     @cache
@@ -66,28 +73,37 @@ def compile_thread(kernel: Translation, argument_types: Sequence[Any]) -> Thread
             match value:
                 case Function():
                     return jit(value)
+                case Atomic():
+                    return atomic_function(value)
+                case Fence():
+                    return fence_function(value)
                 case Declaration(shared, site):
-                    local = Space.FRAME if waits(function) else Space.STACK
+                    local = Space.FRAME if probes or waits(function) else Space.STACK
                     space = Space.SHARED if shared else local
                     return array_maker(space, site, layout, kernel.sites[site])
             return value
 
-        is_kernel = function is kernel.function
+        is_kernel, defined = function is kernel.function, function.define(link)
+        vars(defined).update(probes.attributes if probes else {})
         return numba.njit(
-            function.define(link),
-            pipeline_class=_DeviceCompiler,
+            defined,
+            pipeline_class=_compiler(probes and probes.mixin),
             no_cpython_wrapper=True,
+            boundscheck=kernel.bounded,  # for the subscripts that `bounds` does not locate
             forceinline=is_kernel,  # into the loop over threads, so that LLVM can vectorise it
             inline="always" if waits(function) and not is_kernel else "never",  # into the kernel
             **DEVICE_OPTIONS,
         )
 
-    step, points = jit(kernel.function), ResumePoints(layout.frame)
-    if waits(kernel.function):
-        step.py_func.resume_points = points  # numba hands the lowering nothing of ours but this
+    step, points = jit(kernel.function), ResumePoints(layout.saved)
+    # numba hands the lowering nothing of ours but the Python function.
+    step.py_func.resume_points = points if waits(kernel.function) else None
+    step.py_func.is_scheduled = kernel.scheduled
     step.compile(types.int64(THREAD_TYPE, *argument_types))
     step.disable_compile()
-    return ThreadCode(step, layout, waits(kernel.function), tuple(points.sites))
+    (compiled,) = step.overloads.values()
+    entry = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name + _PACKED)
+    return ThreadCode(step, entry, layout, tuple(points.found))
 
 
 class _DeviceLowering(lowering.Lower):  # type: ignore[misc]
@@ -114,6 +130,13 @@ class _DeviceLowering(lowering.Lower):  # type: ignore[misc]
             self._switch = self.builder.switch(resume, start)
             self.builder.position_at_end(start)
 
+    def post_lower(self) -> None:
+        super().post_lower()
+        if getattr(self.func_ir.func_id.func, "is_scheduled", False):
+            name, arguments = self.fndesc.llvm_func_name + _PACKED, self.fndesc.argtypes[1:]
+            add_packed_entry(self.context, self.function, name, arguments)
+            self.function.linkage = "internal"  # or LLVM would make machine code of it twice
+
     def lower_binop(self, result: Any, expression: Any, operator: Any) -> Any:
         if not (emit := device_operator(operator, result)):
             return super().lower_binop(result, expression, operator)
@@ -134,18 +157,19 @@ class _DeviceLowering(lowering.Lower):  # type: ignore[misc]
         super().lower_inst(statement)
 
     def _resume_point(self, statement: Any, points: ResumePoints) -> None:
-        builder, context, number = self.builder, self.context, len(points.sites)
-        points.sites.append(self.typeof(statement.value.args[0].name).literal_value)
+        builder, context, number = self.builder, self.context, len(points.found)
+        site, kind = (self.typeof(arg.name).literal_value for arg in statement.value.args[:2])
+        points.found.append((site, kind))
         live = self._flow.live_after(statement, self._block)
         recipes = {name: self._flow.recipe(name) for name in live if name != statement.target.name}
         kept = [name for name, recipe in recipes.items() if recipe is None]
 
         def slot(name: str) -> Any:
-            """A variable has the same slot in the frame at every barrier."""
+            """A variable has the same row at every wait."""
             stored = context.get_data_type(self.typeof(name))
             size, alignment = context.get_abi_sizeof(stored), context.get_abi_alignment(stored)
-            offset = points.frame.place(name, size, alignment)
-            return pointer_into(builder, self.fnargs[0], Space.FRAME, offset, stored)
+            offset = points.saved.place(name, size, alignment)
+            return saved_pointer(builder, self.fnargs[0], offset, stored)
 
         for name in kept:
             context.pack_value(builder, self.typeof(name), self.loadvar(name), slot(name))
@@ -161,18 +185,24 @@ class _DeviceLowering(lowering.Lower):  # type: ignore[misc]
             super().lower_inst(step)
 
 
-@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
-class _DeviceLoweringPass(typed_passes.NativeLowering):  # type: ignore[misc]
-    _name = "kernelkit_device_lowering"
-    lowering_class = _DeviceLowering
+@cache
+def _compiler(mixin: type | None) -> type:
+    """numba's pipeline, with our refusals after its typing and our lowering in place of its own."""
 
+    @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+    class DeviceLoweringPass(typed_passes.NativeLowering):  # type: ignore[misc]
+        _name = f"kernelkit_lowering_{mixin.__name__ if mixin else 'plain'}"
+        lowering_class = type("Probed", (_DeviceLowering, mixin), {}) if mixin else _DeviceLowering
 
-class _DeviceCompiler(compiler.CompilerBase):  # type: ignore[misc]
-    def define_pipelines(self) -> list[Any]:
-        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        pipeline.passes = [
-            (_DeviceLoweringPass if step is typed_passes.NativeLowering else step, description)
-            for step, description in pipeline.passes
-        ]
-        pipeline.finalize()
-        return [pipeline]
+    class DeviceCompiler(compiler.CompilerBase):  # type: ignore[misc]
+        def define_pipelines(self) -> list[Any]:
+            pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+            pipeline.passes = [
+                (DeviceLoweringPass if step is typed_passes.NativeLowering else step, description)
+                for step, description in pipeline.passes
+            ]
+            pipeline.add_pass_after(RefuseByType, typed_passes.NopythonTypeInference)
+            pipeline.finalize()
+            return [pipeline]
+
+    return DeviceCompiler

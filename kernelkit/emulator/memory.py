@@ -6,16 +6,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.np.arrayobj import populate_array
-from numba.np.numpy_support import as_dtype
+from numba.np.numpy_support import as_dtype, from_dtype
 
-from kernelkit.emulator.native import Typed, intrinsic
-from kernelkit.emulator.thread import Thread
+from kernelkit.emulator.native import Typed, intrinsic, is_element
+from kernelkit.emulator.thread import Mail, thread_field
 from kernelkit.errors import CompileError, Span
 
 WORD = 8
@@ -26,7 +27,8 @@ _MOST_STACK_BYTES = 16 * 1024  # a worker's whole stack may be as small as 512 K
 
 class Space(Enum):
     SHARED = "shared"
-    FRAME = "frame"  # a local array that must outlive a barrier
+    DYNAMIC = "dynamic"  # shared, and as large as the launch says
+    FRAME = "frame"  # a local array that must outlive a wait, or that the sanitizer watches
     STACK = "stack"  # any other local array: LLVM can keep it in registers
 
 
@@ -54,20 +56,43 @@ class Region:
 
 
 @dataclass(frozen=True)
+class PlacedArray:
+    """`offset` counts from the field of Thread that `space` names. A dynamic array's shape is 0."""
+
+    site: int
+    space: Space
+    offset: int
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+
+@dataclass(frozen=True)
 class Layout:
     """Filled in while a kernel compiles, because sizes depend on types."""
 
     shared: Region = field(default_factory=Region)
     frame: Region = field(default_factory=Region)
-    shared_bytes_by_site: dict[int, int] = field(default_factory=dict)
+    saved: Region = field(default_factory=lambda: Region(WORD * len(Mail)))
+    arrays: list[PlacedArray] = field(default_factory=list)  # all but those on the stack
+
+    def place(
+        self, site: int, space: Space, shape: tuple[int, ...], dtype: np.dtype[Any], alignment: int
+    ) -> int:
+        size, offset = math.prod(shape) * dtype.itemsize, 0
+        if space is not Space.DYNAMIC:  # those all begin at the same address
+            region = self.shared if space is Space.SHARED else self.frame
+            offset = region.place((site, dtype), size, alignment)
+        if (array := PlacedArray(site, space, offset, shape, dtype)) not in self.arrays:
+            self.arrays.append(array)
+        return offset
 
 
 def round_up(size: int, multiple: int) -> int:
     return -(-size // multiple) * multiple
-
-
-def thread_field(builder: Any, thread: Any, name: str) -> Any:
-    return builder.extract_value(thread, Thread._fields.index(name))
 
 
 def pointer_into(builder: Any, thread: Any, space: Space, offset: int, pointee: Any) -> Any:
@@ -75,20 +100,11 @@ def pointer_into(builder: Any, thread: Any, space: Space, offset: int, pointee: 
     return builder.bitcast(builder.gep(base, [cgutils.intp_t(offset)]), pointee.as_pointer())
 
 
-@intrinsic
-def address_of(typing: Any, array: Any, index: Any) -> Typed:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(array)(context, builder, args[0]).data
-        return builder.ptrtoint(builder.gep(data, [args[1]]), cgutils.intp_t)
-
-    return types.int64(array, types.int64), emit
-
-
 def array_maker(space: Space, site: int, layout: Layout, at: Span) -> Any:
     """The function that compiled code calls in place of one declaration. It allocates nothing."""
 
     def declare_array(typing: Any, thread: Any, shape: Any, dtype: Any, alignment: Any) -> Typed:
-        sizes, element = _sizes(shape, at), _element_type(dtype, at)
+        sizes, element = _sizes(shape, space, at), _element_type(dtype, at)
         array_type = types.Array(element, len(sizes), "C")
         numpy_dtype = as_dtype(element)
         boundary = max(numpy_dtype.alignment, _alignment(alignment, at))
@@ -96,16 +112,18 @@ def array_maker(space: Space, site: int, layout: Layout, at: Span) -> Any:
 
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             item = context.get_data_type(element)
-            if space is Space.STACK and size <= _MOST_STACK_BYTES:
+            lengths, home = [cgutils.intp_t(length) for length in sizes], space
+            if not size:
+                room = thread_field(builder, args[0], "dynamic_bytes")
+                lengths, home = [builder.udiv(room, room.type(numpy_dtype.itemsize))], Space.DYNAMIC
+            elif space is Space.STACK and size > _MOST_STACK_BYTES:
+                home = Space.FRAME
+            if home is Space.STACK:
                 data = cgutils.alloca_once(builder, item, size=math.prod(sizes))
-            elif space is Space.SHARED:
-                layout.shared_bytes_by_site[site] = size
-                offset = layout.shared.place((site, element), size, boundary)
-                data = pointer_into(builder, args[0], space, offset, item)
             else:
-                offset = layout.frame.place((site, element), size, boundary)
-                data = pointer_into(builder, args[0], Space.FRAME, offset, item)
-            return _view(context, builder, array_type, data, sizes, numpy_dtype)
+                offset = layout.place(site, home, sizes, numpy_dtype, boundary)
+                data = pointer_into(builder, args[0], home, offset, item)
+            return c_array(context, builder, array_type, data, lengths)
 
         return array_type(thread, shape, dtype, alignment), emit
 
@@ -116,35 +134,28 @@ def is_array_maker(value: object) -> bool:
     return getattr(value, "__module__", None) == __name__
 
 
-def _view(
-    context: Any, builder: Any, type_: Any, data: Any, sizes: Sequence[int], dtype: np.dtype[Any]
-) -> Any:
-    strides = [math.prod(sizes[axis + 1 :]) * dtype.itemsize for axis in range(len(sizes))]
+def c_array(context: Any, builder: Any, type_: Any, data: Any, shape: Sequence[Any]) -> Any:
+    item = as_dtype(type_.dtype).itemsize
+    strides = [reduce(builder.mul, shape[a + 1 :], cgutils.intp_t(item)) for a in range(len(shape))]
     array = context.make_array(type_)(context, builder)
-    populate_array(
-        array,
-        data=data,
-        shape=[cgutils.intp_t(size) for size in sizes],
-        strides=[cgutils.intp_t(stride) for stride in strides],
-        itemsize=dtype.itemsize,
-        meminfo=None,
-    )
+    populate_array(array, data=data, shape=shape, strides=strides, itemsize=item, meminfo=None)
     return array._getvalue()
 
 
-def _sizes(shape: Any, at: Span) -> list[int]:
+def _sizes(shape: Any, space: Space, at: Span) -> tuple[int, ...]:
     axes = list(shape) if isinstance(shape, types.BaseTuple) else [shape]
     if not axes or not all(isinstance(axis, types.IntegerLiteral) for axis in axes):
         raise CompileError(
             "the shape of a shared or local array must be constant: numbers or global names, "
-            "with no arithmetic on them. Work it out above the kernel.",
+            "with no arithmetic on them. Work it out above the kernel. For shared memory whose "
+            "size the launch gives, use the shape 0.",
             at,
         )
-    sizes = [axis.literal_value for axis in axes]
-    if min(sizes) < 1:
+    sizes = tuple(axis.literal_value for axis in axes)
+    if min(sizes) < 1 and (sizes != (0,) or space is not Space.SHARED):
         raise CompileError(
-            "the emulator has no dynamic shared memory or empty arrays. "
-            "Give each axis a constant size of at least 1.",
+            "give each axis a size of at least 1. Only a shared array of one axis may have the "
+            "shape 0, which leaves its size to the launch.",
             at,
         )
     return sizes
@@ -152,7 +163,9 @@ def _sizes(shape: Any, at: Span) -> list[int]:
 
 def _element_type(dtype: Any, at: Span) -> Any:
     element = dtype.dtype if isinstance(dtype, types.DTypeSpec) else None
-    if not isinstance(element, types.Number | types.Boolean) or element == types.float16:
+    if isinstance(dtype, types.StringLiteral) and dtype.literal_value in np.sctypeDict:
+        element = from_dtype(np.dtype(dtype.literal_value))
+    if not is_element(element):
         raise CompileError(
             "give this array a type of element such as float32, np.int64 or a.dtype", at
         )

@@ -21,14 +21,15 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from kernelkit.emulator import arithmetic, memory, stopping
+from kernelkit.emulator import stopping
 from kernelkit.emulator.native import Typed, intrinsic
 
 PIECE = 4096
 """The most iterations of a plain loop that run between two polls."""
 
 _SHORT = 256
-_QUICK_MODULES = ("math", "cmath", arithmetic.__name__, memory.__name__, f"{__package__}.bounds")
+_OWN_MODULES = ("arithmetic", "bounds", "memory", "registers", "scalars")
+_QUICK_MODULES = ("math", "cmath", *(f"{__package__}.{name}" for name in _OWN_MODULES))
 _QUICK_BUILTINS = (abs, bool, complex, float, int, len, max, min, range, round)
 
 
@@ -110,21 +111,25 @@ def poll(typing: Any, address: Any) -> Typed:
     """If the byte at `address` is not zero, call `stopping.attend`, and pass on what it raises."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        # The load is atomic so that LLVM cannot move it out of the loop.
-        flag = builder.load_atomic(builder.inttoptr(args[0], cgutils.voidptr_t), "monotonic", 1)
-        with builder.if_then(cgutils.is_not_null(builder, flag), likely=False):
-            python = context.get_python_api(builder)
-            gil = python.gil_ensure()
-            attend = context.add_dynamic_addr(builder, id(stopping.attend), "attend")
-            argument = python.long_from_longlong(args[0])
-            result = python.call_function_objargs(builder.bitcast(attend, python.pyobj), [argument])
-            python.decref(argument)
-            python.decref(result)
-            python.gil_release(gil)
-            with builder.if_then(cgutils.is_null(builder, result)):
-                context.call_conv.return_exc(builder)
+        emit_poll(context, builder, args[0])
 
     return types.none(types.int64), emit
+
+
+def emit_poll(context: Any, builder: Any, address: Any) -> None:
+    # The load is atomic so that LLVM cannot move it out of the loop.
+    flag = builder.load_atomic(builder.inttoptr(address, cgutils.voidptr_t), "monotonic", 1)
+    with builder.if_then(cgutils.is_not_null(builder, flag), likely=False):
+        python = context.get_python_api(builder)
+        gil = python.gil_ensure()
+        attend = context.add_dynamic_addr(builder, id(stopping.attend), "attend")
+        argument = python.long_from_longlong(address)
+        result = python.call_function_objargs(builder.bitcast(attend, python.pyobj), [argument])
+        python.decref(argument)
+        python.decref(result)
+        python.gil_release(gil)
+        with builder.if_then(cgutils.is_null(builder, result)):
+            context.call_conv.return_exc(builder)
 
 
 @intrinsic

@@ -24,7 +24,6 @@ import numpy as np
 
 from kernelkit.emulator import source
 from kernelkit.emulator.cache import fingerprint
-from kernelkit.emulator.native import has_fixed_signature
 from kernelkit.emulator.polling import with_polls
 from kernelkit.errors import CompileError, KernelKitError, Span
 
@@ -189,11 +188,6 @@ class Rewriter(ast.NodeTransformer, ABC):
             return self.generic_visit(node)
         if function in self.call_chain:
             raise CompileError("the emulator does not run recursion. Use a loop.", self.span(node))
-        if has_fixed_signature(dispatcher):
-            raise CompileError(
-                f"the emulator does not apply signatures. Take the one off `{function.__name__}`.",
-                self.span(node),
-            )
         return ast.Call(
             self.bind("callee", self.callee(dispatcher, function)),
             [ast.Name(self.context, ast.Load()), *map(self.visit, node.args)],
@@ -202,7 +196,10 @@ class Rewriter(ast.NodeTransformer, ABC):
 
     def visit_For(self, node: ast.For | ast.While) -> list[ast.stmt]:
         self.generic_visit(node)
-        return with_polls(node, self, self.flag)
+        return self.with_polls(node)
+
+    def with_polls(self, loop: ast.For | ast.While) -> list[ast.stmt]:
+        return with_polls(loop, self, self.flag)
 
     def visit_While(self, node: ast.While) -> list[ast.stmt]:
         return self.visit_For(node)

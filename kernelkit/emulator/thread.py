@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 from numba import types
@@ -14,8 +15,53 @@ START = -1
 ASK = -2  # only say whether the kernel's guard leaves it idle (see `guard`)
 
 # It answers with the number of the resume point at which it waits, or else:
-FINISHED = -3
-IDLE = -4
+IDLE = -3
+FINISHED = -4
+
+ROW = 1024 + 16
+"""Entries in a row of saved values: one for each thread, and some more to shift it in the cache."""
+
+
+ROW_MASK = 2047
+"""Changes no block's width, but shows LLVM that threadIdx.x cannot overflow."""
+
+
+class Wait(IntEnum):
+    """What a thread waits for at a resume point. The scheduler relies on this order."""
+
+    BARRIER = 0  # the whole block
+    COUNT = 1  # the whole block, which adds up a value
+    TURN = 2  # nothing: it spins, and lets the others run
+    ACTIVEMASK = 3  # the moment when no other lane can move
+    SYNCWARP = 4  # from here on, the lanes in its mask
+    SHUFFLE = 5
+    SHUFFLE_UP = 6
+    SHUFFLE_DOWN = 7
+    SHUFFLE_XOR = 8
+    ALL = 9  # from here on, to compare a value with theirs
+    ANY = 10
+    EQ = 11
+    BALLOT = 12
+    MATCH_ANY = 13
+    MATCH_ALL = 14
+
+
+class Mail(IntEnum):
+    """The first rows of saved values, through which threads and the scheduler talk."""
+
+    MASK = 0  # the lanes that it names; afterwards, the lanes or the count of those that took part
+    VALUE = 1
+    SOURCE = 2  # the lane that a shuffle reads
+    ANSWER = 3
+
+
+class Trouble(IntEnum):
+    """Why a block cannot go on."""
+
+    BARRIER_DIVERGED = 1
+    WARP_DIVERGED = 2
+    OUTSIDE_MASK = 3
+    HALTED = 4  # by the sanitizer
 
 
 class Index(NamedTuple):
@@ -31,48 +77,99 @@ class Thread(NamedTuple):
     blockIdx: Index  # noqa: N815
     blockDim: Index  # noqa: N815
     gridDim: Index  # noqa: N815
+    number: int  # within the block, when x counts fastest
+    resume: int  # where to go on from
+    warp_size: int
     flag: int  # the address of the stop flag
     shared: int  # the address of the block's shared memory
-    frame: int  # the address of what this thread keeps while it waits
-    resume: int  # where to go on from
+    dynamic: int  # the address of the dynamic part of that, which comes after the static part
+    dynamic_bytes: int
+    frame: int  # the address of this thread's local arrays
+    frame_bytes: int  # from one thread's frame to the next
+    saved: int  # the address of the variables that threads keep while they wait, a row for each
+    monitor: int  # the address of the sanitizer's state, or 0
 
 
 INDEX_TYPE = types.NamedUniTuple(types.int32, 3, Index)  # 32 bits, as on a GPU
-THREAD_TYPE = types.NamedTuple([INDEX_TYPE] * 4 + [types.int64] * 4, Thread)
+THREAD_TYPE = types.NamedTuple([INDEX_TYPE] * 4 + [types.int64] * (len(Thread._fields) - 4), Thread)
+
+
+def thread_field(builder: Any, thread: Any, name: str) -> Any:
+    return builder.extract_value(thread, Thread._fields.index(name))
+
+
+def with_fields(builder: Any, thread: Any, **fields: Any) -> Any:
+    for name, value in fields.items():
+        thread = builder.insert_value(thread, value, Thread._fields.index(name))
+    return thread
+
+
+def saved_pointer(builder: Any, thread: Any, offset: int, stored: Any) -> Any:
+    """This thread's entry in a row. Neighbours lie side by side, so LLVM can load many at once."""
+    base = builder.inttoptr(thread_field(builder, thread, "saved"), cgutils.voidptr_t)
+    row = builder.bitcast(builder.gep(base, [cgutils.intp_t(offset * ROW)]), stored.as_pointer())
+    return builder.gep(row, [thread_field(builder, thread, "number")], inbounds=True)
+
+
+def mail_pointer(builder: Any, thread: Any, mail: Mail) -> Any:
+    return saved_pointer(builder, thread, 8 * mail, cgutils.intp_t)
 
 
 @intrinsic
-def make_index(typing: Any, x: Any, y: Any, z: Any) -> Typed:
-    """Index(x, y, z), as 32-bit integers."""
+def in_block(typing: Any, launch: Any, number: Any) -> Typed:
+    """A launch's first thread, moved to the block with this number."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _index(context, builder, args)
+        block, grid = (
+            [
+                builder.zext(size, cgutils.intp_t)
+                for size in cgutils.unpack_tuple(builder, thread_field(builder, args[0], name))
+            ]
+            for name in ("blockDim", "gridDim")
+        )
+        x, row = builder.urem(args[1], grid[0]), builder.udiv(args[1], grid[0])
+        position = [x, builder.urem(row, grid[1]), builder.udiv(row, grid[1])]
+        return with_fields(
+            builder,
+            args[0],
+            blockIdx=_index(builder, position),
+            blockDim=_index(builder, block),
+            gridDim=_index(builder, grid),
+        )
 
-    return INDEX_TYPE(types.int64, types.int64, types.int64), emit
+    return THREAD_TYPE(THREAD_TYPE, types.int64), emit
 
 
 @intrinsic
-def index_at(typing: Any, number: Any, sizes: Any) -> Typed:
-    """The Index of the block with this number, when x counts fastest."""
+def thread_at(typing: Any, first: Any, x: Any, y: Any, z: Any, number: Any, resume: Any) -> Typed:
+    """A block's first thread, moved to this place in the block."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        width, height, _depth = cgutils.unpack_tuple(builder, args[1])
-        x, row = builder.urem(args[0], width), builder.udiv(args[0], width)
-        return _index(context, builder, [x, builder.urem(row, height), builder.udiv(row, height)])
+        return moved(builder, args[0], args[1:4], *args[4:])
 
-    return INDEX_TYPE(types.int64, sizes), emit
+    return THREAD_TYPE(THREAD_TYPE, *[types.int64] * 5), emit
 
 
-def _index(context: Any, builder: Any, axes: Any) -> Any:
+def moved(builder: Any, first: Any, position: Any, number: Any, resume: Any) -> Any:
+    further = builder.sub(number, thread_field(builder, first, "number"))
+    offset = builder.mul(further, thread_field(builder, first, "frame_bytes"))
+    frame = builder.add(thread_field(builder, first, "frame"), offset)
+    index = _index(builder, position)
+    return with_fields(builder, first, threadIdx=index, number=number, resume=resume, frame=frame)
+
+
+def _index(builder: Any, axes: Any) -> Any:
     # The mask changes no index, but shows LLVM that none is negative. That spares `a[i]` the test
     # for a negative index, which would keep it from being vectorised.
     masked = (builder.and_(axis, axis.type(2**31 - 1)) for axis in axes)
-    return context.make_tuple(
-        builder, INDEX_TYPE, [builder.trunc(a, cgutils.int32_t) for a in masked]
-    )
+    return cgutils.pack_array(builder, [builder.trunc(axis, cgutils.int32_t) for axis in masked])
 
 
 @intrinsic
-def wait(typing: Any, site: Any) -> Typed:
-    """Marks a barrier. It emits nothing itself: `lowering` puts a resume point in its place."""
-    return types.none(site), lambda context, *_: context.get_dummy_value()
+def wait(typing: Any, site: Any, kind: Any, sent: Any) -> Typed:
+    """Marks where `lowering` puts a resume point. Of `sent`, only the type comes through."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.get_constant_null(signature.return_type)
+
+    return sent(site, kind, sent), emit

@@ -1,0 +1,78 @@
+"""The errors of a launch that a GPU would refuse, or in which a block cannot go on."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from kernelkit.arch import Arch, Dim3
+from kernelkit.emulator.launching import Code, Launch, Stuck
+from kernelkit.emulator.memory import Space
+from kernelkit.emulator.thread import ROW, Trouble, Wait
+from kernelkit.emulator.translate import Translation
+from kernelkit.errors import KernelKitError, Span
+
+_GIVE_MASKS = (Wait.ACTIVEMASK, Wait.BALLOT, Wait.MATCH_ANY, Wait.MATCH_ALL)
+_MASK_BITS = 32  # numba.cuda types the masks that it gives as int32 and uint32
+
+
+def check_launch(name: str, launch: Launch, code: Code, kernel: Translation, arch: Arch) -> None:
+    refuse = f"a GPU would refuse to launch {name}"
+    if fault := arch.block_fault(launch.block) or arch.grid_fault(launch.grid):
+        raise KernelKitError(f"{refuse}: {fault}")
+    layout, most = code.thread.layout, arch.max_static_shared_bytes
+    if layout.shared.size > most:
+        largest = max((a for a in layout.arrays if a.space is Space.SHARED), key=lambda a: a.size)
+        raise KernelKitError(
+            f"{refuse}: a block has at most {most} bytes of static shared memory, "
+            f"not {layout.shared.size}. Make this array smaller.",
+            kernel.sites[largest.site],
+        )
+    if launch.dynamic_bytes < 0:
+        raise KernelKitError(f"{refuse}: it asks for {launch.dynamic_bytes} bytes of shared memory")
+    if (total := layout.shared.size + launch.dynamic_bytes) > most:
+        raise KernelKitError(
+            f"{refuse}: a block has at most {most} bytes of shared memory, not {total} "
+            f"({layout.shared.size} static and {launch.dynamic_bytes} dynamic). Ask for less."
+        )
+    if (threads := math.prod(launch.block)) > ROW:
+        raise KernelKitError(f"the emulator runs at most {ROW} threads in a block, not {threads}")
+    if arch.warp_size > _MASK_BITS:
+        for site in (site for site, kind in kernel.waits.items() if kind in _GIVE_MASKS):
+            raise KernelKitError(
+                f"this gives a mask of {_MASK_BITS} bits, and a warp of {arch.name} has "
+                f"{arch.warp_size} lanes. Use a shuffle, or any_sync or all_sync.",
+                kernel.sites[site],
+            )
+
+
+def stuck_error(stuck: Stuck, launch: Launch, sites: Sequence[Span]) -> KernelKitError:
+    here, there = sites[stuck.site], sites[stuck.other_site]
+    block, thread = position(stuck.block, launch.grid), position(stuck.thread, launch.block)
+    other = position(stuck.other_thread, launch.block)
+    if stuck.trouble is Trouble.OUTSIDE_MASK:
+        return KernelKitError(
+            f"thread {thread} of block {block} makes this call with a mask that leaves out its "
+            f"own lane, {stuck.thread % launch.warp_size}. Name every lane that makes it.",
+            here,
+        )
+    if stuck.trouble is Trouble.WARP_DIVERGED:
+        where = f"waits on line {there.line}" if there != here else "comes with another mask"
+        return KernelKitError(
+            f"thread {thread} of block {block} waits here for thread {other}, which {where}. "
+            "Let all the lanes in the mask make this call, or take the others out of the mask.",
+            here,
+        )
+    reached = f"the one on line {there.line}" if there != here else "it through another call"
+    return KernelKitError(
+        f"the threads of block {block} wait at different barriers: thread {thread} is at this "
+        f"one, and thread {other} has reached {reached}. "
+        "Move the barrier to where all of them pass it together.",
+        here,
+    )
+
+
+def position(number: int, sizes: Dim3) -> Dim3:
+    row, x = divmod(number, sizes[0])
+    z, y = divmod(row, sizes[1])
+    return x, y, z

@@ -1,0 +1,206 @@
+"""Refuse what numba.njit would run but a GPU would not compile, and what the emulator lacks.
+
+The lists are those of numba-cuda 0.30. A test holds them against its compiler.
+"""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import cmath
+import math
+import random
+from types import BuiltinFunctionType, FunctionType
+from typing import Any, NoReturn, Protocol
+
+import numba
+import numpy as np
+from numba import types
+from numba.core import compiler_machinery, ir
+from numba.core.registry import cpu_target
+
+from kernelkit.emulator.calls import PARAMETERS
+from kernelkit.emulator.members import Cuda
+from kernelkit.emulator.source import python_function, whole_line
+from kernelkit.emulator.thread import INDEX_TYPE
+from kernelkit.errors import CompileError, Span
+
+_NO_HEAP = "a GPU thread cannot allocate memory"
+_USE_LOCAL = "Use a tuple, or a cuda.local.array of constant size."
+_USE_LOOP = "Write a loop over the elements."
+
+_SYNTAX = {
+    **dict.fromkeys(
+        (ast.List, ast.ListComp, ast.Set, ast.SetComp, ast.Dict, ast.DictComp),
+        f"{_NO_HEAP} for a list, a set or a dict. {_USE_LOCAL}",
+    ),
+    ast.GeneratorExp: "a GPU has no generators. Write a loop.",
+    ast.JoinedStr: f"{_NO_HEAP} for a string. Give print its parts: print('x is', x).",
+    ast.Try: "the emulator does not run `try`. Test for the fault with `if`.",
+    ast.Yield: "the emulator does not run `yield`. Write the values to an array.",
+    ast.Global: "the emulator does not run `global`. Pass an array, and write to that.",
+    ast.Nonlocal: "the emulator does not run `nonlocal`. Pass an array, and write to that.",
+    ast.Import: "a kernel cannot import. Move this above it.",
+    ast.ImportFrom: "a kernel cannot import. Move this above it.",
+}
+_NUMPY = """
+    arccos arccosh arcsin arcsinh arctan arctan2 arctanh cos cosh sin sinh tan tanh hypot
+    deg2rad degrees rad2deg radians log log10 log2 conjugate divide isnan
+    bitwise_and bitwise_or bitwise_xor invert left_shift right_shift
+    equal not_equal greater greater_equal less less_equal fmax fmin maximum minimum
+    logical_and logical_not logical_or logical_xor
+    sum prod mean var std argmin argmax any all real imag shape size searchsorted
+    ndindex ndenumerate nditer dtype finfo iinfo
+"""
+_BUILTINS = """
+    abs bool complex divmod enumerate float int isinstance iter len max min next pow range round
+    slice sum type zip
+"""
+_MISSING_MATH = "cbrt comb dist factorial fsum gcd isclose isqrt lcm perm prod ulp"
+_ALLOCATING = "array arange copy empty empty_like full full_like ones ones_like zeros zeros_like"
+_INSTEAD = {
+    "absolute": "abs(x)",
+    "cbrt": "cuda.cbrt(x)",
+    "clip": "min(max(x, low), high)",
+    "power": "x ** y",
+    "rint": "round(x)",
+    "round": "round(x)",
+    "where": "`a if test else b`",
+}
+_ARRAY_MEMBERS = """
+    T all any argmax argmin ctypes dtype fill flags flat imag item itemsize mean nbytes ndim prod
+    real reshape shape size std strides sum transpose var view
+"""
+
+
+class _Names(Protocol):
+    def value_of(self, node: ast.expr) -> object: ...
+    def span(self, node: ast.expr | ast.stmt) -> Span: ...
+
+
+def refuse_syntax(tree: ast.FunctionDef, names: _Names) -> None:
+    def is_local_array(node: ast.AST) -> bool:
+        return isinstance(node, ast.Call) and names.value_of(node.func) == Cuda("local.array")
+
+    nodes = [inner for statement in tree.body for inner in ast.walk(statement)]
+    assignments = (node for node in nodes if isinstance(node, ast.Assign))
+    local_arrays = {ast.unparse(a.targets[0]) for a in assignments if is_local_array(a.value)}
+    for node in nodes:
+        is_target = isinstance(getattr(node, "ctx", None), ast.Store)  # [x, y] = cuda.grid(2)
+        if isinstance(node, ast.stmt | ast.expr) and type(node) in _SYNTAX and not is_target:
+            raise CompileError(_SYNTAX[type(node)], names.span(node))
+        if isinstance(node, ast.Return) and node.value:
+            parts = node.value.elts if isinstance(node.value, ast.Tuple) else [node.value]
+            if any(is_local_array(part) or ast.unparse(part) in local_arrays for part in parts):
+                raise CompileError(
+                    "a local array ends with its function. Let the caller pass one in.",
+                    names.span(node),
+                )
+
+
+def refuse_member(path: str, at: Span) -> NoReturn:
+    if path in PARAMETERS:
+        raise CompileError(f"call cuda.{path}(...) where you name it", at)
+    if path.startswith("libdevice"):
+        way_out = "Use the function in math"
+    elif path.startswith("cg"):
+        way_out = "To wait for the whole grid, end the kernel and launch another"
+    elif path in ("ldca", "ldcg", "ldcs", "ldlu", "ldcv", "stcg", "stcs", "stwb", "stwt"):
+        way_out = "Index the array, with no hint for the cache"
+    else:
+        way_out = "Check the spelling, or see what it covers in docs/emulator.md"
+    name = f"cuda.{path}".rstrip(".")
+    raise CompileError(f"the emulator does not run {name} in a kernel. {way_out}.", at)
+
+
+def refuse_global(value: Any, name: str, at: Span) -> None:
+    if reason := _fault_of_global(value, name):
+        raise CompileError(reason, at)
+
+
+def _fault_of_global(value: Any, name: str) -> str | None:
+    if isinstance(value, list | dict | set):
+        return f"a kernel cannot read the {type(value).__name__} `{name}`. Use a tuple or an array."
+    is_class = isinstance(value, type) and issubclass(value, np.generic | BaseException)
+    if not callable(value) or is_class or isinstance(value, types.Type) or python_function(value):
+        return None
+    own_name, missing = getattr(value, "__name__", name), f"a GPU has no {name}"
+    home = str(getattr(value, "__module__", None))
+    if isinstance(getattr(value, "__self__", None), random.Random | np.random.RandomState):
+        return f"{missing}. Use the generators in numba.cuda.random."
+    if isinstance(value, np.ufunc) or home.split(".")[0] == "numpy":
+        if any(value is getattr(np, each) for each in _NUMPY.split()):
+            return None
+        if own_name in _ALLOCATING.split():
+            return f"{_NO_HEAP}, as {name} would. {_USE_LOCAL}"
+        if instead := _INSTEAD.get(own_name, hasattr(math, own_name) and f"math.{own_name}(x)"):
+            return f"{missing}. Use {instead}."
+        return f"{missing}. Use operators and math on single elements."
+    if (home == "math" and own_name in _MISSING_MATH.split()) or value is cmath.isclose:
+        instead = _INSTEAD.get(own_name, "a function of your own, under @cuda.jit(device=True)")
+        return f"{missing}. Use {instead}."
+    if value is numba.prange:
+        return f"{missing}: its threads are the parallel loop. Use range."
+    if value is getattr(builtins, own_name, None) and own_name not in _BUILTINS.split():
+        return f"{missing}. Write out what it does, with numbers and loops over a range."
+    if isinstance(value, FunctionType | BuiltinFunctionType) and not _has_overload(value):
+        return f"a kernel cannot call plain Python. Put @cuda.jit(device=True) above `{name}`."
+    return None
+
+
+def _has_overload(function: object) -> bool:
+    typing = cpu_target.typing_context
+    typing.refresh()
+    try:
+        typing.resolve_value_type(function)
+    except (ValueError, numba.TypingError):
+        return getattr(function, "__module__", None) == "math"  # `arithmetic` has the rest
+    return True
+
+
+@compiler_machinery.register_pass(mutates_CFG=False, analysis_only=True)
+class RefuseByType(compiler_machinery.AnalysisPass):  # type: ignore[misc]
+    """Runs after typing: only types tell `x + y` of numbers from `x + y` of whole arrays."""
+
+    _name = "kernelkit_refuse_by_type"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        for block in state.func_ir.blocks.values():
+            for statement in block.body:
+                if reason := _fault_of(statement, lambda variable: state.typemap[variable.name]):
+                    raise CompileError(
+                        reason, whole_line(statement.loc.filename, statement.loc.line)
+                    )
+        return False
+
+
+def _fault_of(statement: Any, type_of: Any) -> str | None:
+    def is_array(variable: Any) -> bool:
+        return isinstance(type_of(variable), types.Array)
+
+    if isinstance(statement, ir.SetItem | ir.StaticSetItem) and is_array(statement.value):
+        return f"a GPU cannot assign one array to a part of another. {_USE_LOOP}"
+    if not (isinstance(statement, ir.Assign) and isinstance(value := statement.value, ir.Expr)):
+        return None
+    whole = f"{_NO_HEAP} for the result of an operation on whole arrays. {_USE_LOOP}"
+    match value.op:
+        case "binop" | "inplace_binop" | "unary" if is_array(statement.target):
+            return whole
+        case "getitem" if is_array(value.index):
+            return whole
+        case "getattr" if is_array(value.value) and value.attr not in _ARRAY_MEMBERS.split():
+            if not isinstance(type_of(value.value).dtype, types.Record):
+                return f"a GPU has no .{value.attr} for arrays. {_USE_LOOP}"
+        case "static_getitem" | "getitem" | "exhaust_iter" | "getiter" if (
+            type_of(value.value) == INDEX_TYPE
+        ):
+            return "a GPU's indices are no tuples. Take .x, .y and .z one by one."
+        case "call" if is_array(statement.target):
+            function = getattr(type_of(value.func), "typing_key", None)
+            has_output = isinstance(function, np.ufunc) and len(value.args) > function.nin
+            if function is abs or (isinstance(function, np.ufunc) and not has_output):
+                return whole
+    return None
