@@ -12,6 +12,7 @@ import numba
 from kernelkit.emulator.checks import hooks
 from kernelkit.emulator.checks.hooks import AGAIN, GO_ON, HALT, Event
 from kernelkit.emulator.checks.monitor import ordering
+from kernelkit.emulator.checks.monitor.functions import compiled, inlined
 from kernelkit.emulator.checks.monitor.requests import log, replay
 from kernelkit.emulator.checks.monitor.shadow import access, stray_address
 from kernelkit.emulator.checks.monitor.state import (
@@ -27,7 +28,7 @@ from kernelkit.emulator.checks.monitor.state import (
     State,
     note,
 )
-from kernelkit.emulator.checks.monitor.structs import compiled, inlined, pointer_to
+from kernelkit.emulator.checks.monitor.structs import pointer_to
 
 _state_at = pointer_to(State)
 

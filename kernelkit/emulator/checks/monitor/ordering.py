@@ -14,6 +14,7 @@ sums one up in a time and a 64-bit hash of flags. Where that errs, it errs towar
 
 from __future__ import annotations
 
+from kernelkit.emulator.checks.monitor.functions import compiled, inlined
 from kernelkit.emulator.checks.monitor.state import (
     FLAGS,
     GLOBAL_START,
@@ -24,7 +25,6 @@ from kernelkit.emulator.checks.monitor.state import (
     Knowledge,
     State,
 )
-from kernelkit.emulator.checks.monitor.structs import compiled, inlined
 
 _BLOCK_SCOPE, _DEVICE_SCOPE = 0, 1
 

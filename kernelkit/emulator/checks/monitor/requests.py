@@ -8,6 +8,7 @@ head of a loop after its body. A lane that skips part of an iteration thus waits
 
 from __future__ import annotations
 
+from kernelkit.emulator.checks.monitor.functions import compiled, inlined
 from kernelkit.emulator.checks.monitor.state import (
     ADDRESS_MASK,
     ATOMIC,
@@ -19,7 +20,6 @@ from kernelkit.emulator.checks.monitor.state import (
     Site,
     State,
 )
-from kernelkit.emulator.checks.monitor.structs import compiled, inlined
 
 _END = -1
 _STEPS_OF_A_WARP = 4  # besides one for each lane, so that steps keep pace with time

@@ -11,6 +11,7 @@ prefers two warps to one. Whoever writes next then differs from at least one of 
 
 from __future__ import annotations
 
+from kernelkit.emulator.checks.monitor.functions import compiled, inlined
 from kernelkit.emulator.checks.monitor.ordering import is_ordered, use_flag
 from kernelkit.emulator.checks.monitor.requests import log
 from kernelkit.emulator.checks.monitor.state import (
@@ -39,7 +40,7 @@ from kernelkit.emulator.checks.monitor.state import (
     State,
     note,
 )
-from kernelkit.emulator.checks.monitor.structs import bytes_at, compiled, inlined
+from kernelkit.emulator.checks.monitor.structs import bytes_at
 
 
 @inlined

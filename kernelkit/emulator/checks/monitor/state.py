@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from kernelkit.emulator.checks.monitor.structs import Bytes, Struct, Words, compiled
+from kernelkit.emulator.checks.monitor.functions import compiled
+from kernelkit.emulator.checks.monitor.structs import Bytes, Struct, Words
 
 # A *record* tells of one access in one word: | time | thread | is atomic | site |.
 # Times are kept in place, as multiples of TICK, so that a record compares with a time as it is.

@@ -9,9 +9,8 @@ numba's own arrays and records would do, but are slower to pass about and much s
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any, Self, TypeVar, get_type_hints
+from typing import TYPE_CHECKING, Any, Self, get_type_hints
 
 import numpy as np
 from llvmlite import ir
@@ -19,9 +18,8 @@ from numba import extending, types
 from numba.core.typing import templates
 from numpy.typing import NDArray
 
-from kernelkit.emulator.native import DEVICE_OPTIONS, Typed, intrinsic
+from kernelkit.emulator.native import Typed, intrinsic
 
-F = TypeVar("F", bound=Callable[..., Any])
 WORD = ir.IntType(64)
 
 
@@ -63,17 +61,9 @@ class Bytes(Words):
     pass
 
 
-def compiled(function: F) -> F:
-    """Lets compiled code call the function. Nothing is compiled until some does."""
-    extending.register_jitable(no_cpython_wrapper=True, **DEVICE_OPTIONS)(function)
-    return function
-
-
-def inlined(function: F) -> F:
-    """The same, for one that runs at nearly every access."""
-    options = {"no_cpython_wrapper": True, "forceinline": True, **DEVICE_OPTIONS}
-    extending.register_jitable(**options)(function)
-    return function
+def type_for(annotation: type | None) -> Any:
+    plain = {int: types.int64, bool: types.boolean, type(None): types.none, None: None}
+    return plain[annotation] if annotation in plain else _Pointer(annotation)
 
 
 def pointer_to(target: type) -> Any:
@@ -86,7 +76,7 @@ def pointer_to(target: type) -> Any:
 
 
 class _Pointer(types.Type):  # type: ignore[misc]
-    def __init__(self, target: type) -> None:
+    def __init__(self, target: Any) -> None:
         self.target = target
         super().__init__(f"{target.__name__}*")
 
@@ -98,8 +88,7 @@ class _PointerModel(extending.models.PrimitiveModel):  # type: ignore[misc]
 
 
 def _field_type(pointer: Any, name: str) -> Any:
-    kind = pointer.target.fields().get(name)
-    return types.int64 if kind is int else kind and _Pointer(kind)
+    return type_for(pointer.target.fields().get(name))
 
 
 @templates.infer_getattr
