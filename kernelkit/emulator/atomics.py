@@ -19,7 +19,7 @@ _NUMBERS = (*_INTEGERS, types.float32, types.float64)
 _ORDER = "seq_cst"
 
 Update = Callable[..., Any]
-"""Takes a builder, the element's type, its pointer and the operands. Gives what the element held."""
+"""Takes a builder, the element's type, its pointer and the operands. Gives the old element."""
 
 
 @dataclass(frozen=True)

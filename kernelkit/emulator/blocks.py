@@ -29,7 +29,7 @@ from kernelkit.emulator.thread import (
 
 
 def compile_blocks(thread: ThreadCode, argument_types: Sequence[Any]) -> Callable[..., int]:
-    if thread.points:
+    if thread.waits:
         loop = _loop_in_rounds(row_runner(thread.step, len(thread.points)))
     else:
         loop = _plain_loop(thread.step)

@@ -1,6 +1,6 @@
 """A thread's side of the operations that several threads do together.
 
-    y = cuda.shfl_sync(mask, x, 0)    ->    y = receive(context, wait(site, SHUFFLE, send(context, …)))
+    cuda.shfl_sync(mask, x, 0)  ->  receive(context, wait(site, SHUFFLE, send(context, mask, x, 0)))
 
 `send` leaves the operands in the thread's mail, the scheduler answers there while the thread waits,
 and `receive` makes the result out of that answer. The scheduler has only three answers: a sum over

@@ -93,8 +93,8 @@ def compile_kernel(
 ) -> CompiledKernel:
     """Compile a @cuda.jit function for arguments like `args`, unless that has been done already.
 
-    `checked` is for `inspect`. `bounded` makes a bad index in `launch` raise IndexError. `signature`
-    takes the place of the kernel's own. As on a GPU, its globals keep the values that they have now.
+    `checked` is for `inspect`. `bounded` makes a bad index in `launch` raise IndexError. A
+    `signature` replaces the kernel's own. As on a GPU, globals keep the values that they have now.
     """
     if not (function := python_function(kernel)):
         raise CompileError(f"{kernel!r} is not a kernel. Put @cuda.jit above it.")

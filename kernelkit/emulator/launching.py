@@ -62,7 +62,7 @@ class Core:
 
     def __init__(self, code: Code, launch: Launch, monitor: int = 0) -> None:
         self._code, self._launch, self._threads = code, launch, math.prod(launch.block)
-        waits = code.loop is None or bool(code.thread.points)
+        waits = code.loop is None or code.thread.waits
         frame_bytes = code.frame_bytes if waits else 0  # or else threads take turns with one
         frames = round_up(code.dynamic_offset + launch.dynamic_bytes, _ALIGNMENT)
         saved = frames + round_up(max(code.frame_bytes, frame_bytes * self._threads), _ALIGNMENT)

@@ -52,6 +52,7 @@ class ThreadCode:
     entry: int  # for the scheduler, the address of its form that takes packed arguments
     layout: Layout
     points: tuple[tuple[int, int], ...]  # each resume point's site and Wait
+    waits: bool  # it may have no points all the same, if constants switch its waits off
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ def compile_thread(
     step.disable_compile()
     (compiled,) = step.overloads.values()
     entry = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name + _PACKED)
-    return ThreadCode(step, entry, layout, tuple(points.found))
+    return ThreadCode(step, entry, layout, tuple(points.found), waits(kernel.function))
 
 
 class _DeviceLowering(lowering.Lower):  # type: ignore[misc]

@@ -109,9 +109,8 @@ def _run_warp(
             trouble[0] = Trouble.HALTED.value
             return False
         takes_turns = verdict == hooks.AGAIN
-        if not moved and not takes_turns:
-            if not (gathers and _answer_activemask(start, end, board, state)):
-                return spins
+        if not (moved or takes_turns or (gathers and _answer_activemask(start, end, board, state))):
+            return spins
 
 
 @_helper
