@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Hashable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -14,6 +15,9 @@ from kernelkit.emulator.arguments import argument_types, converted, kinds
 from kernelkit.emulator.blocks import compile_blocks
 from kernelkit.emulator.bounds import BadIndex
 from kernelkit.emulator.cache import Cache
+from kernelkit.emulator.checks.inspecting import compile_checked, inspect
+from kernelkit.emulator.checks.results import Inspection, Watch
+from kernelkit.emulator.checks.watching import Instrumented
 from kernelkit.emulator.launching import Code, Core, Launch
 from kernelkit.emulator.limits import check_launch, stuck_error
 from kernelkit.emulator.lowering import compile_thread
@@ -39,6 +43,7 @@ class CompiledKernel:
     given_types: tuple[Any, ...]  # before a signature converts them
     kinds: tuple[object, ...]
     prints: bool
+    instrumented: Instrumented | None  # if it was compiled for `inspect`
 
     def launch(
         self,
@@ -50,6 +55,8 @@ class CompiledKernel:
         progress: Progress | None = None,
     ) -> None:
         """Run every thread of the grid. The kernel works in place on the arrays in `args`."""
+        if self.instrumented:
+            raise KernelKitError(f"{self.name} was compiled with checks. Call its `inspect`.")
         launch, sites = self.prepare(grid, block, args, arch, shared_bytes), self.translation.sites
 
         def run(flag: int, first: int, last: int) -> None:
@@ -66,6 +73,22 @@ class CompiledKernel:
             at = sites[error.site] if isinstance(error, BadIndex) else None
             reason = f"{error}. Launch {self.name} with checks on, to see the thread and the index."
             raise located(IndexError)(reason, at) from None
+
+    def inspect(
+        self,
+        grid: Dim3,
+        block: Dim3,
+        args: Sequence[object],
+        arch: Arch = DEFAULT_ARCH,
+        shared_bytes: int = 0,
+        watch: Watch | None = None,
+    ) -> Inspection:
+        """Like `launch`, but it finds faults and counts. It raises no error for a fault."""
+        if not self.instrumented:
+            raise KernelKitError(f"to inspect {self.name}, compile it with checked=True.")
+        launch = self.prepare(grid, block, args, arch, shared_bytes)
+        with print_buffer() if self.prints else nullcontext():
+            return inspect(self.instrumented, launch, arch, watch or Watch())
 
     def prepare(
         self, grid: Dim3, block: Dim3, args: Sequence[object], arch: Arch, shared_bytes: int
@@ -108,10 +131,15 @@ def compile_kernel(
     translation.function.check_argument_count(len(args))
     signatures = (as_signature(signature),) if signature else declared_signatures(kernel)
     taken = parameter_types(function.__name__, signatures, given)
-    text = (translation.function.key, taken, checked, bounded)
-    code = _BY_TEXT.get(text, lambda: _compile(translation, taken))
+    if instrumented := compile_checked(translation, taken) if checked else None:
+        code = instrumented.code
+    else:
+        text = (translation.function.key, taken, bounded)
+        code = _BY_TEXT.get(text, lambda: _compile(translation, taken))
     prints = any(value is print_line for value in uses(translation.function))
-    compiled[key] = CompiledKernel(function.__name__, code, translation, given, key[0], prints)
+    compiled[key] = CompiledKernel(
+        function.__name__, code, translation, given, key[0], prints, instrumented
+    )
     return compiled[key]
 
 

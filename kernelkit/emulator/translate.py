@@ -48,6 +48,7 @@ class Translation:
 class _Found:
     """What a kernel and its device functions have in common."""
 
+    checked: bool  # then `checks.marking` makes long loops yield, and they need no polls
     bounded: bool
     sites: list[Span] = field(default_factory=list)
     waits: dict[int, Wait] = field(default_factory=dict)
@@ -55,7 +56,7 @@ class _Found:
 
 
 def translate(kernel: FunctionType, checked: bool = False, bounded: bool = False) -> Translation:
-    found = _Found(bounded and not checked)
+    found = _Found(checked, bounded and not checked)
     rewriter = _KernelRewriter(kernel, (), found)
     function = rewriter.translated()
     scheduled = checked or any(kind is not Wait.BARRIER for kind in found.waits.values())
@@ -150,7 +151,7 @@ class _DeviceRewriter(Rewriter):
             self.found.sites.append(at)
             site = len(self.found.sites) - 1
             give_turns(node, lambda: ast.Expr(self.wait(site, Wait.TURN, ast.Constant(None))))
-        if self._always_waits(node):
+        if self.found.checked or self._always_waits(node):
             return [node]  # whoever runs the thread polls between its waits
         return self.with_polls(node)
 

@@ -34,7 +34,7 @@ from kernelkit.emulator.native import intrinsic
 # What `round_ended` answers:
 GO_ON = 0
 AGAIN = 1  # run this warp's lanes that have yielded, before any other warp
-HALT = 2  # the block hangs: end the launch
+HALT = 2  # the block hangs, or enough has been seen: end the launch
 
 _WORD = ir.IntType(64)
 _ARGUMENTS = 4

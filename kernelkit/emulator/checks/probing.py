@@ -126,7 +126,7 @@ class Probing(lowering.Lower):  # type: ignore[misc]
         return True
 
     def _field(self, record: Any, access: Any) -> str:
-        key = getattr(access, "attr", None) or access.index
+        key = access.attr if _is_attribute(access) else access.index
         key = self._type_of(key).literal_value if isinstance(key, ir.Var) else key
         return str(list(record.fields)[key] if isinstance(key, int) else key)
 
@@ -255,5 +255,10 @@ class Probing(lowering.Lower):  # type: ignore[misc]
 
 def _index_of(access: Any) -> Any:
     """The variable that holds a subscript's index. An attribute has none."""
-    index = getattr(access, "index_var", None) or getattr(access, "index", None)
-    return index if isinstance(index, ir.Var) else None
+    if _is_attribute(access):
+        return None
+    return access.index if isinstance(access.index, ir.Var) else access.index_var
+
+
+def _is_attribute(access: Any) -> bool:
+    return isinstance(access, ir.SetAttr) or getattr(access, "op", None) == "getattr"

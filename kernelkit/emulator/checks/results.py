@@ -39,6 +39,9 @@ class Watch:
     offsets: Mapping[int, int] = field(default_factory=dict)
     """For a slice of a device array, the bytes from that array's start to the slice's own."""
 
+    most_requests: int | None = None
+    """Stop soon after this many requests, even within a block, and leave the rest undone."""
+
 
 @dataclass(frozen=True)
 class Fault:
@@ -117,7 +120,10 @@ class Inspection:
     """The traced block's first requests, whole, up to TRACED_ACCESSES accesses."""
 
     finished: bool = True
-    """False if a hang or a divergent barrier ended the launch early."""
+    """False if a hang, a divergent barrier or `most_requests` ended the launch early."""
+
+    blocks: int = 0
+    """How many ran to their end."""
 
     all_accesses: bool = True
     """False if the traced block made more accesses than were kept."""

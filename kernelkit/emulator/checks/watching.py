@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
@@ -33,7 +32,8 @@ from kernelkit.emulator.checks.monitor.state import (
 from kernelkit.emulator.checks.probes import Survey
 from kernelkit.emulator.checks.results import TRACED_ACCESSES, Counters, Inspection, Watch
 from kernelkit.emulator.checks.trace import Trace
-from kernelkit.emulator.memory import Layout, Space
+from kernelkit.emulator.launching import Code, Launch
+from kernelkit.emulator.memory import Space
 from kernelkit.errors import Span
 
 _COUNTERS = [each.name for each in fields(Counters)]
@@ -45,8 +45,8 @@ class Instrumented:
     """All that the checks know of a compiled kernel."""
 
     marked: Marked
+    code: Code
     survey: Survey
-    layout: Layout
 
     @cached_property
     def spans(self) -> list[Span]:
@@ -79,34 +79,18 @@ class Instrumented:
         return {site.action for site in self.survey.sites}
 
 
-@dataclass(frozen=True)
-class Geometry:
-    grid: Dim3
-    block: Dim3
-    frame_bytes: int  # from one thread's local arrays to the next's
-    dynamic_offset: int  # where the dynamic part of shared memory begins
-    dynamic_bytes: int
-
-
 class Monitor:
     """Compiled code takes `address`. The memory there lasts as long as this object."""
 
-    def __init__(
-        self,
-        kernel: Instrumented,
-        sizes: Geometry,
-        args: Sequence[object],
-        arch: Arch,
-        watch: Watch,
-    ) -> None:
-        self._kernel, self._sizes, self._arch, self._watch = kernel, sizes, arch, watch
+    def __init__(self, kernel: Instrumented, launch: Launch, arch: Arch, watch: Watch) -> None:
+        self._kernel, self._launch, self._arch, self._watch = kernel, launch, arch, watch
         self._memory = State.table(1)
         self._state = self._memory[0]
         self._tables: dict[str, NDArray[Any]] = {}
         self.address = self._memory.ctypes.data
         names = kernel.marked.translation.function.parameters
-        self._buffers = arrays.buffers(names, args, watch, arch.allocation_alignment)
-        self._threads = math.prod(sizes.block)
+        self._buffers = arrays.buffers(names, launch.args, watch, arch.allocation_alignment)
+        self._threads = math.prod(launch.block)
         self._set(code=monitor_code().address, threads=self._threads, warp_size=arch.warp_size)
         self._lay_out_shadows()
         self._lay_out_time()
@@ -120,7 +104,7 @@ class Monitor:
             self._state[name] = value.ctypes.data if isinstance(value, np.ndarray) else value
 
     def _lay_out_shadows(self) -> None:
-        survey, sizes = self._kernel.survey, self._sizes
+        survey, code = self._kernel.survey, self._kernel.code
         has_atomics = bool(self._kernel.actions & {state.ATOMIC, state.FETCHING_ATOMIC})
         words = state.UPDATER + has_atomics
         regions = Region.table(1 + len(self._buffers))
@@ -133,7 +117,7 @@ class Monitor:
         grain = arrays.grain(
             [a.dtype for a in shared], [*(a.start for a in shared), *survey.narrowed_sizes]
         )
-        size = regions["end"][0] = sizes.dynamic_offset + sizes.dynamic_bytes if shared else 0
+        size = regions["end"][0] = code.dynamic_offset + self._launch.dynamic_bytes if shared else 0
         self._tables["shared"] = np.zeros((-(-size // grain), words), np.int64)
         describe(regions[0], self._tables["shared"], grain)
         for region, buffer in zip(regions[1:], self._buffers, strict=True):
@@ -149,11 +133,11 @@ class Monitor:
         sites = self._kernel.site_table.copy()
         sites["region"] = regions.ctypes.data
         self._set(regions=regions, region_count=len(regions), cell_words=words)
-        self._set(sites=sites, site_count=len(sites), frame_bytes=sizes.frame_bytes)
-        self._set(local_written=np.zeros(self._threads * sizes.frame_bytes, np.uint8))
+        self._set(sites=sites, site_count=len(sites), frame_bytes=code.frame_bytes)
+        self._set(local_written=np.zeros(self._threads * code.frame_bytes, np.uint8))
 
     def _lay_out_time(self) -> None:
-        threads, blocks = self._threads, math.prod(self._sizes.grid)
+        threads, blocks = self._threads, math.prod(self._launch.grid)
         ticks_in_a_block = max(2, state.TIME_BITS - (blocks + 1).bit_length() - 1)
         self._set(block_shift=state.TICK.bit_length() - 1 + ticks_in_a_block)
         self._set(started=_words(threads), known=_words(threads * self._arch.warp_size))
@@ -176,7 +160,9 @@ class Monitor:
         self._set(sector_shift=arch.sector_bytes.bit_length() - 1)
         warps, rows = -(-self._threads // size), 1 + len(self._kernel.lines)
         self._set(warps=warps, active_rows=rows, active=_words(rows * warps))
-        self._set(traced_block=_number(self._watch.traced_block, self._sizes.grid))
+        most = self._watch.most_requests
+        self._set(requests_left=np.iinfo(np.int64).max if most is None else most)
+        self._set(traced_block=_number(self._watch.traced_block, self._launch.grid))
         self._set(trace=np.empty((TRACED_ACCESSES, 4), np.int64), trace_room=TRACED_ACCESSES)
 
     def _lay_out_notes(self) -> None:
@@ -190,27 +176,28 @@ class Monitor:
 
     def _declared(self) -> list[arrays.Array]:
         found = []
-        for placed in self._kernel.layout.arrays:
+        for placed in self._kernel.code.thread.layout.arrays:
             name = self._kernel.marked.array_names.get(placed.site, "array")
             start, shape = placed.offset, placed.shape
             if placed.space is Space.DYNAMIC:
-                start = self._sizes.dynamic_offset
-                shape = (self._sizes.dynamic_bytes // placed.dtype.itemsize,)
+                start = self._kernel.code.dynamic_offset
+                shape = (self._launch.dynamic_bytes // placed.dtype.itemsize,)
             home: arrays.Home = "local" if placed.space is Space.FRAME else "shared"
             found.append(arrays.packed(name, home, start, shape, placed.dtype))
         return found
 
-    def inspection(self, finished: bool) -> Inspection:
-        """Call it once, after the run. It also brings the watch's `written` up to date."""
+    def inspection(self, blocks: int) -> Inspection:
+        """Call it once, with the number of blocks that finished. It updates the watch's `written`."""
         now, tables, kernel = self._state, self._tables, self._kernel
+        finished = blocks == math.prod(self._launch.grid)
         for buffer in self._buffers:
             buffer.update_written()
         evidence = Evidence(
             kernel.marked,
             kernel.survey,
             kernel.spans,
-            self._sizes.grid,
-            self._sizes.block,
+            self._launch.grid,
+            self._launch.block,
             self._arch,
             [*self._declared(), *(array for buffer in self._buffers for array in buffer.arrays())],
             now,
@@ -231,6 +218,7 @@ class Monitor:
             Trace(evidence.places(), tables["trace"][: now["trace_length"]].copy()),
             finished,
             all_accesses=not now["trace_is_cut"],
+            blocks=blocks,
             exact=not now["inexact"],
         )
 

@@ -52,7 +52,10 @@ def monitor_code() -> Any:
         return 0
 
     signature = numba.int64(*[numba.int64] * 6)
-    return numba.cfunc(signature, cache=True, error_model="numpy", _nrt=False)(monitor)
+    try:
+        return numba.cfunc(signature, cache=True, _nrt=False)(monitor)
+    except RuntimeError:  # no folder can be written
+        return numba.cfunc(signature, _nrt=False)(monitor)
 
 
 @compiled
@@ -132,7 +135,10 @@ def _end_round(state: State) -> int:
         full |= (state.lanes[number].tail >= state.lanes[number].full) << number
     if full:
         replay(state, full)
-    return HALT if state.hung else AGAIN if full else GO_ON
+    if state.hung or state.requests_left < 0:
+        replay(state, 0)
+        return HALT
+    return AGAIN if full else GO_ON
 
 
 @inlined

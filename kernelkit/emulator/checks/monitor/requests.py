@@ -120,6 +120,7 @@ def _count(state: State, mask: int, members: int, low: int, high: int) -> None:
             state.hung = 1
             state.hung_thread = state.warp * state.warp_size + _bit_count(mask - 1 & ~mask)
         return
+    state.requests_left -= 1
     if state.block == state.traced_block and not state.trace_is_cut:
         _trace(state, mask, members)
     low, high = low & ADDRESS_MASK, high & ADDRESS_MASK

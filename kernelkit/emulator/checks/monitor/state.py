@@ -175,6 +175,7 @@ class State(Struct):
     warps: int
     active_threads: int
     inexact: int
+    requests_left: int
 
     # The traced block
     traced_block: int

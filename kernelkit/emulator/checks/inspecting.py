@@ -1,0 +1,67 @@
+"""Compile a kernel with probes, and run it under the monitor."""
+
+from __future__ import annotations
+
+import math
+from contextlib import suppress
+from typing import Any
+
+from numba.core.errors import NumbaError
+
+from kernelkit.arch import Arch
+from kernelkit.emulator.cache import Cache
+from kernelkit.emulator.checks.marking import Marked, mark
+from kernelkit.emulator.checks.monitor.entry import monitor_code
+from kernelkit.emulator.checks.monitor.state import BRANCH
+from kernelkit.emulator.checks.probes import Probed, Survey
+from kernelkit.emulator.checks.probing import Probing
+from kernelkit.emulator.checks.results import Inspection, Watch
+from kernelkit.emulator.checks.watching import Instrumented, Monitor
+from kernelkit.emulator.launching import Code, Core, Launch
+from kernelkit.emulator.lowering import Probes, compile_thread
+from kernelkit.emulator.native import located_errors
+from kernelkit.emulator.translate import Translation
+from kernelkit.emulator.workers import run_in_order
+from kernelkit.errors import KernelKitError
+
+_BY_TEXT: Cache[tuple[Code, Survey]] = Cache()
+
+
+class _Ended(Exception):
+    """No more blocks are to run."""
+
+
+def compile_checked(kernel: Translation, types: tuple[Any, ...]) -> Instrumented:
+    """Kernels with the same text share their code, but each has its own lines."""
+    monitor_code()  # now, so that the first launch's time is its own
+    marked = mark(kernel)
+    key = (kernel.function.key, types)
+    return Instrumented(marked, *_BY_TEXT.get(key, lambda: _compile(kernel, marked, types)))
+
+
+def _compile(kernel: Translation, marked: Marked, types: tuple[Any, ...]) -> tuple[Code, Survey]:
+    survey = Survey([Probed(0, BRANCH)] * len(marked.translation.sites))
+    probes = Probes(Probing, {"survey": survey, "marks": marked.marks})
+    try:
+        return Code(compile_thread(marked.translation, types, probes), types, None), survey
+    except (NumbaError, KernelKitError):
+        # The marked copy has lines of its own. The plain one fails alike, and tells the real line.
+        with located_errors(kernel.function.tree.name, kernel.function.files):
+            compile_thread(kernel, types)
+        raise
+
+
+def inspect(kernel: Instrumented, launch: Launch, arch: Arch, watch: Watch) -> Inspection:
+    monitor = Monitor(kernel, launch, arch, watch)
+    core, done = Core(kernel.code, launch, monitor.address), 0
+
+    def run(flag: int, first: int, last: int) -> None:
+        nonlocal done
+        stuck = core.run(flag, first, last)
+        done = stuck.block if stuck else last
+        if stuck:
+            raise _Ended
+
+    with suppress(_Ended):
+        run_in_order(run, range(math.prod(launch.grid)), watch.progress)
+    return monitor.inspection(done)
