@@ -42,7 +42,7 @@ class Flow:
                 break
             if isinstance(later, ir.Assign):
                 live.discard(later.target.name)
-                live.update(_operands(later.value))
+                live.update(operands_of(later.value))
             elif not isinstance(later, ir.Del):
                 live.update(variable.name for variable in later.list_vars())
         return sorted(live)
@@ -60,7 +60,7 @@ class Flow:
                 return steps[needed] is not None
             steps[needed] = None  # stays None if the variable depends on itself
             match self.assignments[needed]:
-                case [only] if self._is_pure(only) and all(map(add, _operands(only.value))):
+                case [only] if self._is_pure(only) and all(map(add, operands_of(only.value))):
                     del steps[needed]  # so that it comes after its operands
                     steps[needed] = only
             return steps[needed] is not None
@@ -69,10 +69,19 @@ class Flow:
 
     def callee(self, value: Any) -> object:
         """The global that `value` calls, if it is such a call."""
-        if isinstance(value, ir.Expr) and value.op == "call":
-            match self.assignments[value.func.name]:
-                case [only] if isinstance(only.value, ir.Global):
-                    return only.value.value
+        if not (isinstance(value, ir.Expr) and value.op == "call"):
+            return None
+        # If an argument branches, as `x if c else y` does, the function comes through copies.
+        names, sources = [value.func.name], []
+        for name in names:
+            for source in (assignment.value for assignment in self.assignments[name]):
+                if not isinstance(source, ir.Var):
+                    sources.append(source)
+                elif source.name not in names:
+                    names.append(source.name)
+        match sources:
+            case [ir.Global() as only]:
+                return only.value
         return None
 
     def _is_pure(self, assignment: Any) -> bool:
@@ -80,7 +89,7 @@ class Flow:
         value = assignment.value
         if not isinstance(value, ir.Expr):
             return isinstance(value, ir.Arg | ir.Const | ir.Global | ir.Var)
-        operands = [self.typemap[name] for name in _operands(value)]
+        operands = [self.typemap[name] for name in operands_of(value)]
         match value.op:
             case "getattr" | "static_getitem" | "exhaust_iter" if isinstance(
                 self.typemap[value.value.name], types.BaseTuple
@@ -95,7 +104,7 @@ class Flow:
         return bool(value.op == "build_tuple")
 
 
-def _operands(value: Any) -> list[str]:
+def operands_of(value: Any) -> list[str]:
     if isinstance(value, ir.Var):
         return [value.name]
     return [variable.name for variable in value.list_vars()] if isinstance(value, ir.Expr) else []
