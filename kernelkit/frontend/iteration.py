@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -47,6 +48,9 @@ def iteration(frame: Frame, node: ast.expr) -> Iteration:
             bounds = _bounds(builder, expressions(frame, node.args))
             item = partial(cast, type=INT64) if function is np.arange else lambda index: index
             return Iteration(bounds, item, promised=function is numba.prange)
+        if function in (itertools.product, np.ndindex, np.ndenumerate, np.nditer):
+            reason = f"`{ast.unparse(node.func)}` is not supported. Write a `for` for each axis."
+            raise CompileError(reason, frame.span(node))
         match [*node.args], named:
             case ([items], {"start": start}) | ([items, start], _) if function is enumerate:
                 inner = _counted(builder, iteration(frame, items))
@@ -62,6 +66,9 @@ def iteration(frame: Frame, node: ast.expr) -> Iteration:
                 strict = "strict" in named and condition(frame, named["strict"]) == TRUE
                 parts = [_counted(builder, iteration(frame, each)) for each in several]
                 return _zipped(builder, parts, strict)
+        if way_out := _way_round(function):
+            reason = f"cannot loop over `{ast.unparse(node.func)}(...)`. {way_out}"
+            raise CompileError(reason, frame.span(node))
     match value := builder.held(expression(frame, node), "items"):
         case View():
             return Iteration(upto(shape(value)[0]), partial(indexed, value))
@@ -71,6 +78,17 @@ def iteration(frame: Frame, node: ast.expr) -> Iteration:
         f"cannot loop over {describe(value)}. Loop over a range, an array or a tuple.",
         frame.span(node),
     )
+
+
+def _way_round(function: object) -> str | None:
+    """What to write in place of the wrappers that loops often have."""
+    if str(getattr(function, "__module__", "")).partition(".")[0] == "tqdm":
+        return "Compiled code has no progress bar: loop over the range or the array itself."
+    if function in (itertools.product, np.ndindex, np.ndenumerate):
+        return "Write one `for` inside another, each over a range."
+    if function in (list, iter):
+        return "Loop over the range or the array itself."
+    return None
 
 
 def _bounds(builder: Builder, values: list[Value]) -> Range:
