@@ -75,12 +75,21 @@ def _wrong_elements(
     name: str, wrong: Mask, actual: NDArray[Any], expected: NDArray[Any], label: str
 ) -> str:
     first = np.unravel_index(wrong.argmax(), wrong.shape)
-    values = f"is {actual[first]!s}, but {label} gives {expected[first]!s}."
+    values = f"is {actual[first]!s}, but {label} gives {_expected_text(expected[first])}."
     if not actual.ndim:
         return f"`{name}` {values}"
     element = f"{name}[{', '.join(map(str, first))}]"
     count = f"{np.count_nonzero(wrong):,} of {wrong.size:,} elements"
     return f"`{name}` is wrong in {count}. The first, {element}, {values}"
+
+
+def _expected_text(number: Any) -> str:
+    if type(number) is not int:  # an array holds one of Python's own only if it is too large
+        return str(number)
+    return (
+        f"an integer of {number.bit_length():,} bits. Compiled code has 64, as a GPU does. "
+        "Use a float, or smaller numbers"
+    )
 
 
 def _described(value: Any) -> str:

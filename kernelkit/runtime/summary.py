@@ -10,6 +10,7 @@ from kernelkit.arch import Dim3
 from kernelkit.ir.nodes import Loop
 from kernelkit.ir.walk import statements
 from kernelkit.runtime.lowering import Lowering
+from kernelkit.runtime.reference import NUMPY
 from kernelkit.runtime.report import Finding, Report
 
 _MOST_SHAPES = 4
@@ -124,7 +125,7 @@ def timing_line(report: Report) -> str:
     timing = report.timing
     parts = []
     if timing.reference is not None:
-        parts.append(f"{report.reference or 'reference'} {duration_text(timing.reference)}")
+        parts.append(f"{_what_was_timed(report.reference)} {duration_text(timing.reference)}")
     if report.launches and report.target == "gpu":
         parts.append(f"kernels {duration_text(timing.kernel)} on {report.device}")
         parts.append(f"copies {duration_text(timing.copy)}")
@@ -133,6 +134,12 @@ def timing_line(report: Report) -> str:
     if timing.host:
         parts.append(f"sequential loops {duration_text(timing.host)} on the CPU")
     return " · ".join([*parts, f"compiling {duration_text(timing.compile)}"])
+
+
+def _what_was_timed(reference: str | None) -> str:
+    """Python's loops give NumPy's answer, but they take far longer than NumPy would."""
+    label = reference or "reference"
+    return label if label.startswith("`") else label.replace(NUMPY, "the same loops in Python")
 
 
 def duration_text(seconds: float) -> str:

@@ -25,9 +25,7 @@ class Variant(Enum):
     REFILLED = auto()  # np.empty gives ones: what changes was never written
     SHAKEN = auto()  # the inputs are a little off: this shows what cancellation magnifies
     WIDE = auto()  # float64 in place of float32
-    JITTERED = (
-        auto()
-    )  # sin, exp, `**` and the like are off in the last bits, as another library's are
+    JITTERED = auto()  # sin, `**` and the like are off in the last bits, as a GPU's may be
 
 
 _WIDER = {np.float32: np.float64, np.complex64: np.complex128}

@@ -74,3 +74,11 @@ def test_reports_merge_into_one():
 def test_launches_fit_on_a_line(grids, text):
     launches = tuple(Launch("k", (grid, 1, 1), (32, 1, 1)) for grid in grids)
     assert summary.launches_line(Report("gpu", "card", launches=launches)) == text
+
+
+def test_the_timing_line_says_what_was_timed():
+    def negative(a, out):
+        out[...] = -a
+
+    assert summary.timing_line(negated()).startswith("the same loops in Python ")
+    assert summary.timing_line(negated(reference=negative)).startswith("`negative` ")
