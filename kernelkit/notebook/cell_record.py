@@ -63,7 +63,8 @@ class Record:
     def run_call(self, kernel: Kernel, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
         call = prepared(kernel, args, named, **self._flags.options)
         self._before(call.lowering, call.values)
-        if call.lowering.module not in self._lowerings:
+        if call.lowering.module not in self._lowerings:  # the report keeps only the first
+            call = call.for_reading()
             self._mark_functions([kernel.__name__])
         self._calls += 1
         self._is_in_statement = True

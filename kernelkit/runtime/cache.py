@@ -5,17 +5,17 @@ from __future__ import annotations
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from kernelkit.frontend.outside import Dependency, fingerprint, sharing
-from kernelkit.frontend.translate import sizes_of, translate
+from kernelkit.frontend.translate import Translation, sizes_of, translate
 from kernelkit.ir.evaluate import value_at
 from kernelkit.options import Options
-from kernelkit.runtime.lowering import Lowering, lower
+from kernelkit.runtime.lowering import Lowering, lower, refreshed
 
 MOST_KEYS = 64
 MOST_PER_KEY = 8
@@ -50,6 +50,14 @@ class _Entry:
             self.last_sizes = sizes
         return values
 
+    def has_same_code(self, new: Lowering, translation: Translation) -> bool:
+        """Whether only the values of globals differ, as when a driver's index has grown."""
+        before, now = (
+            [(each.input, each.fingerprint) for each in dependencies]
+            for dependencies in (self.dependencies, translation.dependencies)
+        )
+        return before == now and refreshed(self.lowering, translation.values).source == new.source
+
     def _assumptions_hold(self, values: Mapping[str, Any]) -> bool:
         program = self.lowering.program
         known = sizes_of(program.inputs, values) if program.assumptions else {}
@@ -75,6 +83,9 @@ class LoweringCache:
                 return entry.lowering, values
         translation = translate(self._function, arguments)
         lowering, sizes = lower(translation, options), _sizes(translation.values)
+        for latest in self._entries.get(key, ())[:1]:
+            if latest.has_same_code(lowering, translation):
+                lowering = replace(lowering, module=latest.lowering.module)
         shared = sharing(translation.values.values())
         self._put_first(
             key, _Entry(lowering, translation.dependencies, shared, _classes(sizes), sizes)

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import FunctionType, MethodType
 from typing import Any, overload
 
@@ -67,7 +67,7 @@ class Kernel:
 
     def lower(self, /, *args: Any, **named: Any) -> Lowering:
         """Compile for these arguments, and run nothing."""
-        return prepared(self, args, named).lowering
+        return prepared(self, args, named).for_reading().lowering
 
     def check(
         self, /, *args: Any, reference: Callable[..., Any] | None = None, **named: Any
@@ -78,7 +78,7 @@ class Kernel:
         """
         if reference is not None and not callable(reference):
             raise OptionError(f"reference takes a function like {self.__name__}, not a value.")
-        return prepared(self, args, named).checked(reference).report
+        return prepared(self, args, named).for_reading().checked(reference).report
 
     def __get__(self, instance: object, owner: type | None = None) -> Kernel:
         if instance is None or self._owner:
@@ -138,6 +138,10 @@ class Call:
     values: Mapping[str, Any]
     options: Options
 
+    def for_reading(self) -> Call:
+        """With the globals' present values in the source. That is slow, and a run needs none."""
+        return replace(self, lowering=refreshed(self.lowering, self.values))
+
     def checked(self, reference: Callable[..., Any] | None = None) -> Checked:
         """Run on copies, and compare with the kernel's own function or with another."""
         if reference is None:
@@ -146,10 +150,6 @@ class Call:
             against = other_reference(reference, self.parameters)
         with as_plain_python():
             return check(self.lowering, self.values, self.options, against)
-
-    def unchecked(self) -> Checked:
-        """Run on copies, and compare with nothing."""
-        return check(self.lowering, self.values, self.options, None)
 
 
 def prepared(
@@ -162,7 +162,7 @@ def prepared(
     names = list(arguments)[len(kernel._owner) :]
     defaulted = [name for name in names[len(args) :] if name not in named]
     parameters = Parameters(names, names[: len(args)], list(named), defaulted)
-    return Call(kernel._function, parameters, refreshed(lowering, values), values, options)
+    return Call(kernel._function, parameters, lowering, values, options)
 
 
 @contextmanager

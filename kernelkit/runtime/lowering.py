@@ -12,7 +12,7 @@ from kernelkit.codegen.emit import emit
 from kernelkit.codegen.module import Module
 from kernelkit.frontend.translate import Translation
 from kernelkit.ir.aliases import written_inputs
-from kernelkit.ir.nodes import Store, Var
+from kernelkit.ir.nodes import Store
 from kernelkit.ir.program import Program
 from kernelkit.options import Options
 from kernelkit.passes.pipeline import run_passes
@@ -76,8 +76,7 @@ def lower(translation: Translation, options: Options) -> Lowering:
 
 def refreshed(lowering: Lowering, values: Mapping[str, Any]) -> Lowering:
     """An earlier call's lowering, with a source that shows the globals' present values."""
-    inputs = lowering.program.inputs
-    if not any(input.is_global and isinstance(input.binding, Var) for input in inputs):
+    if not lowering.module.captured:
         return lowering
     source = emit(lowering.program, values).source
     return lowering if source == lowering.source else replace(lowering, source=source)

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from kernelkit.codegen.emit import emit
 from kernelkit.errors import CheckFailed, CompileError
 from kernelkit.runtime.kernel import Kernel
 
@@ -169,3 +170,24 @@ def test_a_driver_does_not_pile_up_its_arrays(notebook):
         "    seen.append(weakref.ref(x))\nsum(each() is not None for each in seen[3:])"
     )
     assert notebook.magic(body).value == 1
+
+
+def test_a_global_that_a_driver_changes_gives_one_lowering(notebook, monkeypatch):
+    emitted = []
+
+    def counted(program, values):
+        emitted.append(program)
+        return emit(program, values)
+
+    monkeypatch.setattr("kernelkit.runtime.lowering.emit", counted)
+    body = """
+    def add_time(u):
+        for i in range(len(u)):
+            u[i] += t
+
+    for t in range(100):
+        add_time(x)
+    """
+    notebook.assert_as_python(body, "--report report", x=np.zeros(4))
+    assert len(notebook["report"].lowerings) == 1
+    assert len(emitted) < 25  # a few for each power of two, and not one for each call

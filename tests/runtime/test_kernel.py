@@ -217,3 +217,14 @@ def test_importing_the_package_loads_no_notebook_or_cuda_code():
     heavy = {"IPython", "graphviz", "pygraphviz", "ipywidgets", "numba.cuda", "cuda.bindings"}
     script = f"import sys, kernelkit; print(sorted({heavy} & sys.modules.keys()))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+
+
+def test_the_source_shows_what_a_global_array_holds_now(monkeypatch):
+    @kk.kernel
+    def look_up(x):
+        for i in range(len(x)):
+            x[i] = TABLE[i]
+
+    look_up(np.zeros(4))
+    monkeypatch.setitem(globals(), "TABLE", np.full(4, 6.25))
+    assert "6.25" in look_up.lower(np.zeros(4)).source
