@@ -1,8 +1,9 @@
 """Translate a notebook's top-level loops, as a function of the variables that they read.
 
-    total = 0.0                       def compute_total(n, total, x):
-    for i in range(n):        ->          for i in range(n):
-        total += x[i]                         total += x[i]
+    total = 0.0                       def compute_total(n, first_total, x):
+    for i in range(n):        ->          total = np.float64(first_total)
+        total += x[i]                     for i in range(n):
+                                              total += x[i]
                                           return total
 
 That function returns only the *carried* variables. The other names that the loops assign, such as
@@ -45,6 +46,10 @@ class Loops:
     def leftovers(self) -> list[str]:
         return [name for name in self.definition.assigned if name not in self.carried]
 
+    def arguments(self, values: Mapping[str, Any]) -> list[Any]:
+        """The values of `parameters`, from those of the program's inputs."""
+        return [values[name] for name in self.translation.program.signature.parameters]
+
     def carried_values(self, result: Any) -> dict[str, Any]:
         """By name, from what the program returned."""
         values = [result] if len(self.carried) == 1 else result or ()
@@ -70,7 +75,7 @@ def translate_loops(
     if answers := [name for name in answers if _keeps_its_type(frame, name, namespace[name])]:
         parameters, carried = parameters + answers, carried + answers
         frame = _translated(definition, parameters, carried)
-    translation = finished(frame, _signature(parameters))
+    translation = finished(frame, _signature(frame))
     return Loops(definition, tuple(parameters), tuple(carried), translation)
 
 
@@ -113,9 +118,10 @@ def _name_for(body: list[ast.stmt], carried: Sequence[str]) -> str:
     return Names(taken).fresh("_".join(["compute", *(outputs or _never_read(body))[:2]]))
 
 
-def _signature(parameters: Sequence[str]) -> inspect.Signature:
+def _signature(frame: Frame) -> inspect.Signature:
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    return inspect.Signature([inspect.Parameter(name, kind) for name in parameters])
+    names = (input.name for input in frame.builder.outside.inputs if not input.is_global)
+    return inspect.Signature([inspect.Parameter(name, kind) for name in names])
 
 
 def _translated(definition: Definition, parameters: list[str], carried: Sequence[str]) -> Frame:
@@ -136,10 +142,30 @@ def _run_body(frame: Frame) -> bool:
     first_read = exposed_reads(definition.body)
     for name in frame.parameters:
         with frame.builder.recovering(frame.span(first_read.get(name, definition.body[0]))):
-            enter(frame, name, definition.globals[name])
+            _enter(frame, name, definition.globals[name])
     if not frame.builder.errors:
         statements(frame, definition.body)
     return frame.reaching is not None and not frame.builder.errors
+
+
+def _enter(frame: Frame, name: str, value: Any) -> None:
+    """A name has one type in the IR, and `total = 0` may not have the type of the loops' `total`.
+
+    The loops then keep the name, and the value comes in as `first_total`.
+    """
+    builder, entry = frame.builder, Assignment(frame.path, name, None)
+    web = builder.webs.members.get(entry, {})
+    later = (builder.webs.values[each] for each in web if each != entry)
+    numbers = [each for each in later if isinstance(each, Expr)]
+    if is_number(value) and numbers and _changes_type(literal(value), numbers):
+        given = builder.outside.argument(builder.names.fresh(f"first_{name}"), value)
+        frame.assign(name, given, None, borrow=True)
+    else:
+        enter(frame, name, value)
+
+
+def _changes_type(first: Expr, later: Sequence[Expr]) -> bool:
+    return common_type([first, *later]) != first.type
 
 
 def _refuse_changing_globals(frame: Frame) -> None:
@@ -207,7 +233,7 @@ def translate_leftovers(loops: Loops, names: Collection[str]) -> Leftovers:
         frame.builder.emit(Return(tuple(results)))
 
     frame = settled(loops.definition, list(loops.parameters), one_round)
-    translation = finished(frame, loops.translation.program.signature)
+    translation = finished(frame, _signature(frame))
     return Leftovers(translation, {name: slots for name, slots in variants.items() if slots})
 
 

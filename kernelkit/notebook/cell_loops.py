@@ -8,11 +8,10 @@ from collections.abc import Mapping, Sequence
 from types import FunctionType
 from typing import Any
 
-import numpy as np
-
 from kernelkit.emulator import interruptible
 from kernelkit.frontend.cell import Loops, translate_leftovers
 from kernelkit.frontend.final_values import only_result
+from kernelkit.frontend.outside import is_number
 from kernelkit.ir.aliases import written_inputs
 from kernelkit.ir.interpret import interpret
 from kernelkit.options import Options
@@ -34,8 +33,8 @@ def python_reference(loops: Loops) -> Reference:
 
     def run(values: Mapping[str, Any], swap: Swap) -> Outcome:
         tree = _wrapped(loops, [*loops.parameters, "__locals__"], "__locals__()")
-        function = swap(_function(loops, tree, loops.definition.file))
-        variables = function(*(swap(values[name]) for name in loops.parameters), locals)
+        function = swap(_function(loops, swap.syntax(tree), loops.definition.file))
+        variables = function(*map(swap, loops.arguments(values)), locals)
         return Outcome(named(variables), leftovers=variables)
 
     def run_compiled(values: Mapping[str, Any], swap: Swap) -> Outcome:
@@ -44,7 +43,7 @@ def python_reference(loops: Loops) -> Reference:
         file = f"<kernelkit reference {hash(text):x}>"
         linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
         function = interruptible(swap(_function(loops, ast.parse(text), file)))
-        result = function(*(values[name] for name in loops.parameters))
+        result = function(*loops.arguments(values))
         return Outcome(named(loops.carried_values(result)))
 
     return Reference(NUMPY, run, run_compiled, lambda result: named(loops.carried_values(result)))
@@ -77,7 +76,9 @@ def committed_variables(loops: Loops, checked: Checked, options: Options) -> dic
     leftovers = {
         name: _shared(found[name], twins, carried) for name in loops.leftovers if name in found
     }
-    return leftovers | carried
+    # A compiled variable has one type. Python's `best = np.inf` may have ended as an integer.
+    equal = [n for n, value in carried.items() if is_number(value) and found.get(n) == value]
+    return leftovers | carried | {name: found[name] for name in equal}
 
 
 def _shared(value: Any, twins: Mapping[str, Any], carried: Mapping[str, Any]) -> Any:
@@ -92,8 +93,7 @@ def _worked_out(loops: Loops, options: Options) -> dict[str, Any]:
     """The leftovers with no Python run to take them from: a second program that is not shown."""
     leftovers = translate_leftovers(loops, loops.leftovers)
     if leftovers.has_arrays:
-        values = loops.translation.values
-        arrays = [name for name in loops.carried if isinstance(values[name], np.ndarray)]
+        arrays = [name for name in loops.carried if name in arrays_in(loops.translation.values)]
         leftovers = translate_leftovers(loops, [*loops.leftovers, *arrays])
     cut = only_result(leftovers.translation)
     copies = Copies.of(cut.values if written_inputs(cut.program) else {})

@@ -41,6 +41,8 @@ class CellRun:
         self._sequels: list[list[Loop]] = []  # each loop, and those that follow it directly
         self._done_early = 0  # how many of the next loops have run with an earlier one
         self._kernels: list[str] = []
+        self._first_driver: Loop | None = None
+        self._refusal: CompileError | None = None
 
     def run(self) -> Any:
         """Gives the value that the cell displays."""
@@ -82,6 +84,8 @@ class CellRun:
             else:
                 code = compiler(ast.Module([node], []), self._text.file, "exec")
             value = eval(code, self._namespace)
+            if self._refusal:  # the cell's own `except` caught it, and the loop has not run
+                raise self._refusal
             self._record.end_statement()
             if self._flags.report and (report := self._record.report()).lowerings:
                 self._store(report)  # for the cell's own later statements
@@ -118,11 +122,20 @@ class CellRun:
         together = list(itertools.takewhile(self._is_compiled, self._sequels[position]))
         if together:
             try:
-                self._record.run_loops(self._translated(together))
-            except UnboundLocalError:  # nothing has changed, and the notebook may have the value
-                self._record.run_loops(self._translated(together, loops_run=False))
+                self._run_loops(together)
+            except CompileError as error:
+                self._refusal = error
+                raise
             self._done_early = len(together) - 1
+        else:
+            self._first_driver = self._first_driver or self._sequels[position][0]
         return not together
+
+    def _run_loops(self, loops: list[Loop]) -> None:
+        try:
+            self._record.run_loops(self._translated(loops))
+        except UnboundLocalError:  # nothing has changed, and the notebook may have the value
+            self._record.run_loops(self._translated(loops, loops_run=False))
 
     def _is_compiled(self, loop: Loop) -> bool:
         scope = Scope(self._namespace)
@@ -165,6 +178,11 @@ class CellRun:
             display({"text/plain": self._nothing_ran()}, raw=True)
 
     def _nothing_ran(self) -> str:
+        if self._first_driver and not self._kernels:
+            return (
+                f"Nothing was compiled: the loop on line {self._first_driver.lineno} ran as "
+                "Python, like any that only prints, plots or launches kernels."
+            )
         if not self._kernels:
             return "Nothing was compiled: this cell has no loop that computes, and calls no kernel."
         names = ", ".join(dict.fromkeys(self._kernels))

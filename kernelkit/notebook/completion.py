@@ -18,7 +18,7 @@ from kernelkit.passes.pipeline import PIPELINE
 
 _VALUES: dict[str, Iterable[str]] = {
     "--target": TARGETS,
-    "--arch": ("basic", "sm_75", "sm_80", "sm_86", "sm_89", "sm_90"),
+    "--arch": ("auto", "basic", "sm_75", "sm_80", "sm_86", "sm_89", "sm_90"),
     "--skip": PIPELINE,
 }
 

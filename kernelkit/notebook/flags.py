@@ -17,7 +17,7 @@ from kernelkit.options import TARGETS, Options
 OPTIONS = tuple(field.name for field in fields(Options))
 _OPTION_HELP = {
     "target": ("WHERE", f"where kernels run: {', '.join(TARGETS)}"),
-    "arch": ("GPU", "the GPU to compile for, such as sm_80, or basic"),
+    "arch": ("GPU", "the GPU to compile for, such as sm_80; or basic; or auto, the one present"),
     "skip": ("PASS,PASS", "passes to leave out"),
     "block": ("X,Y,Z", "threads per block, such as 256 or 16,16"),
 }

@@ -265,3 +265,65 @@ def test_a_cell_does_not_keep_arrays_alive(notebook, flags):
     array = weakref.ref(notebook.variables.pop("y"))
     gc.collect()
     assert array() is None
+
+
+def test_powers_that_cancel_are_not_a_wrong_result(notebook):
+    notebook.define(x=1 + np.linspace(-1e-4, 1e-4, 200), out=np.zeros(200))
+    body = "for i in range(200):\n    t = x[i]\n    out[i] = t**3 - 3*t**2 + 3*t - 1"
+    assert notebook.magic(body).report_text.startswith("✓ Matches NumPy")
+
+
+@pytest.mark.parametrize("flags", ["", "--no-check"])
+@pytest.mark.parametrize(("first", "dtype"), [(0.0, float), (0, np.float32), (0, np.uint8)])
+def test_a_total_keeps_its_name_in_the_source(notebook, first, dtype, flags):
+    body, x = "for v in x:\n    total += v", np.arange(5, dtype=dtype)
+    notebook.assert_as_python(body, f"--report report {flags}", x=x, total=first)
+    source = notebook["report"].lowering.source
+    assert "def compute_total(x, first_total):" in source
+    assert "total_2" not in source
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "total = 0\nfor i in range(0):\n    total += x[i]",
+        "least = np.inf\nfor k in counts:\n    least = min(least, k)",
+    ],
+)
+def test_a_carried_number_ends_with_the_type_that_python_gives_it(notebook, body):
+    notebook.assert_as_python(body, counts=np.array([3, 1, 2]), **vectors())
+
+
+@pytest.mark.parametrize("bits", [65, 20_000])
+def test_an_integer_that_outgrows_64_bits_is_explained(notebook, bits):
+    output = notebook.fail(f"power = 1\nfor i in range({bits - 1}):\n    power *= 2")
+    assert f"an integer of {bits:,} bits. Compiled code has 64" in output.error.reason
+
+
+@pytest.mark.parametrize(
+    ("items", "way_out"),
+    [
+        ("tqdm(range(5))", "no progress bar"),
+        ("enumerate(tqdm(x))", "no progress bar"),
+        ("trange(5)", "no progress bar"),
+        ("product(range(5), range(5))", "one `for` inside another"),
+        ("list(range(5))", "the range or the array itself"),
+    ],
+)
+def test_a_wrapper_round_a_range_is_named_in_the_refusal(notebook, items, way_out):
+    notebook.define(**vectors())
+    notebook.run("from itertools import product\nfrom tqdm import tqdm, trange")
+    error = notebook.fail(f"for item in {items}:\n    y[0] = 1").error
+    assert error.line == 2
+    assert way_out in error.reason
+
+
+def test_an_except_cannot_hide_that_a_loop_was_refused(notebook):
+    notebook.define(**vectors())
+    body = "try:\n    for i in range(5):\n        y[i] = len(str(i))\nexcept Exception:\n    pass"
+    assert notebook.fail(body).error.line == 4
+
+
+def test_a_loop_that_ran_as_python_is_pointed_out(notebook):
+    output = notebook.magic("n = 2\nfor i in range(n):\n    print(i)")
+    assert "the loop on line 3 ran as Python" in output.report_text
