@@ -1,5 +1,7 @@
 """Plain loops from end to end: their results, their launches, and what a GPU would get."""
 
+import cmath
+import math
 import os
 import pickle
 import subprocess
@@ -11,7 +13,7 @@ import pytest
 
 import kernelkit as kk
 from tests.frontend.samples import SAMPLES, Random
-from tests.support import assert_same
+from tests.support import assert_same, define
 
 needs_toolkit = pytest.mark.skipif(not find_spec("numba_cuda"), reason="needs numba-cuda")
 
@@ -81,6 +83,62 @@ def trade(a, b):
     return a
 
 
+def has_no_factor(n):
+    if n < 2:
+        return False
+    for factor in range(2, n):  # noqa: SIM110
+        if n % factor == 0:
+            return False
+    return True
+
+
+def mark_primes(numbers, out):
+    for i in range(len(numbers)):
+        out[i] = has_no_factor(numbers[i])
+
+
+def signum(numbers):
+    for i, n in enumerate(numbers):
+        if n < 0:
+            sign = -1
+        elif n == 0:
+            sign = 0
+        elif n > 0:
+            sign = 1
+        numbers[i] = sign
+
+
+def doubling_scan(a):
+    b, gap = a.copy(), 1
+    while gap < len(a):
+        for i in range(len(a)):
+            b[i] = a[i] + a[i - gap] if i >= gap else a[i]
+        a, b, gap = b, a, 2 * gap
+    return a
+
+
+def follow_twice(links, places):
+    turns = 0
+    while turns < 2:
+        for i in range(len(places)):
+            places[i] = links[places[i]]
+        turns += 1
+
+
+def to_polar(points):
+    radius, angle = np.empty(len(points)), np.empty(len(points))
+    for i, (x, y) in enumerate(points):
+        radius[i], angle[i] = math.hypot(x, y), math.atan2(y, x)
+    return radius, angle
+
+
+def fourier(x, out):
+    n = len(x)
+    for k in range(n):
+        for t in range(n):
+            out[k] += x[t] * cmath.exp(-2j * math.pi * k * t / n)
+
+
 def twice(array):
     return array, array
 
@@ -98,6 +156,12 @@ CASES = {
     "rows in order": (accumulate_down, lambda: (data("f8", 4, 50),), 3, 2),
     "gather": (look_up, lambda: (data("f4", 9), data("i8", 60), data("f4", 60)), 1, 6),
     "scatter": (scatter, lambda: (data("f4", 60), data("i8", 60), data("f4", 9)), 0, 0),
+    "return in a loop": (mark_primes, lambda: (np.arange(40), data("?", 40)), 1, 3),
+    "elif with no else": (signum, lambda: (data("i8", 40),), 1, 2),
+    "doubling gap": (doubling_scan, lambda: (data("i8", 40),), 6, 4),
+    "flags in a while": (follow_twice, lambda: (data("i8", 9), data("i8", 40)), 2, 5),
+    "unpacked rows": (to_polar, lambda: (data("f8", 40, 2),), 1, 3),
+    "complex division": (fourier, lambda: (data("f8", 40), np.zeros(40, complex)), 1, 3),
     "names": (clashing_names, lambda: (data("f4", 20), 2.0, 20, data("f4", 20)), 1, 3),
 }
 each_case = pytest.mark.parametrize("case", CASES)
@@ -160,6 +224,75 @@ def test_a_python_float_does_not_bring_float64_into_a_float32_kernel():
     ptx = kk.kernel(axpy).lower(*CASES["ragged"][1]()).ptx()
     assert ".f32" in ptx
     assert ".f64" not in ptx
+
+
+@needs_toolkit
+@pytest.mark.parametrize(
+    "factor",
+    ["0.5 * i", "i / 4", "0.1 if i % 3 else scale", "(0.1, scale)[i % 2]", "-math.exp(x[i])"],
+)
+def test_nor_does_one_that_a_thread_only_rounds(factor):
+    function = define(f"""
+        def scaled(x, scale):
+            for i in range(len(x)):
+                factor = {factor}
+                x[i] *= factor
+    """)
+    kernel = kk.kernel(function)
+    assert ".f64" not in kernel.lower(data("f4", 40), 0.3).ptx()
+    assert kernel.check(data("f4", 40), 0.3).ok
+
+
+def test_python_floats_keep_their_digits_until_the_last_operation():
+    function = define("""
+        def small_change(x):
+            for i in range(len(x)):
+                grown = math.exp(x[i])
+                x[i] = grown - 1
+    """)
+    x = np.full(40, 1e-9, np.float32)
+    kk.kernel(function)(x)
+    np.testing.assert_allclose(x, 1e-9, rtol=1e-6)
+
+
+def sieve(n):
+    is_prime = np.ones(n, bool)
+    for i in range(2, n):
+        for j in range(i * i, n, i):
+            is_prime[j] = False
+    return is_prime
+
+
+def last_corner(a):
+    for i in range(a.shape[0]):
+        for j in range(a.shape[1]):
+            a[i, j] = i
+    return i, j
+
+
+@pytest.mark.parametrize(
+    ("function", "args", "has", "lacks"),
+    [
+        (flip, (np.ones((3, 3)), np.ones((3, 3))), '("out", out, a.shape[0] - 1, axis=1)', "raise"),
+        (sieve, (99,), "if j < n:", "i == 0"),
+        (last_corner, (np.ones((3, 3)),), "j = cuda.blockIdx.x", "_index"),
+        (to_polar, (np.ones((3, 2)),), "return radius, angle", "faults"),
+    ],
+)
+def test_the_source_reads_as_a_person_would_write_it(function, args, has, lacks):
+    source = kk.kernel(function).lower(*args).source.partition("def assume")[0]
+    assert has in source
+    assert lacks not in source
+
+
+def test_a_check_that_the_host_took_over_still_raises():
+    with pytest.raises(ValueError, match="expected 2 values"):
+        kk.kernel(to_polar)(np.ones((40, 3)))
+
+
+def test_a_bad_index_is_raised_after_a_counted_while_loop():
+    with pytest.raises(IndexError, match=r"links\[places\[i\]\] is out of bounds"):
+        kk.kernel(follow_twice)(np.array([5, 1]), np.zeros(40, int))
 
 
 SIMULATE = """

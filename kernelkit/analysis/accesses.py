@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from kernelkit.ir.arithmetic import Linear
 from kernelkit.ir.nodes import (
     Array,
-    Cast,
     Expr,
     For,
     Load,
@@ -16,8 +15,8 @@ from kernelkit.ir.nodes import (
     Range,
     Var,
 )
-from kernelkit.ir.printing import text
-from kernelkit.ir.walk import subexpressions, with_operands
+from kernelkit.ir.printing import as_written
+from kernelkit.ir.walk import subexpressions
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Access:
     is_update: bool = False  # one half of reading an element and then writing it: `a[k] += 1`
 
     def __str__(self) -> str:
-        return text(_without_integer_casts(self.spelled))
+        return as_written(self.spelled)
 
 
 @dataclass(frozen=True)
@@ -77,13 +76,6 @@ class Accesses:
                 return bool(self.mysteries(self.inner[var].start))
             case moving:
                 return moving == [self.loop.index]
-
-
-def _without_integer_casts(expr: Expr) -> Expr:
-    """The front end adds most of them, so the user would not know the text with them in."""
-    if isinstance(expr, Cast) and expr.type.is_integer and expr.value.type.is_integer:
-        return _without_integer_casts(expr.value)
-    return with_operands(expr, _without_integer_casts)
 
 
 def contents_of(array: Array) -> str:

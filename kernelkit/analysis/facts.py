@@ -43,7 +43,7 @@ from kernelkit.ir.nodes import (
 from kernelkit.ir.ops import Op
 from kernelkit.ir.program import Program
 from kernelkit.ir.types import BOOL
-from kernelkit.ir.walk import statements, subexpressions
+from kernelkit.ir.walk import size_of, statements
 
 __all__ = ["Facts", "facts_and_fixed_inputs", "facts_before", "fixed_inputs"]
 
@@ -150,7 +150,7 @@ class _Walk:
         if not any(fact.is_definition for side in sides for fact in side):
             return common
         conditions = [[fact.condition for fact in side] for side in sides]
-        size = sum(1 for _ in subexpressions(*itertools.chain(*conditions)))
+        size = size_of(*itertools.chain(*conditions))
         return common.also(any_of(map(all_of, conditions))) if size <= LARGEST_CHOICE else common
 
     def _bind(self, bind: Bind, facts: Facts) -> Facts:

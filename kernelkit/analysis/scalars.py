@@ -74,19 +74,20 @@ def _cases(
     varying = {loop.index.name, *assigned(loop.body)}
     varying |= {stmt.index.name for stmt in statements(loop.body) if isinstance(stmt, For | Map)}
     gates: dict[int, Expr] = {}
-    proved = set()
+    proved: dict[int, bool] = {}  # such as the last test of `if n < 0 ... elif n >= 0`
     for stmt in statements(loop.body):
         if (gate := _gate(stmt)) is None or name not in assigned((stmt,)):
             continue
         if not reads_memory(gate) and names_in(gate).isdisjoint(varying):
             gates[stmt.origin] = gate
-        elif not isinstance(stmt, If) and facts[stmt.origin].proves(gate):
-            proved.add(stmt.origin)
+        elif facts[stmt.origin].proves(gate):
+            proved[stmt.origin] = True
     switches = list(dict.fromkeys(gates.values()))[:MOST_SWITCHES]
     for settings in itertools.product((True, False), repeat=len(switches)):
         setting = dict(zip(switches, settings, strict=True))
         is_open = {origin: setting[gate] for origin, gate in gates.items() if gate in setting}
-        entered = proved | {origin for origin in is_open if is_open[origin]}
+        is_open |= proved
+        entered = {origin for origin in is_open if is_open[origin]}
         yield _specialised(loop.body, is_open), entered
 
 

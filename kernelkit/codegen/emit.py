@@ -32,7 +32,8 @@ def emit(program: Program, values: Mapping[str, Any]) -> Module:
     dialect = PythonDialect(scope)
     writer = HostWriter(dialect, program)
     opening = preamble(program, captured, dialect)
-    opening += [Line("")] * bool(opening and program.body)
+    if opening and program.body:
+        opening.append(Line(""))
     parameters = list(_parameters(program.signature, scope))
     host = writer.function(program.name, parameters, program.body, opening)
     constants = [

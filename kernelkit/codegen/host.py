@@ -6,16 +6,41 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from kernelkit.codegen.kernels import Kernel, kernel_of
-from kernelkit.codegen.lines import Line, called, tuple_text
+from kernelkit.codegen.lines import Line, called, quoted, tuple_text
 from kernelkit.codegen.literals import dtype_text
 from kernelkit.codegen.loops import HostLoop, host_liveness, host_loop, pieces
+from kernelkit.codegen.scope import Helper
 from kernelkit.codegen.statements import Writer, order_of
 from kernelkit.ir.aliases import family
 from kernelkit.ir.arithmetic import integer
+from kernelkit.ir.index_checks import checked_index
 from kernelkit.ir.liveness import Liveness
-from kernelkit.ir.nodes import Alloc, Array, Block, Launch, Load, Space, Stmt, Transfer, Var
+from kernelkit.ir.nodes import (
+    Alloc,
+    Array,
+    Block,
+    Dim,
+    Expr,
+    Launch,
+    Load,
+    Space,
+    Stmt,
+    Transfer,
+    Var,
+)
 from kernelkit.ir.program import Program
 from kernelkit.ir.walk import expressions, subexpressions
+
+_CHECK_INDEX = Helper(
+    "check_index",
+    """
+def {name}(name, array, index, axis=0):
+    size = array.shape[axis]
+    if not -size <= index < size:
+        where = f"axis {{axis}} of {{name}}, which has size {{size}}"
+        raise {IndexError}(f"index {{index}} is out of bounds for {{where}}")
+""",
+)
 
 
 @dataclass
@@ -46,6 +71,8 @@ class HostWriter(Writer):
                 return self._launch(stmt)
             case Transfer(array):
                 return self.line(stmt, self._transfer(stmt), array.name)
+        if checked := checked_index(stmt):
+            return self.line(stmt, self._check_index(*checked))
         return super().statement(stmt)
 
     def line(self, stmt: Stmt, text: str, copies: str | None = None) -> list[Line]:
@@ -61,6 +88,12 @@ class HostWriter(Writer):
             return self.numpy_allocation(alloc, order)
         arguments = [self.shape(alloc.shape), f"dtype={dtype_text(alloc.array.dtype, scope)}"]
         return f"{scope['cuda']}.device_array({', '.join(arguments + order)})"
+
+    def _check_index(self, index: Expr, axis: Dim) -> str:
+        name = axis.array.name
+        arguments = [quoted(name), name, self.dialect.text(index)]
+        arguments += [f"axis={axis.axis}"] if axis.array.ndim > 1 else []
+        return called(self.dialect.scope.helper(_CHECK_INDEX), arguments)
 
     def _transfer(self, transfer: Transfer) -> str:
         scope, name = self.dialect.scope, transfer.array.name

@@ -20,10 +20,9 @@ from kernelkit.codegen.statements import (
     Writer,
     has_fixed_message,
     in_users_order,
-    opposite,
     order_of,
 )
-from kernelkit.ir.arithmetic import FALSE, compare, integer
+from kernelkit.ir.arithmetic import FALSE, compare, integer, opposite
 from kernelkit.ir.jumps import jumps_out, placeholders
 from kernelkit.ir.liveness import Liveness, live_in
 from kernelkit.ir.nodes import (

@@ -176,7 +176,7 @@ class NumbaDialect(Dialect):
     def _of_complex(self, expr: Apply) -> ast.expr:
         match expr.op, expr.args:
             case Op.DIV, _:
-                return self._helper("divide", expr)
+                return self._helper("python_divide" if expr.type.weak else "divide", expr)
             case Op.POW, (Var() as z, Const(2)):
                 return operation(Op.MUL, [self.tree(z), self.tree(z)])
             case Op.POW, (_, exponent):

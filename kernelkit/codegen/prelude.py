@@ -101,6 +101,11 @@ def {name}(a, b):
     real, imag = a.real + a.imag * ratio, a.imag - a.real * ratio
     return {complex}(real * scale, imag * scale)
 """,
+    "python_divide": """
+def {name}(a, b):
+    # Python divides where NumPy multiplies by a reciprocal, and the last bits differ.
+    return {complex}(a) / {complex}(b) if b != 0 else {divide}(a, b)
+""",
     "complex_power": """
 def {name}(base, exponent):
     # As in NumPy, small whole exponents multiply.
@@ -118,7 +123,7 @@ def {name}(base, exponent):
 def arithmetic_helper(name: str, type: Scalar, on_device: bool) -> Helper:
     text, decorator = _TEXTS[name], ON_DEVICE if on_device else ON_HOST
     name = name if on_device else f"host_{name}"
-    if "{T}" not in text and "{F}" not in text:
+    if not any(word in text for word in ("{T}", "{F}", "{divide}")):  # one serves all types
         return Helper(name, text, decorator)
     fields: dict[str, str | Helper] = {"T": type.dtype.name, "bits": str(8 * type.dtype.itemsize)}
     if type.is_inexact:
@@ -130,8 +135,15 @@ def arithmetic_helper(name: str, type: Scalar, on_device: bool) -> Helper:
     return Helper(f"{name}_{type.dtype.name}", text, decorator, tuple(fields.items()))
 
 
-# In plain Python these two raise an error where a GPU gives a value.
+# In plain Python these raise an error where a GPU gives a value.
 
+DIVIDE = Helper(
+    "divide",
+    """
+def {name}(a, b):
+    return a / b if b else {complex}({np}.divide(a, b))
+""",
+)
 GAMMA = Helper(
     "gamma",
     """

@@ -6,12 +6,12 @@ import ast
 
 from kernelkit.codegen.dialect import Dialect, Fit, Spelled, conjugated
 from kernelkit.codegen.literals import type_text
-from kernelkit.codegen.prelude import GAMMA, LGAMMA
+from kernelkit.codegen.prelude import DIVIDE, GAMMA, LGAMMA
 from kernelkit.ir.arithmetic import constant
 from kernelkit.ir.nodes import Apply, Array, Cast, Const, Expr, Space
 from kernelkit.ir.ops import Op
 from kernelkit.ir.syntax import BINARY, BOOLEAN, COMPARE, UNARY, call, operation, parsed
-from kernelkit.ir.types import INT, Scalar
+from kernelkit.ir.types import COMPLEX, INT, Scalar
 
 _OPERATORS = frozenset({*BINARY, *COMPARE, *UNARY, *BOOLEAN, Op.REAL, Op.IMAG})
 _BUILTINS = frozenset({Op.ABS, Op.MIN, Op.MAX, Op.COMPLEX})
@@ -56,6 +56,8 @@ class PythonDialect(Dialect):
         if op in _OPERATORS and not (all(weak) and _may_raise(expr)):
             tree = operation(op, args)
             gives_python |= op is Op.NOT
+        elif op is Op.DIV and expr.type == COMPLEX:  # NumPy's would round differently
+            tree = call(self.scope.helper(DIVIDE), *args)
         elif op in _BUILTINS:
             tree = call(self.scope[op.name.lower()], *args)
             gives_python |= op is Op.COMPLEX

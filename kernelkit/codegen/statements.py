@@ -10,11 +10,10 @@ from dataclasses import dataclass
 from kernelkit.codegen.dialect import Dialect, Fit
 from kernelkit.codegen.lines import Line, called, comment, indented, plain, quoted, tuple_text
 from kernelkit.codegen.literals import dtype_text
-from kernelkit.ir.arithmetic import FALSE, all_of, negated, shape_of
+from kernelkit.ir.arithmetic import FALSE, opposite, shape_of
 from kernelkit.ir.evaluate import convert
 from kernelkit.ir.nodes import (
     Alloc,
-    Apply,
     Array,
     Assign,
     Bind,
@@ -36,7 +35,6 @@ from kernelkit.ir.nodes import (
     View,
     While,
 )
-from kernelkit.ir.ops import Op
 from kernelkit.ir.printing import assignment, headline, range_arguments, result_text
 from kernelkit.ir.program import Program
 from kernelkit.ir.verify import InvalidProgram
@@ -152,13 +150,6 @@ class Writer(ABC):
                 arguments.append(ast.unparse(dialect.tree(fill, Fit.STORABLE)))
         arguments += (dtype_text(alloc.array.dtype, scope), *options)
         return f"{scope['np']}.{function}({', '.join(arguments)})"
-
-
-def opposite(condition: Expr) -> Expr:
-    """`not (a <= 0 or a <= b)` reads better as `a > 0 and a > b`."""
-    if isinstance(condition, Apply) and condition.op is Op.OR:
-        return all_of(map(opposite, condition.args))
-    return negated(condition)
 
 
 def has_fixed_message(check: Check) -> bool:

@@ -20,10 +20,19 @@ from kernelkit.frontend.functions import SCALAR_FUNCTIONS, Calling, Rule, conver
 from kernelkit.frontend.outside import constant_value
 from kernelkit.frontend.promotion import cast, ufunc
 from kernelkit.frontend.source import Definition, definition_of, plain_function, plain_method
-from kernelkit.frontend.values import ELEMENTWISE, NONE, Method, Static, Value, describe, scalar
+from kernelkit.frontend.values import (
+    ELEMENTWISE,
+    NONE,
+    Method,
+    Static,
+    Value,
+    describe,
+    names_of,
+    scalar,
+)
 from kernelkit.frontend.webs import Assignment, merged
 from kernelkit.ir.jumps import placeholders, without_jumps
-from kernelkit.ir.liveness import live_in
+from kernelkit.ir.liveness import NOTHING, Live, live_in
 from kernelkit.ir.nodes import Block, Const, Dim, Return, Var, View
 from kernelkit.ir.ops import Op
 from kernelkit.ir.types import BOOL, Scalar
@@ -158,7 +167,7 @@ def _inline(
         result = _run(frame)
     jumps = [jump for jump, _ in frame.returns]
     block = without_jumps(tuple(body), jumps, lambda: Var(builder.names.fresh("done"), BOOL))
-    builder.emit(*opening(block), *block)
+    builder.emit(*opening(block, read_later=names_of(result)), *block)
     builder.unnamed = builder.unnamed if len(block) == 1 else None
     return result
 
@@ -196,7 +205,7 @@ def _run(frame: Frame) -> Value:
     return frame.slot(results[0])
 
 
-def opening(block: Block, given: Collection[str] = ()) -> Block:
+def opening(block: Block, given: Collection[str] = (), read_later: Live = NOTHING) -> Block:
     """Zeros for the names that may be read unset. For a marker, zero says just that."""
-    exposed = live_in(block).difference(given)
+    exposed = live_in(block, read_later).difference(given)
     return placeholders(target for name, target in assigned(block).items() if name in exposed)

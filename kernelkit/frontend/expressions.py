@@ -172,9 +172,9 @@ def _chain(
     """`a < b < c` is `a < b and b < c`, with `b` evaluated once."""
     builder = frame.builder
     first, middle = builder.in_order([left, partial(expression, frame, others[0])])
-    if len(others) == 1:
-        return comparison(builder, operators[0], first, middle)
     test = comparison(builder, operators[0], first, middle)
+    if len(others) == 1:
+        return test
     rest = partial(_chain, frame, lambda: middle, operators[1:], others[1:])
     return _short_circuit(frame, True, [lambda: test, rest])
 

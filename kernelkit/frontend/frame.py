@@ -168,7 +168,8 @@ class Frame:
         self.move(slot, value)
         if (self.path, name) in webs.marked:
             variants = self.variants.setdefault(name, [])
-            variants += [slot] * (slot not in variants)
+            if slot not in variants:
+                variants.append(slot)
             self.builder.emit(Assign(self.marker(name), integer(variants.index(slot) + 1)))
 
     def move(self, slot: Value, value: Value) -> None:

@@ -107,7 +107,8 @@ class Outside:
     def argument(self, name: str, value: Any, is_rebound: bool = False) -> Value:
         if isinstance(value, list):
             raise CompileError(f"`{name}` is a list. Convert it with np.array({name}).")
-        self._rebound.update([name] * is_rebound)
+        if is_rebound:
+            self._rebound.add(name)
         return self._input(name, value, is_global=False)
 
     def captured(self, key: Hashable, read: Reader, name: Callable[[], str]) -> Value:

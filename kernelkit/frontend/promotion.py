@@ -15,12 +15,13 @@ import numpy as np
 from kernelkit.errors import CompileError
 from kernelkit.ir.arithmetic import all_of, any_of, constant, zero
 from kernelkit.ir.evaluate import convert, value_at
-from kernelkit.ir.nodes import Apply, Cast, Const, Expr
+from kernelkit.ir.nodes import Apply, Cast, Const, Expr, Pick, Select
 from kernelkit.ir.ops import COMPARISONS, MATH_FUNCTIONS, Op
 from kernelkit.ir.types import BOOL, DTYPES, FLOAT, INT, WEAK_TYPES, Number, Scalar
 
 INT64, UINT64, FLOAT32 = (Scalar(np.dtype(name)) for name in ("int64", "uint64", "float32"))
 SMALL_POWERS = range(9)  # computed by multiplying, so the exponent stays an integer
+_SCALES = frozenset(2.0**power for power in range(-32, 33))  # these change only a float's exponent
 _PYTHON_OPERATORS: dict[Op, Any] = {
     Op.DIV: operator.truediv,
     Op.BITAND: operator.and_,
@@ -48,14 +49,48 @@ def cast(expr: Expr, type: Scalar) -> Expr:
             return Apply(Op.NE, (expr, zero(expr.type)), type)
         case Cast(original) if _is_lossless(original.type, expr.type):
             return cast(original, type)
-        # `math.exp` of a float32 works in float64. Stored as a float32, it need not.
-        case Apply(op, args) if op in MATH_FUNCTIONS and (type, expr.type) == (FLOAT32, FLOAT):
-            if all(isinstance(arg, Cast) and arg.value.type == FLOAT32 for arg in args):
-                return Apply(op, tuple(cast(arg, FLOAT32) for arg in args), FLOAT32)
+        case _ if (expr.type, type) == (FLOAT, FLOAT32):
+            return _in_float32(expr) or Cast(expr, type)
         # A float that does not fit has no defined value; an int64 wraps.
         case _ if expr.type.kind == "f" and type.is_integer and type.dtype.itemsize < 4:
             return Cast(Cast(expr, INT), type)
     return Cast(expr, type)
+
+
+def _in_float32(expr: Expr) -> Expr | None:
+    """A Python float that is about to be rounded, computed with no float64 on the way.
+
+    Only the last operation can go without: rounding any earlier would change the answer.
+    """
+    match expr:
+        case Select(condition, then, otherwise):
+            return Select(condition, cast(then, FLOAT32), cast(otherwise, FLOAT32), FLOAT32)
+        case Pick(choices, position):
+            return Pick(tuple(cast(choice, FLOAT32) for choice in choices), position, FLOAT32)
+        case Apply(Op.NEG | Op.ABS as op, (operand,)) if operand.type == FLOAT:
+            return Apply(op, (cast(operand, FLOAT32),), FLOAT32)
+        case Cast(whole) if whole.type.is_integer:
+            return Cast(whole, FLOAT32)
+        case Apply(op, args) if _rounds_once(op, args):
+            return Apply(op, tuple(cast(arg, FLOAT32) for arg in args), FLOAT32)
+    return None
+
+
+def _rounds_once(op: Op, args: Sequence[Expr]) -> bool:
+    """Whether float32 operands lose nothing, as in `math.exp(x[i])` and `0.5 * i`."""
+    match op, args:
+        case (Op.MUL, (Const(by), Cast(i))) | (Op.MUL | Op.DIV, (Cast(i), Const(by))) if (
+            i.type.is_integer
+        ):
+            return abs(by) in _SCALES
+    is_arithmetic = op in (Op.ADD, Op.SUB, Op.MUL, Op.DIV)
+    return (is_arithmetic or op in MATH_FUNCTIONS) and all(map(_is_a_float32, args))
+
+
+def _is_a_float32(expr: Expr) -> bool:
+    if isinstance(expr, Const):
+        return bool(convert(expr.value, FLOAT32).item() == expr.value)
+    return isinstance(expr, Cast) and expr.value.type == FLOAT32
 
 
 def _is_lossless(source: Scalar, target: Scalar) -> bool:
@@ -139,10 +174,15 @@ def python_operator(op: Op, *args: Expr) -> Expr:
         raise CompileError("complex numbers have no `//` or `%`. Take `.real` or `abs()` first.")
     if type == BOOL and op not in (Op.BITAND, Op.BITOR, Op.BITXOR):
         type = INT
-    if type == INT and (op is Op.DIV or (op is Op.POW and (constant(args[1]) or 0) < 0)):
+    if type == INT and (op is Op.DIV or (op is Op.POW and _has_minus_sign(args[1]))):
         type = FLOAT
     result = BOOL if op in COMPARISONS else FLOAT if op is Op.ABS and type.kind == "c" else type
     return _apply(op, args, [type] * len(args), result)
+
+
+def _has_minus_sign(exponent: Expr) -> bool:
+    """`2 ** -i` is meant as a float. Where Python makes it an integer, the value is the same."""
+    return (isinstance(exponent, Apply) and exponent.op is Op.NEG) or (constant(exponent) or 0) < 0
 
 
 def _folded(op: Op, args: Sequence[Expr]) -> Const | None:

@@ -60,6 +60,9 @@ def _statement(frame: Frame, node: ast.stmt) -> None:
             pass
         case ast.Expr(value):
             expression(frame, value)
+        case ast.Assign([ast.Tuple(left)], ast.Tuple(right)) if _are_new(frame, left, right):
+            for target, value in zip(left, right, strict=True):
+                assign(frame, target, expression(frame, value))
         case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value):
             assign(frame, target, expression(frame, value))
         case ast.Assign(targets, value):
@@ -96,6 +99,15 @@ def _statement(frame: Frame, node: ast.stmt) -> None:
             _import(frame, node)
         case _:
             raise unsupported(node)
+
+
+def _are_new(frame: Frame, targets: list[ast.expr], values: list[ast.expr]) -> bool:
+    """Whether `a, b = x, y` may be done one name at a time, which names a new array after each."""
+    names = {target.id for target in targets if isinstance(target, ast.Name)}
+    parts = [part for value in values for part in ast.walk(value)]
+    in_use = {*(frame.reaching or ()), *(part.id for part in parts if isinstance(part, ast.Name))}
+    is_spread = any(isinstance(value, ast.Starred) for value in values)
+    return len(names) == len(targets) == len(values) and not is_spread and not names & in_use
 
 
 def _jump(frame: Frame, jump: Stmt) -> None:
@@ -153,7 +165,7 @@ def _for(frame: Frame, node: ast.For) -> None:
     builder = frame.builder
     items = iteration(frame, node.iter)
     counter = _counter(frame, node.target, items)
-    hint = counter.id if counter else "position"
+    hint = counter.id if counter else _index_hint(node.target)
     name = frame.ir_name(hint, ("index", frame.open_indices.count(hint)))
     index = Var(name, INT)
     with _looping(frame, node) as exits, builder.nested() as body:
@@ -164,6 +176,10 @@ def _for(frame: Frame, node: ast.For) -> None:
         statements(frame, node.body)
         frame.open_indices.pop()
     builder.emit(For(index, items.range, tuple(body), items.promised))
+
+
+def _index_hint(target: ast.expr) -> str:
+    return f"{target.id}_index" if isinstance(target, ast.Name) else "position"
 
 
 def _counter(frame: Frame, target: ast.expr, items: Iteration) -> ast.Name | None:
@@ -229,8 +245,9 @@ def _message(frame: Frame, node: ast.expr) -> Iterator[str | Expr]:
 
 def _raise(frame: Frame, node: ast.Raise, kind: Value) -> None:
     error = kind.value if isinstance(kind, Static) else None
-    is_builtin = isinstance(error, type) and error.__module__ == "builtins"
-    if not (is_builtin and isinstance(error, type) and issubclass(error, Exception)):
+    if not (isinstance(error, type) and issubclass(error, Exception)):
+        raise unsupported(node)
+    if error.__module__ != "builtins":
         raise unsupported(node)
     arguments = node.exc.args if isinstance(node.exc, ast.Call) else []
     frame.builder.require(FALSE, error, *(part for a in arguments for part in _message(frame, a)))

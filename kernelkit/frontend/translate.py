@@ -15,6 +15,7 @@ from kernelkit.errors import CompileError, Span
 from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.calls import opening
 from kernelkit.frontend.frame import Frame
+from kernelkit.frontend.indices import with_users_indices
 from kernelkit.frontend.outside import Dependency, is_column_major
 from kernelkit.frontend.source import Definition, definition_of, syntax_of
 from kernelkit.frontend.statements import statements
@@ -93,7 +94,7 @@ def settled(
 
 def finished(frame: Frame, signature: inspect.Signature) -> Translation:
     builder, outside = frame.builder, frame.builder.outside
-    body = (*outside.aliases, *builder.block)
+    body = with_users_indices((*outside.aliases, *builder.block), outside.values, builder.names)
     body = (*opening(body, given=outside.values), *body)
     inputs = tuple(outside.inputs)
     transposed = {name for name, value in outside.values.items() if _is_transposed(value)}

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 from kernelkit.errors import CompileError
 from kernelkit.ir.nodes import Expr, View
+from kernelkit.ir.walk import names_in
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,16 @@ def scalar(value: Value) -> Expr:
     if isinstance(value, View):
         raise CompileError(f"operations on a whole array are not supported. {ELEMENTWISE}")
     raise CompileError(f"this needs a number, not {describe(value)}. Pass a number instead.")
+
+
+def names_of(value: Value) -> frozenset[str]:
+    """The variables and arrays that a value is made from."""
+    match value:
+        case tuple():
+            return frozenset().union(*map(names_of, value))
+        case View(array, indices):
+            return names_in(*indices) | {array.name}
+    return names_in(value) if isinstance(value, Expr) else frozenset()
 
 
 def with_scalars(value: Value, change: Callable[[Expr], Expr]) -> Value:

@@ -182,6 +182,13 @@ def any_of(conditions: Iterable[Expr]) -> Expr:
     return _joined(Op.OR, conditions, FALSE)
 
 
+def opposite(condition: Expr) -> Expr:
+    """`not (a <= 0 or a <= b)` reads better as `a > 0 and a > b`."""
+    if isinstance(condition, Apply) and condition.op is Op.OR:
+        return all_of(map(opposite, condition.args))
+    return negated(condition)
+
+
 def within(index: Expr, length: Expr) -> Expr:
     """Whether Python accepts this index for an axis of this length."""
     return all_of([compare(sub(0, length), Op.LE, index), compare(index, Op.LT, length)])

@@ -35,7 +35,7 @@ from kernelkit.ir.nodes import (
     While,
 )
 from kernelkit.ir.syntax import subscript, syntax
-from kernelkit.ir.walk import blocks
+from kernelkit.ir.walk import blocks, with_operands
 
 INDENT = "    "
 Speller = Callable[[Expr], ast.expr]
@@ -49,6 +49,17 @@ def _tree(expr: Expr) -> ast.expr:
 
 def text(expr: Expr) -> str:
     return ast.unparse(_tree(expr))
+
+
+def as_written(expr: Expr) -> str:
+    """Without the casts between integers. The front end adds most, and the user never saw them."""
+
+    def bare(part: Expr) -> Expr:
+        if isinstance(part, Cast) and part.type.is_integer and part.value.type.is_integer:
+            return bare(part.value)
+        return with_operands(part, bare)
+
+    return text(bare(expr))
 
 
 def listed(items: Iterable[object]) -> str:

@@ -15,12 +15,12 @@ def sliced(block: Block, wanted: Iterable[str]) -> Block:
     def keep(stmt: Stmt) -> Block:
         match stmt:
             case Assign(var):
-                return (stmt,) * (var.name in names)
+                return (stmt,) if var.name in names else ()
             case If():
-                return (stmt,) * any(blocks(stmt))
+                return (stmt,) if any(blocks(stmt)) else ()
             case Break() | Continue():
                 return (stmt,)
-        return (stmt,) * (isinstance(stmt, Loop) and contains((stmt,), Assign))
+        return (stmt,) if isinstance(stmt, Loop) and contains((stmt,), Assign) else ()
 
     while True:
         kept = rewrite(block, keep)

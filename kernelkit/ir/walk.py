@@ -77,6 +77,11 @@ def subexpressions(*exprs: Expr) -> Iterator[Expr]:
         yield expr
 
 
+def size_of(*exprs: Expr) -> int:
+    """How many nodes the expressions have."""
+    return sum(1 for _ in subexpressions(*exprs))
+
+
 def substitute(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
     """Replace variables and shapes, all at once."""
     if isinstance(expr, Var | Dim):

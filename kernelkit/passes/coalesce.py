@@ -21,13 +21,14 @@ from kernelkit.ir.arithmetic import shape_of
 from kernelkit.ir.estimates import Sizes, likely_sizes
 from kernelkit.ir.evaluate import value_at
 from kernelkit.ir.nodes import Assign, Axis, Block, Dim, Expr, For, Load, Map, Stmt, Store, Var
-from kernelkit.ir.printing import listed, text
+from kernelkit.ir.printing import as_written, listed
 from kernelkit.ir.program import Program
 from kernelkit.ir.walk import (
     blocks,
     expressions,
     names_in,
     rewrite,
+    size_of,
     subexpressions,
     substitute,
 )
@@ -38,7 +39,8 @@ from kernelkit.passes.step import Rewrite, where
 SECTOR_BYTES = 32
 TYPICAL = 16  # stands for an index, a length or a count of iterations that we do not know
 STORE_WEIGHT = 1.5  # the cache softens a scattered load more than a scattered store
-FAR = 2**20
+FAR = 2**20  # stands for a stride that data decides
+LONGEST_INDEX = 100  # in nodes, once variables are replaced by their values
 
 
 def coalesce(program: Program, options: Options) -> Rewrite:
@@ -55,7 +57,8 @@ def coalesce(program: Program, options: Options) -> Rewrite:
             for loop in nest.maps
         }
         costs = {origin: _cost(accesses, each) for origin, each in strides.items()}
-        order = sorted(nest.maps[::-1], key=lambda loop: costs[loop.origin])  # ties: innermost
+        innermost_first = nest.maps[::-1]  # which settles ties
+        order = sorted(innermost_first, key=lambda loop: costs[loop.origin])
         axes |= {loop.origin: Axis(min(rank, Axis.Z)) for rank, loop in enumerate(order)}
         leaders.append(order[0].index.name)
         details.append(_explained(order[0], accesses, strides[order[0].origin]))
@@ -82,12 +85,15 @@ def _accesses(block: Block, values: dict[Expr, Expr], weight: float) -> Iterator
             found.append((Load(stmt.array, stmt.indices), weight * STORE_WEIGHT))
         for load, times in found:
             indices = tuple(substitute(index, values) for index in load.indices)
-            yield Load(load.array, indices), text(load), times
+            yield Load(load.array, indices), as_written(load), times
         if isinstance(stmt, Assign) and stmt.var.type.is_integer:
             value = substitute(stmt.value, values)
-            values[stmt.var] = value if len(list(subexpressions(value))) < 100 else stmt.var
+            values[stmt.var] = value if size_of(value) < LONGEST_INDEX else stmt.var
+        if isinstance(stmt, For | Map):  # neighbours go through an inner loop in step
+            values[stmt.index] = substitute(stmt.range.start, values)
+        repeats = TYPICAL if isinstance(stmt, For | Map) else 1
         for inner in blocks(stmt):
-            yield from _accesses(inner, values, weight * TYPICAL ** isinstance(stmt, For | Map))
+            yield from _accesses(inner, values, weight * repeats)
 
 
 def _stride(load: Load, index: Var, program: Program, sizes: Sizes) -> int:
@@ -105,8 +111,9 @@ def _stride(load: Load, index: Var, program: Program, sizes: Sizes) -> int:
 def _step(position: Expr, index: Var, sizes: Sizes) -> int:
     if index.name not in names_in(position):
         return 0
-    names = (part for part in subexpressions(position) if isinstance(part, Var | Dim))
-    known: dict[Expr, int] = {name: sizes.get(name, TYPICAL) for name in names}
+    leaves = (part for part in subexpressions(position) if isinstance(part, Var | Dim | Load))
+    shared = (leaf for leaf in leaves if index.name not in names_in(leaf))
+    known: dict[Expr, int] = {leaf: sizes.get(leaf, TYPICAL) for leaf in shared}
     values: list[Any] = [value_at(position, {**known, index: at}) for at in range(4)]
     if None in values:  # it comes from data
         return FAR

@@ -27,9 +27,9 @@ def explained(decisions: Sequence[Decision]) -> str:
 
 
 def index_name(loop: For) -> str:
-    """An index that outlives its loop is a copy of the loop's own, and has the user's name."""
+    """An index that the body assigns to is a copy of the loop's own, and has the user's name."""
     copies = (stmt.var.name for stmt in _targets(loop) if stmt.value == loop.index)
-    return next(copies, loop.index.name)
+    return next((name for name in copies if _spelling(name, loop)), loop.index.name)
 
 
 def title(loop: For | While) -> str:
@@ -47,13 +47,16 @@ def _written_name(loop: For | While) -> str | None:
     """What the user calls the loop's variable: `for value in a` has an index of our making."""
     if isinstance(loop, While):
         return None
-    if loop.span is None:
-        return loop.index.name
-    written = set(re.findall(r"\w+", loop.span.code)) - {"_"}
     names = (index_name(loop), *(stmt.var.name for stmt in _targets(loop)))
-    # A name that was taken, say by the caller of a helper, has a number added.
-    spellings = (each for name in names for each in (name, re.sub(r"_\d+$", "", name)))
-    return next((each for each in spellings if each in written), None)
+    return next(filter(None, (_spelling(name, loop) for name in names)), None)
+
+
+def _spelling(name: str, loop: For) -> str | None:
+    """How the `for` line has a name. One that was taken, say by a helper's caller, has a number."""
+    if loop.span is None:
+        return name
+    written = set(re.findall(r"\w+", loop.span.code)) - {"_"}
+    return next((each for each in (name, re.sub(r"_\d+$", "", name)) if each in written), None)
 
 
 def _sentence(decision: Decision) -> str:

@@ -19,8 +19,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from kernelkit.analysis.facts import Facts, facts_before
+from kernelkit.analysis.signs import signs
 from kernelkit.errors import Refusal
-from kernelkit.ir.arithmetic import all_of, compare, is_entered
+from kernelkit.ir.arithmetic import TRUE, all_of, compare, is_entered, simplified
 from kernelkit.ir.estimates import Sizes, likely_sizes
 from kernelkit.ir.liveness import Liveness
 from kernelkit.ir.names import Names
@@ -33,18 +34,34 @@ from kernelkit.ir.nodes import (
     Launch,
     Map,
     Return,
+    Select,
     Space,
     Stmt,
     Transfer,
     While,
 )
 from kernelkit.ir.ops import Op
-from kernelkit.ir.printing import listed, text
+from kernelkit.ir.printing import as_written, listed
 from kernelkit.ir.program import Program
-from kernelkit.ir.walk import assigned, contains, moved, rewrite, stored, touched, with_blocks
+from kernelkit.ir.slicing import sliced
+from kernelkit.ir.walk import (
+    all_subexpressions,
+    assigned,
+    contains,
+    moved,
+    names_in,
+    reads_memory,
+    rewrite,
+    rewrite_expressions,
+    statements,
+    stored,
+    touched,
+    with_blocks,
+    with_operands,
+)
 from kernelkit.options import Options
 from kernelkit.passes.grid.assuming import Assuming
-from kernelkit.passes.grid.bounds import Guarded, guarded
+from kernelkit.passes.grid.bounds import Guarded, guarded, is_sure_to_pass
 from kernelkit.passes.grid.faults import Faults
 from kernelkit.passes.grid.geometry import Geometry
 from kernelkit.passes.grid.leftovers import Leftovers
@@ -64,7 +81,9 @@ def map_to_grid(program: Program, options: Options) -> Rewrite:
         summary = "no loop suits a kernel, so all of the code runs on the CPU, compiled"
         raise Refusal("\n".join([summary, *placement.declined]))
     facts, liveness = facts_before(program), Liveness.of(program.body)
-    launcher = _Launcher(program.name, options, sizes, assuming, names, facts, liveness)
+    launcher = _Launcher(
+        program.name, options, sizes, assuming, names, facts, signs(program), liveness
+    )
     program = replace(program, body=launcher.launched(program.body, None)).assuming(*assuming.made)
     kernels = launcher.summaries
     reason = [
@@ -85,6 +104,7 @@ class _Launcher:
     assuming: Assuming
     names: Names
     facts: Mapping[int, Facts]
+    signs: list[Expr]
     liveness: Liveness
     summaries: list[str] = field(default_factory=list)
     details: list[str] = field(default_factory=list)
@@ -93,6 +113,8 @@ class _Launcher:
         return tuple(new for stmt in block for new in self._statement(stmt, faults))
 
     def _statement(self, stmt: Stmt, faults: Faults | None) -> Block:
+        if is_sure_to_pass(stmt, self.facts):
+            return ()
         if not contains((stmt,), Map):
             return (stmt,)
         # Reading the flags waits for the device, so do it once, after a loop that must end.
@@ -104,7 +126,8 @@ class _Launcher:
         return (with_blocks(stmt, lambda inner: self.launched(inner, faults)),)
 
     def _kernel(self, outer: Map, faults: Faults) -> Block:
-        nest, facts, span = nest_of(outer), self.facts[outer.origin], outer.span
+        nest, span = nest_of(outer), outer.span
+        facts = self.facts[outer.origin].also(*self.signs)
         nest = replace(nest, body=rewrite(nest.body, _within_a_thread))
         live = self.liveness.after[outer.origin]
         entered = [is_entered(loop.range) for loop in nest.maps]
@@ -114,7 +137,7 @@ class _Launcher:
             ceilings = self.assuming.ceilings(limit)
             return self.assuming.proves(facts.also(*entered), goal, ceilings, why)
 
-        safe = guarded(nest, self.facts, self.assuming)
+        safe = guarded(nest, self.facts, self.signs, self.assuming)
         leftovers = Leftovers.of(nest, live, self.names)
         work = leftovers.in_kernel(replace(nest, body=faults.flagged(safe.body)))
         geometry = Geometry.of(nest.maps, self.sizes, self.options, is_at_most)
@@ -127,7 +150,7 @@ class _Launcher:
         run = (*before, *launch, *leftovers.readings())
         if unsure := [condition for condition in entered if not facts.proves(condition)]:
             run = (If(all_of(unsure), run, span=span, note="a grid cannot be empty"),)
-        return (*run, *leftovers.repeated)
+        return _with_known_directions((*run, *leftovers.repeated), nest, facts)
 
     def _explain(self, name: str, nest: Nest, geometry: Geometry, safe: Guarded) -> None:
         indices = ", ".join(loop.index.name for loop in nest.maps)
@@ -141,13 +164,30 @@ class _Launcher:
         if safe.on_host:
             sentences.append("The host first checks that the arrays are long enough.")
         if safe.checked_by_threads:
-            accesses = listed(map(text, safe.checked_by_threads))
+            accesses = listed(map(as_written, safe.checked_by_threads))
             sentences.append(f"Each thread checks the bounds of {accesses}.")
         self.details.append(" ".join(sentences))
 
 
 def _must_end(stmt: Stmt) -> bool:
-    return isinstance(stmt, For) and not contains(stmt.body, While, Return)
+    """Whether a loop comes to its end, whatever a thread that fails leaves in the arrays."""
+    if not isinstance(stmt, For | While) or contains(stmt.body, Return):
+        return False
+    tests = [each.condition for each in statements((stmt,)) if isinstance(each, While)]
+    counting = sliced((stmt,), names_in(*tests)) if tests else ()
+    return TRUE not in tests and not reads_memory(*tests, *all_subexpressions(counting))
+
+
+def _with_known_directions(block: Block, nest: Nest, facts: Facts) -> Block:
+    """A range has one formula for a positive step and one for a negative. Drop what cannot be."""
+    tests = (compare(loop.range.step, Op.GT, 0) for loop in nest.maps)
+    rising = {form for test in tests if facts.proves(test) for form in (test, simplified(test))}
+
+    def chosen(expr: Expr) -> Expr:
+        expr = with_operands(expr, chosen)
+        return expr.then if isinstance(expr, Select) and expr.condition in rising else expr
+
+    return rewrite_expressions(block, chosen)
 
 
 def _within_a_thread(stmt: Stmt) -> Block:

@@ -82,9 +82,9 @@ def _decided(loop: For | While, dependences: Dependences, liveness: Liveness) ->
     if obstacle := _control_obstacle(loop):
         return Decision(loop, False, obstacle)
     if variables := list(carried(loop, liveness.after[loop.origin], dependences.facts)):
-        for each in variables if loop.promised else ():
-            if reaches_memory(loop, each.name) and dependences.of(loop).surely_repeats():
-                _reject_promise(loop, _carrying([each]))
+        certain = [each for each in variables if reaches_memory(loop, each.name)]
+        if loop.promised and certain and dependences.of(loop).surely_repeats():
+            _reject_promise(loop, _carrying(certain[:1]))
         return Decision(loop, False, _carrying(variables))
     arrays = dependences.of(loop)
     match arrays.verdict():

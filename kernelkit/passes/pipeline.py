@@ -25,7 +25,8 @@ PIPELINE: dict[str, Pass] = {
 
 
 def require_known(names: Iterable[str]) -> None:
-    for name in sorted(set(names) - PIPELINE.keys()):
+    if unknown := set(names) - PIPELINE.keys():
+        name = min(unknown)
         raise OptionError(f"there is no pass named {name!r}. The passes are {', '.join(PIPELINE)}.")
 
 

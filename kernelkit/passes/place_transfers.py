@@ -226,7 +226,7 @@ class _Walk:
         lonely = [source for source in pairs.values() if not state[source].has_twin]
         copies, state = self.fetch(state, lonely, DEVICE, bind)
         targets, sources = (tuple(a.at(DEVICE) for a in side) for side in (pairs, pairs.values()))
-        in_step = (Bind(targets, sources, span=bind.span),) * bool(pairs)
+        in_step = (Bind(targets, sources, span=bind.span),) if pairs else ()
         return (*copies, bind, *in_step), {**state, **{t: state[s] for t, s in pairs.items()}}
 
     def _uploaded_early(self, stmt: Stmt, state: State) -> Walked:

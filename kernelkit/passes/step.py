@@ -42,9 +42,8 @@ class Step:
         # A line that only moved deeper into a nest has not changed.
         old, new = ([line.lstrip() for line in side] for side in (before, after))
         lines = []
-        for tag, i, j, k, m in difflib.SequenceMatcher(
-            None, old, new, autojunk=False
-        ).get_opcodes():
+        matcher = difflib.SequenceMatcher(None, old, new, autojunk=False)
+        for tag, i, j, k, m in matcher.get_opcodes():
             if tag != "equal":
                 lines += [f"- {line}" for line in before[i:j]]
             lines += [f"{' ' if tag == 'equal' else '+'} {line}" for line in after[k:m]]

@@ -317,3 +317,24 @@ def a_division_that_is_never_reached(a, dt):
     for i in range(len(a)):
         if a[i] > 100:
             a[i] *= 1 / dt + math.log(dt) + int(1 / dt)
+
+
+@sample(F64)
+def a_minus_sign_makes_a_power_a_float(out):
+    for i in range(len(out)):
+        out[i] = 2**-i
+
+
+@sample(F64, 5)
+def indices_that_are_kept_changed_or_given(a, given):
+    i = 7
+    for _ in range(2):
+        a[0] += i
+        for i in range(1, len(a)):
+            a[i] += i
+    for given in range(len(a)):
+        a[given] += 1
+    for k in range(len(a)):
+        k += 1
+        a[k - 1] += k
+    return i, given, k

@@ -41,6 +41,7 @@ def refusal(statement, *args):
         ("try: pass\nexcept Exception: pass", "try: pass", "`if`"),
         ("for k in range(2): pass\nelse: pass", "for k in range(2): pass", "flag"),
         ("for k in range(a[0]): pass", "for k in range(a[0]): pass", "int(...)"),
+        ("for j, k in np.ndindex(b.shape): pass", "np.ndindex(b.shape)", "`for` for each axis"),
         ("for k in 3: pass", "3", "Loop over a range"),
     ],
 )

@@ -27,6 +27,20 @@ def test_x_follows_the_last_axis_of_a_c_ordered_array():
     assert_same_result(step.after, define(COPY), A, A + 1)
 
 
+def test_neighbours_stay_adjacent_through_a_window_and_a_table():
+    source = """
+        def smear(a, b, rows):
+            for i in range(len(a)):
+                for j in range(2, a.shape[1] - 1):
+                    for k in range(j - 1, j + 2):
+                        b[i, j] += a[i, k]
+                    for step in (-1, 1):
+                        b[i, j] += a[rows[i], j + step]
+    """
+    step = steps_of(define(source), A, A + 1, np.arange(5))["coalesce"]
+    assert "adjacent elements in b[i, j], a[i, k] and a[rows[i], j + step];" in step.reason
+
+
 def test_x_follows_the_first_axis_of_a_fortran_ordered_array():
     step = steps_of(define(COPY), A.T, A.T + 1)["coalesce"]
     assert axes(step) == {"i": "x", "j": "y"}

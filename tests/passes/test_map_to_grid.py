@@ -190,7 +190,7 @@ def test_python_floats_that_all_threads_share_are_worked_out_on_the_host():
 def test_a_variable_that_needs_no_data_is_not_fetched_from_the_device():
     step = lowered(NUMBER + "    return i, j", np.zeros((3, 5)))
     assert len(launches(step)) == 1
-    assert "last_" not in str(step.after)
+    assert "empty(" not in str(step.after)
 
 
 def test_the_last_thread_hands_back_a_variable_that_comes_from_data():

@@ -7,4 +7,5 @@ faults         a kernel cannot raise an error, so it sets a flag
 leftovers      variables that are read after the loop
 geometry       blocks, threads and the guard
 parameters     what is the same for all threads is worked out on the host
+precision      a Python float that is only read as a float32 becomes one
 """

@@ -49,5 +49,10 @@ class Assuming:
 
     def ceilings(self, limit: int) -> list[Expr]:
         sizes = {s if s.type == INT else Cast(s, INT): at for s, at in self.sizes.items()}
-        below = [compare(size, Op.LE, limit) for size, at in sizes.items() if at <= limit]
+        below = [
+            compare(size, Op.LE, most)
+            for most in (limit, limit // 2)  # half leaves room for a count such as `n + 2`
+            for size, at in sizes.items()
+            if at <= most
+        ]
         return below + [compare(size, Op.GE, 0) for size, at in sizes.items() if 0 <= at <= limit]

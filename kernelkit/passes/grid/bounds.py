@@ -10,12 +10,14 @@ Each end of each index is made safe in the cheapest way that works:
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from kernelkit.analysis.assumptions import relations_of
 from kernelkit.analysis.facts import Facts
+from kernelkit.analysis.knowledge import Place, places_in
 from kernelkit.ir.arithmetic import (
     TRUE,
     all_of,
@@ -27,6 +29,7 @@ from kernelkit.ir.arithmetic import (
     simplified,
     sub,
 )
+from kernelkit.ir.index_checks import checked_index, index_check
 from kernelkit.ir.jumps import jumps_out
 from kernelkit.ir.nodes import (
     Alloc,
@@ -48,7 +51,7 @@ from kernelkit.ir.nodes import (
     While,
 )
 from kernelkit.ir.ops import Op
-from kernelkit.ir.printing import text
+from kernelkit.ir.printing import as_written
 from kernelkit.ir.types import INT
 from kernelkit.ir.walk import (
     assigned,
@@ -57,11 +60,12 @@ from kernelkit.ir.walk import (
     names_in,
     operands,
     reads_memory,
+    size_of,
     statements,
     stored,
-    subexpressions,
     substitute,
     with_blocks,
+    with_expressions,
 )
 from kernelkit.passes.grid.assuming import Assuming
 from kernelkit.passes.grid.extremes import extremes
@@ -93,16 +97,28 @@ class Guarded:
     checked_by_threads: tuple[Load, ...]
 
 
-def guarded(nest: Nest, facts: Mapping[int, Facts], assuming: Assuming) -> Guarded:
+def guarded(
+    nest: Nest, facts: Mapping[int, Facts], signs: Iterable[Expr], assuming: Assuming
+) -> Guarded:
+    """`signs` holds throughout the program. A thread's own integers might overflow it, though."""
+    private = frozenset(assigned(nest.body))
+    shared = [sign for sign in signs if names_in(sign).isdisjoint(private)]
+    facts = {s.origin: facts[s.origin].also(*shared) for s in statements(nest.maps[:1])}
     allocs = (stmt for stmt in statements(nest.body) if isinstance(stmt, Alloc))
     lengths = {d: n for a in allocs for d, n in zip(shape_of(a.array), a.shape, strict=True)}
     entered = [is_entered(loop.range) for loop in nest.maps]
     at_launch = facts[nest.maps[0].origin].also(*entered)
-    guard = _Guard(facts, assuming, lengths, frozenset(assigned(nest.body)))
+    guard = _Guard(facts, assuming, lengths, private)
     box = {loop.index: loop.range for loop in nest.maps}
     guard.check_on_host(nest.body, box, values={}, inner=TRUE)
     on_host = guard.needed_on_host(at_launch)
     return Guarded(on_host, guard.check_in_threads(nest.body), tuple(guard.by_threads))
+
+
+@dataclass(frozen=True)
+class _HostCheck:
+    check: Check
+    when: Expr  # the loops around it, inside the thread, are entered
 
 
 @dataclass
@@ -111,7 +127,8 @@ class _Guard:
     assuming: Assuming
     local_lengths: Mapping[Expr, Expr]
     private: frozenset[str]
-    on_host: dict[Expr, Check] = field(default_factory=dict)  # by condition
+    on_host: dict[Expr, _HostCheck] = field(default_factory=dict)  # by what each one ensures
+    hoisted: set[int] = field(default_factory=set)  # origins of the checks that the host took over
     settled: set[End] = field(default_factory=set)
     by_threads: dict[Load, None] = field(default_factory=dict)
 
@@ -135,13 +152,15 @@ class _Guard:
             match stmt:
                 case Assign(var, value) if var.type == INT:
                     value = substitute(value, values)
-                    if self._is_known(value) and len([*subexpressions(value)]) < LONGEST_INDEX:
+                    if self._is_known(value) and size_of(value) < LONGEST_INDEX:
                         kept[var] = value
                 case For(index, _, body) if not any(isinstance(j, Break) for j in jumps_out(body)):
                     bounds = [substitute(bound, values) for bound in expressions(stmt)]
                     if self._is_known(*bounds) and not names_in(*bounds) & names_in(*box):
                         entered = all_of([inner, is_entered(Range(*bounds))])
                         self.check_on_host(body, {**box, index: Range(*bounds)}, kept, entered)
+                case Check() if self._take_over(stmt, box, values, inner):
+                    continue
             if any(jumps_out((stmt,))) or contains((stmt,), Check):
                 return
             values = kept
@@ -149,20 +168,32 @@ class _Guard:
     def _is_known(self, *exprs: Expr) -> bool:
         return not reads_memory(*exprs) and not names_in(*exprs) & self.private
 
+    def _on_host(self, check: Check, when: Expr) -> None:
+        self.on_host.setdefault(any_of([negated(when), check.condition]), _HostCheck(check, when))
+
+    def _take_over(
+        self, check: Check, box: dict[Var, Range], values: dict[Expr, Expr], inner: Expr
+    ) -> bool:
+        """A check that is the same for every thread, as in `x, y, z = points[i]`, is the host's."""
+        parts = [substitute(part, values) for part in expressions(check)]
+        if not self._is_known(*parts) or names_in(*parts) & names_in(*box):
+            return False
+        moved = with_expressions(check, lambda part: substitute(part, values))
+        assert isinstance(moved, Check)
+        self._on_host(moved, inner)
+        self.hoisted.add(check.origin)
+        return True
+
     def _check_corners(
         self, stmt: Stmt, end: End, box: dict[Var, Range], values: dict[Expr, Expr], inner: Expr
     ) -> None:
         index = simplified(substitute(end.access.indices[end.axis], values))
-        if not self._is_known(index):
+        length = Dim(end.access.array, end.axis)
+        if not self._is_known(index, length):
             return
-        length, name = self._length(end), end.access.array.name
-        corners = extremes(index, box, end.sign, self.facts[stmt.origin])
-        for corner in corners or ():
-            condition = any_of([negated(inner), simplified(end.holds(corner, length))])
-            words = f" is out of bounds for axis {end.axis} of {name}, which has size "
-            message = ("index ", corner, words, length)
-            check = Check(condition, IndexError, message, span=stmt.span)
-            self.on_host.setdefault(condition, check)
+        for corner in extremes(index, box, end.sign, self.facts[stmt.origin]) or ():
+            condition = simplified(end.holds(corner, length))
+            self._on_host(index_check(condition, corner, length, stmt.span), inner)
             self.settled.add(end)
 
     def needed_on_host(self, facts: Facts) -> Block:
@@ -173,7 +204,7 @@ class _Guard:
             if related and facts.also(*related).proves(condition):
                 unproved = others
         self.on_host = {condition: self.on_host[condition] for condition in unproved}
-        return tuple(self.on_host.values())
+        return _grouped(self.on_host.values())
 
     def check_in_threads(self, block: Block) -> Block:
         new: list[Stmt] = []
@@ -184,12 +215,12 @@ class _Guard:
             if isinstance(stmt, While) and checks:  # its test is made before every iteration
                 stop = If(negated(stmt.condition), (Break(span=stmt.span),), span=stmt.span)
                 new.append(replace(stmt, condition=TRUE, body=(*checks, stop, *stmt.body)))
-            elif isinstance(stmt, Check) and self.facts[stmt.origin].proves(stmt.condition):
+            elif stmt.origin in self.hoisted or is_sure_to_pass(stmt, self.facts):
                 new += checks
             else:
                 new += (*checks, stmt)
-            changed = stored((stmt,)) | assigned((stmt,)).keys()
-            passed = {condition for condition in passed if not names_in(condition) & changed}
+            changed = set(map(Place, stored((stmt,)) | assigned((stmt,)).keys()))
+            passed = {condition for condition in passed if not places_in(condition) & changed}
         return tuple(new)
 
     def _checks(self, stmt: Stmt, passed: set[Expr]) -> Block:
@@ -203,15 +234,33 @@ class _Guard:
             if (condition := any_of([negated(all_of(when)), all_of(goals)])) not in passed:
                 passed.add(condition)
                 self.by_threads[access] = None
-                words = f"{text(access)} is out of bounds for axis {axis} of {access.array.name}"
+                name = access.array.name
+                words = f"{as_written(access)} is out of bounds for axis {axis} of {name}"
                 checks.append(Check(condition, IndexError, (words,), span=stmt.span))
         return tuple(checks)
 
     def _is_safe(self, end: End, goal: Expr) -> bool:
         facts = self.facts[end.origin].also(*end.when, *self.on_host)
-        why = f"{text(end.access)} stays in bounds"
+        why = f"{as_written(end.access)} stays in bounds"
         floors = self.assuming.floors(Dim(end.access.array, end.axis))
         return self.assuming.proves(facts, goal, [*self.relations, *floors], why)
+
+
+def is_sure_to_pass(stmt: Stmt, facts: Mapping[int, Facts]) -> bool:
+    return isinstance(stmt, Check) and facts[stmt.origin].proves(stmt.condition)
+
+
+def _grouped(checks: Iterable[_HostCheck]) -> Block:
+    """The two ends of one index share a check, and neighbours with one condition share an `if`."""
+    block: list[Stmt] = []
+    for when, group in itertools.groupby(checks, key=lambda each: each.when):
+        merged: dict[object, Check] = {}
+        for check in (each.check for each in group):
+            first = merged.get(key := checked_index(check) or check.origin, check)
+            merged[key] = replace(first, condition=all_of([first.condition, check.condition]))
+        run = tuple(merged.values())
+        block += run if when == TRUE else (If(when, run, span=run[0].span),)
+    return tuple(block)
 
 
 def _ends(stmt: Stmt) -> list[End]:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from kernelkit.ir.arithmetic import FALSE, integer, negated, zero
+from kernelkit.errors import Span
+from kernelkit.ir.arithmetic import TRUE, integer, opposite, zero
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import (
     Alloc,
@@ -16,10 +17,10 @@ from kernelkit.ir.nodes import (
     Block,
     Check,
     Const,
+    Expr,
     If,
     Load,
     Return,
-    Stmt,
     Store,
 )
 from kernelkit.ir.ops import Op
@@ -28,14 +29,15 @@ from kernelkit.ir.types import BOOL, Scalar
 from kernelkit.ir.walk import rewrite
 
 FLAG = Scalar(np.dtype("int32"))
+Fault = tuple[type[Exception], tuple[str, ...], Span | None]  # an error, its message and its line
 
 
 @dataclass
 class Faults:
-    """One flag for each check, so that threads which fail at once all write the same value."""
+    """One flag for each fault, so that threads which fail at once all write the same value."""
 
     names: Names
-    checks: list[Check] = field(default_factory=list)
+    _slots: dict[Fault, int] = field(default_factory=dict)
 
     @cached_property
     def flags(self) -> Array:
@@ -45,23 +47,26 @@ class Faults:
         return rewrite(body, lambda stmt: self._flag(stmt) if isinstance(stmt, Check) else (stmt,))
 
     def _flag(self, check: Check) -> Block:
-        slot, span = (integer(len(self.checks)),), check.span
-        is_clear = Apply(Op.EQ, (Load(self.flags, slot), zero(FLAG)), BOOL)
         # A thread's values end with it, so the message can only name them.
         words = tuple(
             part if isinstance(part, str) else f"{{{text(part)}}}" for part in check.message
         )
-        self.checks.append(replace(check, condition=is_clear, message=words))
+        fault, span = (check.error, words, check.span), check.span
+        slot = (integer(self._slots.setdefault(fault, len(self._slots))),)
         note = f"the host will raise {check.error.__name__}"
         stop = (Store(self.flags, slot, Const(1, FLAG), span=span, note=note), Return(span=span))
-        return (
-            stop if check.condition == FALSE else (If(negated(check.condition), stop, span=span),)
-        )
+        fails = opposite(check.condition)
+        return stop if fails == TRUE else (If(fails, stop, span=span),)
 
     def watching(self, block: Block) -> Block:
-        if not self.checks:
+        if not self._slots:
             return block
-        clear: Stmt = Alloc(
-            self.flags, (integer(len(self.checks)),), zero(FLAG), span=block[0].span
+        clear = Alloc(self.flags, (integer(len(self._slots)),), zero(FLAG), span=block[0].span)
+        checks = (
+            Check(self._is_clear(slot), error, words, span=span)
+            for (error, words, span), slot in self._slots.items()
         )
-        return (clear, *block, *self.checks)
+        return (clear, *block, *checks)
+
+    def _is_clear(self, slot: int) -> Expr:
+        return Apply(Op.EQ, (Load(self.flags, (integer(slot),)), zero(FLAG)), BOOL)

@@ -108,7 +108,8 @@ class Geometry:
             start = Apply(Op.MUL, (block, integer(dimension.threads)), INT)
             position = Apply(Op.ADD, (start, thread), INT)
             found[first], guard = _indices(dimension, position, names)
-            is_exact = (constant(dimension.count) or 0.5) % dimension.threads == 0
+            count = constant(dimension.count)
+            is_exact = count is not None and count % dimension.threads == 0
             guards[first] = TRUE if is_exact or dimension.threads == 1 else guard
         origins = [loop.origin for loop in maps if loop.origin in found]
         if (guard := all_of(guards[origin] for origin in origins)) != TRUE:

@@ -51,7 +51,7 @@ class Leftovers:
         stores = tuple(Store(array, first, var) for var, array in self.handed_back.items())
         is_last = all_of(compare(loop.index, Op.EQ, last(loop.range)) for loop in nest.maps)
         note = "what the last iteration leaves in a variable outlives the loop"
-        body = (*nest.body, *(If(is_last, stores, note=note),) * bool(stores))
+        body = (*nest.body, If(is_last, stores, note=note)) if stores else nest.body
         unread = assigned(self.repeated).keys() - names_in(*all_subexpressions(body))
 
         def without_unread(stmt: Stmt) -> Block:

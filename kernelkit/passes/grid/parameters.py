@@ -30,7 +30,7 @@ from kernelkit.ir.nodes import (
     Var,
 )
 from kernelkit.ir.ops import Op
-from kernelkit.ir.types import BOOL, INT, Scalar
+from kernelkit.ir.types import BOOL, COMPLEX, FLOAT, INT, Scalar
 from kernelkit.ir.walk import (
     assigned,
     names_in,
@@ -43,11 +43,13 @@ from kernelkit.ir.walk import (
     with_expressions,
     with_operands,
 )
+from kernelkit.passes.grid.precision import narrowed
 
 
 def with_parameters(kernel: Block, live: Collection[str], names: Names) -> tuple[Block, Block]:
     """What the host computes, and what is left of the kernel. `live` is read after it."""
     moved, kernel = _without_uniform_assignments(kernel, live)
+    kernel = narrowed(kernel)
     private, arrays = _private(kernel), touched(kernel)
     parameters: dict[Expr, Assign] = {}
 
@@ -92,7 +94,7 @@ def _is_python_float(type: Scalar) -> bool:
 def _uses_python_floats(expr: Expr) -> bool:
     """Whether this does arithmetic on a Python float, or converts one to something narrower."""
     floats = [part for part in subexpressions(expr) if _is_python_float(part.type)]
-    if expr.type.is_inexact and expr.type.dtype.itemsize >= 8 * (1 + (expr.type.kind == "c")):
+    if expr.type.dtype in (FLOAT.dtype, COMPLEX.dtype):
         return any(isinstance(part, Apply) for part in floats)
     return any(not isinstance(part, Const) for part in floats)
 
@@ -109,7 +111,8 @@ def _without_uniform_assignments(kernel: Block, live: Collection[str]) -> tuple[
         if may_feed_floats and is_steady and _is_uniform(stmt.value, private):
             moved[stmt.origin] = stmt
             private.remove(name)
-    return tuple(moved.values()), rewrite(kernel, lambda stmt: (stmt,) * (stmt.origin not in moved))
+    rest = rewrite(kernel, lambda stmt: () if stmt.origin in moved else (stmt,))
+    return tuple(moved.values()), rest
 
 
 def _hint(expr: Expr) -> str:

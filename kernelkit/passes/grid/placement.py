@@ -85,12 +85,7 @@ class Placement:
             try:
                 self._require_worthwhile(stmt, repeats)
                 self._require_distinct_arrays(stmt)
-                if contains(stmt.body, Alloc):
-                    fixed = with_fixed_shapes(
-                        stmt, self.facts, self.sizes, self.assuming, self.names
-                    )
-                    return self._with_steady_range(fixed)
-                return self._with_steady_range(stmt)
+                return self._with_steady_range(self._with_local_arrays(stmt))
             except Refusal as refusal:
                 del self.assuming.made[assumed:]
                 why = f"{where(stmt)}{stmt.index.name} stays on the CPU: {refusal.reason}."
@@ -113,6 +108,11 @@ class Placement:
             same = partners(name, self.aliases.before[loop.origin]) - {name}
             for other in sorted(same & touched(loop.body).keys()):
                 raise Refusal(f"{name} and {other} may be one array. Give each its own copy")
+
+    def _with_local_arrays(self, loop: Map) -> Map:
+        if not contains(loop.body, Alloc):
+            return loop
+        return with_fixed_shapes(loop, self.facts, self.sizes, self.assuming, self.names)
 
     def _with_steady_range(self, loop: Map) -> Block:
         """Python works out a range once. We need it in several places, so it must not change."""
@@ -150,7 +150,7 @@ class Placement:
             for stmt in run:
                 if isinstance(stmt, Alloc) and stmt.array.name in resident:
                     new += self._filled_by_kernel(stmt)
-                elif isinstance(stmt, If) or (_is_loop_in_order(stmt) and contains((stmt,), Map)):
+                elif isinstance(stmt, If) or _is_loop_of_launches(stmt):
                     new.append(with_blocks(stmt, lambda inner: self._on_device(inner, resident)))
                 else:
                     new.append(stmt)
@@ -173,8 +173,8 @@ class Placement:
         return rewrite((alloc_, *fill), with_axis)
 
 
-def _is_loop_in_order(stmt: Stmt) -> bool:
-    return isinstance(stmt, For | While)
+def _is_loop_of_launches(stmt: Stmt) -> bool:
+    return isinstance(stmt, For | While) and contains(stmt.body, Map)
 
 
 def _is_simple(stmt: Stmt) -> bool:
