@@ -49,6 +49,8 @@ def indexed(view: View, where: Value) -> View | Load:
 def subscripted(builder: Builder, value: Value, where: Value) -> Value:
     if isinstance(value, View):
         return indexed(value, where)
+    if isinstance(value, Static) and isinstance(value.value, dict):
+        raise CompileError("cannot index a dict. Put the item in a variable of its own beforehand.")
     if not isinstance(value, tuple):
         raise CompileError(f"cannot index {describe(value)}. Keep the data in a NumPy array.")
     position = as_index(where)

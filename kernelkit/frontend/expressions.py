@@ -138,6 +138,8 @@ def _attribute(frame: Frame, node: ast.Attribute, owner: Value, name: str) -> Va
             return frame.builder.outside.captured(
                 (id(known), name), partial(getattr, known, name), fresh
             )
+        case tuple(), _ if not hasattr(list, name):  # a field of a named tuple, perhaps
+            raise CompileError(f"`.{name}` of a tuple is not supported. Unpack the tuple instead.")
         case tuple(), _:
             raise CompileError(
                 f"`.{name}` of a list or a tuple is not supported. Make an array that is long "

@@ -48,9 +48,6 @@ def iteration(frame: Frame, node: ast.expr) -> Iteration:
             bounds = _bounds(builder, expressions(frame, node.args))
             item = partial(cast, type=INT64) if function is np.arange else lambda index: index
             return Iteration(bounds, item, promised=function is numba.prange)
-        if function in (itertools.product, np.ndindex, np.ndenumerate, np.nditer):
-            reason = f"`{ast.unparse(node.func)}` is not supported. Write a `for` for each axis."
-            raise CompileError(reason, frame.span(node))
         match [*node.args], named:
             case ([items], {"start": start}) | ([items, start], _) if function is enumerate:
                 inner = _counted(builder, iteration(frame, items))
@@ -84,7 +81,7 @@ def _way_round(function: object) -> str | None:
     """What to write in place of the wrappers that loops often have."""
     if str(getattr(function, "__module__", "")).partition(".")[0] == "tqdm":
         return "Compiled code has no progress bar: loop over the range or the array itself."
-    if function in (itertools.product, np.ndindex, np.ndenumerate):
+    if function in (itertools.product, np.ndindex, np.ndenumerate, np.nditer):
         return "Write one `for` inside another, each over a range."
     if function in (list, iter):
         return "Loop over the range or the array itself."

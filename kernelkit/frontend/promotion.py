@@ -106,7 +106,9 @@ def _cast_constant(const: Const, type: Scalar) -> Const:
     except (OverflowError, ValueError):
         value = None
     if value is None or (type.is_integer and value not in type.limits):
-        way_out = "Python integers are 64 bits here" if type.weak else "Use a wider type"
+        way_out = "Use a wider type"
+        if type.dtype == INT.dtype:
+            way_out = "Integers are 64 bits here: use a float, or np.uint64, which wraps at 2**64"
         raise CompileError(f"{const.value} does not fit in {type.dtype}. {way_out}.")
     return Const(value, type)
 

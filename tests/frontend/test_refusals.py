@@ -41,7 +41,10 @@ def refusal(statement, *args):
         ("try: pass\nexcept Exception: pass", "try: pass", "`if`"),
         ("for k in range(2): pass\nelse: pass", "for k in range(2): pass", "flag"),
         ("for k in range(a[0]): pass", "for k in range(a[0]): pass", "int(...)"),
-        ("for j, k in np.ndindex(b.shape): pass", "np.ndindex(b.shape)", "`for` for each axis"),
+        ("for j, k in np.ndindex(b.shape): pass", "np.ndindex(b.shape)", "`for` inside another"),
+        ("a[i] = (1, 2).dt", "(1, 2).dt", "Unpack the tuple"),
+        ("a[i] = i % 2**64", "i % 2**64", "np.uint64"),
+        ("a[i] = np.sctypeDict['f']", "np.sctypeDict['f']", "variable of its own"),
         ("for k in 3: pass", "3", "Loop over a range"),
     ],
 )
