@@ -138,6 +138,8 @@ def _attribute(frame: Frame, node: ast.Attribute, owner: Value, name: str) -> Va
             return frame.builder.outside.captured(
                 (id(known), name), partial(getattr, known, name), fresh
             )
+        case tuple(), _ if not hasattr(list, name):  # a field of a named tuple, perhaps
+            raise CompileError(f"`.{name}` of a tuple is not supported. Unpack the tuple instead.")
         case tuple(), _:
             raise CompileError(
                 f"`.{name}` of a list or a tuple is not supported. Make an array that is long "
@@ -172,9 +174,9 @@ def _chain(
     """`a < b < c` is `a < b and b < c`, with `b` evaluated once."""
     builder = frame.builder
     first, middle = builder.in_order([left, partial(expression, frame, others[0])])
-    if len(others) == 1:
-        return comparison(builder, operators[0], first, middle)
     test = comparison(builder, operators[0], first, middle)
+    if len(others) == 1:
+        return test
     rest = partial(_chain, frame, lambda: middle, operators[1:], others[1:])
     return _short_circuit(frame, True, [lambda: test, rest])
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -62,6 +63,9 @@ def iteration(frame: Frame, node: ast.expr) -> Iteration:
                 strict = "strict" in named and condition(frame, named["strict"]) == TRUE
                 parts = [_counted(builder, iteration(frame, each)) for each in several]
                 return _zipped(builder, parts, strict)
+        if way_out := _way_round(function):
+            reason = f"cannot loop over `{ast.unparse(node.func)}(...)`. {way_out}"
+            raise CompileError(reason, frame.span(node))
     match value := builder.held(expression(frame, node), "items"):
         case View():
             return Iteration(upto(shape(value)[0]), partial(indexed, value))
@@ -71,6 +75,17 @@ def iteration(frame: Frame, node: ast.expr) -> Iteration:
         f"cannot loop over {describe(value)}. Loop over a range, an array or a tuple.",
         frame.span(node),
     )
+
+
+def _way_round(function: object) -> str | None:
+    """What to write in place of the wrappers that loops often have."""
+    if str(getattr(function, "__module__", "")).partition(".")[0] == "tqdm":
+        return "Compiled code has no progress bar: loop over the range or the array itself."
+    if function in (itertools.product, np.ndindex, np.ndenumerate, np.nditer):
+        return "Write one `for` inside another, each over a range."
+    if function in (list, iter):
+        return "Loop over the range or the array itself."
+    return None
 
 
 def _bounds(builder: Builder, values: list[Value]) -> Range:
