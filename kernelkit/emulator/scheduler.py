@@ -120,7 +120,7 @@ def _answer_warp(
     """Complete each operation whose live lanes have all come. They may be on different lines."""
     moved, tried = False, 0
     for t in range(start, end):
-        kind, mask, group, complete = state[_KIND, t], board[_MASK, t], 0, True
+        kind, mask, group, gone, complete = state[_KIND, t], board[_MASK, t], 0, 0, True
         if kind < Wait.SYNCWARP.value or tried >> (t - start) & 1:
             continue
         if not mask >> (t - start) & 1:
@@ -135,9 +135,13 @@ def _answer_warp(
                     group |= 1 << (other - start)
                 else:
                     complete = False
+            else:
+                gone |= mask & 1 << (other - start)
         tried |= group
         if complete:
             moved = True
+            if block.monitor and gone:
+                hooks.lanes_gone(block.monitor, points[state[_POINT, t], 0], start, gone)
             _answer_group(kind, group, start, end, board, state)
             if block.monitor and kind == Wait.SYNCWARP.value:
                 hooks.warp_synchronised(block.monitor, start // block.warp_size, group)

@@ -11,7 +11,7 @@ import numpy as np
 
 from kernelkit.emulator.checks.arrays import Array, Buffer
 from kernelkit.emulator.checks.evidence import Evidence, line_of, merged
-from kernelkit.emulator.checks.faults import Keyed, subscript, went_round
+from kernelkit.emulator.checks.faults import Keyed, subscript, wait_name, went_round
 from kernelkit.emulator.checks.monitor import state
 from kernelkit.emulator.checks.results import Fault
 
@@ -46,19 +46,19 @@ def _negative_indices(evidence: Evidence) -> Keyed:
 
 
 def _early_exits(evidence: Evidence) -> Keyed:
-    for note in evidence.noted(state.EARLY_EXIT):
-        if not went_round(evidence, note):
-            span = evidence.spans[note.site]
-            message = (
-                f"Some threads end before this barrier, such as "
-                f"{evidence.thread(note.thread, note.block)}. It does not wait for them, "
-                "and their share of any work after it is not done."
-            )
-            repair = "It is safer to guard the accesses, and let every thread reach the barrier."
-            yield (
-                line_of(span),
-                Fault("advice", "early-exit", message, span, (), repair, note.count),
-            )
+    notes = list(evidence.noted(state.EARLY_EXIT))
+    errors = {note.site for note in notes if went_round(evidence, note)}
+    for note in (note for note in notes if note.site not in errors):
+        span, name = evidence.spans[note.site], wait_name(evidence, note.site)
+        loss = "their share of the work after it is not done"
+        if name != "barrier":
+            loss = "a value that is read from them is undefined"
+        message = (
+            f"Some threads end before this {name}, such as "
+            f"{evidence.thread(note.thread, note.block)}. It does not wait for them, and {loss}."
+        )
+        repair = f"It is safer to guard the accesses, and let every thread reach the {name}."
+        yield line_of(span), Fault("advice", "early-exit", message, span, (), repair, note.count)
 
 
 def _uncoalesced(evidence: Evidence) -> Keyed:

@@ -8,10 +8,12 @@ from kernelkit.emulator.checks.evidence import Evidence, Noted, line_of, merged
 from kernelkit.emulator.checks.monitor import state
 from kernelkit.emulator.checks.races import races
 from kernelkit.emulator.checks.results import Fault
+from kernelkit.emulator.thread import Wait
 
 Keyed = Iterator[tuple[object, Fault]]
 
 _MOVE_BARRIER = "Move the barrier to where all of the block's threads pass it together."
+_MOVE_OPERATION = "Move it to where all the lanes in its mask pass it, or name fewer lanes."
 _UNWRITTEN_REPAIRS = {
     "shared": "Shared memory starts with arbitrary contents. Write it, then cuda.syncthreads().",
     "local": "A local array starts with arbitrary contents. Write each element first.",
@@ -87,6 +89,10 @@ def _unwritten_reads(evidence: Evidence) -> Keyed:
         yield (line_of(span), array.name), fault
 
 
+def wait_name(evidence: Evidence, site: int) -> str:
+    return "barrier" if evidence.marked.translation.waits[site] < Wait.TURN else "warp operation"
+
+
 def went_round(evidence: Evidence, early_exit: Noted) -> bool:
     """Whether the thread carried on beyond the barrier, rather than leave before it."""
     last = evidence.survey.sites[early_exit.other_site].node
@@ -120,7 +126,7 @@ def _divergences(evidence: Evidence) -> Keyed:
         yield fault(
             note,
             "A warp operation names a lane that does not reach it",
-            "Move it to where all the lanes in its mask pass it, or leave the others out of the mask.",
+            _MOVE_OPERATION,
             *both_wait(note),
         )
     for note in evidence.noted(state.OUTSIDE_MASK):
@@ -139,8 +145,8 @@ def _divergences(evidence: Evidence) -> Keyed:
         if went_round(evidence, note):
             yield fault(
                 note,
-                "Only some threads reach this barrier",
-                _MOVE_BARRIER,
+                f"Only some threads reach this {wait_name(evidence, note.site)}",
+                _MOVE_BARRIER if wait_name(evidence, note.site) == "barrier" else _MOVE_OPERATION,
                 (note.site, "some threads wait here"),
                 (
                     note.other_site,

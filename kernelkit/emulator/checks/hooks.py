@@ -55,6 +55,7 @@ class Event(IntEnum):
     BARRIER_DIVERGED = auto()
     WARP_DIVERGED = auto()
     LANE_OUTSIDE_MASK = auto()
+    LANES_GONE = auto()
 
 
 def tell(builder: Any, monitor: Any, event: Event, *args: Any) -> Any:
@@ -107,6 +108,9 @@ warp_diverged = _hook(
 
 lane_outside_mask = _hook(Event.LANE_OUTSIDE_MASK, lambda _, monitor, thread, site, mask: ...)
 """A thread makes a warp operation whose mask does not name it."""
+
+lanes_gone = _hook(Event.LANES_GONE, lambda _, monitor, site, first_thread, mask: ...)
+"""A warp operation completes without these lanes, which it names but which have finished."""
 
 
 def atomic_pointer(

@@ -78,7 +78,7 @@ def _repair(evidence: Evidence, sides: list[_Side], name: str, across: bool) -> 
             "No fence orders them. The earlier thread needs cuda.threadfence() and then an atomic "
             "on a flag, and the later one must wait for that flag with an atomic of its own."
         )
-    if actions == {"read", "write"} and _same_subscript(first.span, second.span):
+    if actions == {"read", "write"} and _loses_updates(evidence, first, second):
         return (
             "Both read the old value, so one update is lost. "
             f"Use an atomic, such as cuda.atomic.add({name}, index, value)."
@@ -102,8 +102,11 @@ def _repair(evidence: Evidence, sides: list[_Side], name: str, across: bool) -> 
     return f"{lead} {_barrier_place(evidence, first, second)}"
 
 
-def _same_subscript(one: Span, other: Span) -> bool:
-    return one.code == other.code and one.file == other.file
+def _loses_updates(evidence: Evidence, first: _Side, second: _Side) -> bool:
+    """Whether several threads each read an element, and then write it back."""
+    has_rivals = any(n.site == n.other_site == second.site for n in evidence.noted(state.RACE))
+    is_repeated = has_rivals or line_of(first.span) == line_of(second.span)
+    return first.action == "read" and first.span.code == second.span.code and is_repeated
 
 
 def _barrier_place(evidence: Evidence, first: _Side, second: _Side) -> str:

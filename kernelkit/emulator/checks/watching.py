@@ -169,6 +169,7 @@ class Monitor:
         sites = self._kernel.survey.sites
         room, index_words = 4 * len(sites) + 256, 3 * max(len(site.axes) for site in sites)
         self._set(notes=Note.table(room), note_room=room, note_count=1)
+        self._set(last_sites=_words(self._threads))
         self._set(indices=np.zeros((room, index_words), np.int64), index_words=index_words)
         widest = self._kernel.survey.widest
         self._set(zeros=np.zeros(widest, np.uint8), sink=np.zeros(widest, np.uint8))

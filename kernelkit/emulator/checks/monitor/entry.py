@@ -22,8 +22,6 @@ from kernelkit.emulator.checks.monitor.state import (
     EARLY_EXIT,
     OUTSIDE_MASK,
     SITE_SHIFT,
-    SITES,
-    THREAD_MASK,
     THREAD_SHIFT,
     State,
     note,
@@ -74,6 +72,12 @@ def _rare_event(state: State, event: int, a: int, b: int, c: int, d: int) -> int
         ordering.synchronise_warp(state, a, b)
     elif event == Event.BARRIER_PASSED:
         _pass_barrier(state, a)
+    elif event == Event.LANES_GONE:
+        leaver = -1
+        for lane in range(state.warp_size):
+            if c >> lane & 1:
+                leaver = _further(state, leaver, b + lane)
+        _note_absence(state, a, leaver)
     elif event == Event.BLOCK_STARTED:
         _start_block(state, a, b)
     else:
@@ -90,7 +94,7 @@ def _rare_event(state: State, event: int, a: int, b: int, c: int, d: int) -> int
 
 @inlined
 def _start_block(state: State, number: int, shared_address: int) -> None:
-    state.block, state.exits, state.exit_record = number, 0, 0
+    state.block, state.leaver = number, -1
     state.steps_at_progress = state.steps
     ordering.start_block(state)
     shared = state.regions[0]
@@ -122,10 +126,22 @@ def _finish_thread(state: State) -> None:
     state.steps_at_progress = state.steps
     lane = state.lane
     last = state.log[lane.tail - 1] >> SITE_SHIFT if lane.tail > lane.start else 0
-    furthest = state.sites[state.exit_record % SITES].position
-    if not state.exits or state.sites[last].position > furthest:
-        state.exit_record = state.me | last
-    state.exits += 1
+    state.last_sites[state.thread] = last
+    state.leaver = _further(state, state.leaver, state.thread)
+
+
+@compiled
+def _further(state: State, thread: int, other: int) -> int:
+    if thread < 0:
+        return other
+    here, there = state.sites[state.last_sites[thread]], state.sites[state.last_sites[other]]
+    return other if there.position > here.position else thread
+
+
+@compiled
+def _note_absence(state: State, site: int, thread: int) -> None:
+    state.thread = thread
+    note(state, EARLY_EXIT, site, state.last_sites[thread], 0, 0)
 
 
 @inlined
@@ -145,8 +161,7 @@ def _end_round(state: State) -> int:
 def _pass_barrier(state: State, number: int) -> None:
     replay(state, 0)
     state.sites[number].barriers += 1
-    if state.exits:
-        state.thread = state.exit_record >> THREAD_SHIFT & THREAD_MASK
-        note(state, EARLY_EXIT, number, state.exit_record % SITES, 0, state.exits)
-    state.exits = state.exit_record = 0
+    if state.leaver >= 0:
+        _note_absence(state, number, state.leaver)
+    state.leaver = -1
     ordering.pass_barrier(state)

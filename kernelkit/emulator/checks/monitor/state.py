@@ -193,8 +193,8 @@ class State(Struct):
     index_words: int
     zeros: int  # what a read that is out of bounds reads instead
     sink: int  # and where such a write goes
-    exits: int  # threads that finished in this phase
-    exit_record: int  # of the last event of theirs that lies furthest on
+    last_sites: Words  # for each thread that has finished, the site of its last event
+    leaver: int  # of those that finished in this phase, the one that got furthest; or -1
     steps: int
     steps_at_progress: int
     step_limit: int
