@@ -12,7 +12,6 @@ All that a kernel uses inside is numba.cuda's own. Only the host's side has stan
 import importlib as _importlib
 from typing import Any as _Any
 
-
 _FILES = ("allocation", "card", "dispatch", "streams")
 
 

@@ -44,7 +44,7 @@ class Card:
 
 @dataclass(frozen=True)
 class Cards:
-    current: Card = Card()  # noqa: RUF009 (it is frozen)
+    current: Card = Card()
 
     def __len__(self) -> int:
         return 1

@@ -98,11 +98,8 @@ def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
     function = getattr(func_or_sig, "py_func", func_or_sig)
     if isinstance(function, FunctionType):
         return _jitted(function, (), device, options)
-    if function is None or isinstance(function, list):
-        declared = function or []
-    else:
-        declared = [function]
-    signatures = tuple(_signature(each, device) for each in declared)
+    declared = function if isinstance(function, list) else [function]
+    signatures = tuple(_signature(each, device) for each in declared if each is not None)
     return lambda given: _jitted(getattr(given, "py_func", given), signatures, device, options)
 
 

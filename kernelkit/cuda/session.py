@@ -92,7 +92,7 @@ def job_of(kernel: Any, configuration: Configuration, staged: Staged) -> Job:
     return Job(name, kernel, grid, block, staged.args, staged.written, staged.offsets, shared)
 
 
-def emulated(job: Job, options: Options, supervisor: Supervisor) -> Report:
+def emulated(job: Job, options: Options, supervisor: Supervisor, bounded: bool = False) -> Report:
     """Make the launch on the emulator, in place."""
     options, clock = with_arch(options), Clock()
     where = ASKED_FOR_EMULATOR
@@ -102,6 +102,6 @@ def emulated(job: Job, options: Options, supervisor: Supervisor) -> Report:
         findings = tuple(map(finding_of, inspection.faults))
         report = replace(report, findings=findings, launches=(job.record(inspection),))
     else:
-        supervisor.run(job, options, clock)
+        supervisor.run(job, options, clock, bounded)
         report = replace(report, launches=(job.record(),))
     return replace(report, timing=Timing(**clock.by_account))

@@ -32,7 +32,10 @@ def as_kernel(function: FunctionType, options: Mapping[str, Any]) -> Kernel | No
     """None for a function with nothing to compile. Compiled code can still use it as a helper."""
     if inspect.isgeneratorfunction(function):
         return None
-    if all(map(Scope.of(function).only_shows, _loops_of(function))):
+    scope, body = Scope.of(function), body_of(syntax_of(function))
+    if all(scope.only_shows(loop) or scope.only_validates(loop) for loop in loops_in(body)):
+        return None
+    if any(map(scope.is_host_code, body)):
         return None
     return CellKernel(function, **options)
 

@@ -132,7 +132,9 @@ class HandWritten(Observer):
         if best_target().name != "gpu":
             adopt(kernel)  # so that later cells can launch it too
         staged = as_numba_would(args)
-        report = emulated(job_of(kernel, configuration, staged), self._options, self._supervisor)
+        job = job_of(kernel, configuration, staged)
+        # Even under --no-check, a bad index must not cost the notebook its variables.
+        report = emulated(job, self._options, self._supervisor, bounded=True)
         staged.copy_back()
         why = "the kernel or its arrays were made for it" if self._gpu else self._target.device
         return replace(report, device=why)

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import ast
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 from kernelkit.codegen.module import Module
+from kernelkit.errors import CheckFailed
 from kernelkit.frontend.cell import Loops
 from kernelkit.frontend.exposure import reads
+from kernelkit.notebook.cell_launches import HandWritten
 from kernelkit.notebook.cell_loops import committed_variables, python_reference
 from kernelkit.notebook.cell_reference import CellReference
 from kernelkit.notebook.cell_text import CellText
@@ -19,10 +22,12 @@ from kernelkit.notebook.undo import Undo
 from kernelkit.runtime.check import check
 from kernelkit.runtime.copies import arrays_in
 from kernelkit.runtime.execute import execute
-from kernelkit.runtime.kernel import Call, Kernel, as_plain_python, prepared
+from kernelkit.runtime.kernel import Call, Kernel, as_plain_python, intercepted, prepared
 from kernelkit.runtime.lowering import Lowering, lower
 from kernelkit.runtime.report import Report, Timing, merged
+from kernelkit.runtime.sanitizing import Halted
 from kernelkit.runtime.settings import resolved
+from kernelkit.runtime.supervisor import Supervisor
 from kernelkit.runtime.targets import target_for
 
 # A check runs the loops in Python, so a driver's thousand calls cannot all have one.
@@ -44,23 +49,45 @@ class Record:
         self._checks: Counter[Hashable] = Counter()
         self._calls = self._checked_calls = 0
         self._is_in_statement = False  # one that has called a kernel
+        self._supervisor = Supervisor(checks=not flags.no_check)
+        self._hand_written = HandWritten(
+            resolved(**flags.options),
+            self._supervisor,
+            self.undo,
+            self._reference,
+            self._add_launch,
+        )
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        """Hear of every call of a kernel, and every launch of a hand-written one."""
+        with self._supervisor, self._hand_written.active(), intercepted(self._hear_call):
+            yield
 
     def run_loops(self, loops: Loops) -> None:
+        with self._hand_written.paused():
+            self._run_loops(loops)
+
+    def _hear_call(self, kernel: Kernel, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        with self._hand_written.paused():
+            return self._run_call(kernel, args, named)
+
+    def _run_loops(self, loops: Loops) -> None:
         options, values = resolved(**self._flags.options), loops.translation.values
         lowering = lower(loops.translation, options)
         self._before(lowering, values)
         with as_plain_python():
             reference = python_reference(loops) if self._checks_each_run else None
-            checked = check(lowering, values, options, reference)
+            checked = check(lowering, values, options, reference, self._supervisor)
         body = loops.definition.body
         self._lines.add(range(body[0].lineno, _lines_of(body[-1]).stop))
         self._mark_functions(name.id for name in reads(body))
-        self._add(checked.report)
+        self._add(checked.report, checked.finished)
         self.undo.assign(committed_variables(loops, checked, options))
         if self._reference:
             self._reference.note_outcome()
 
-    def run_call(self, kernel: Kernel, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
+    def _run_call(self, kernel: Kernel, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
         call = prepared(kernel, args, named, **self._flags.options)
         self._before(call.lowering, call.values)
         if call.lowering.module not in self._lowerings:  # the report keeps only the first
@@ -69,14 +96,14 @@ class Record:
         self._calls += 1
         self._is_in_statement = True
         if self._checks_each_run and self._has_check_left(call):
-            checked = call.checked()
+            checked = call.checked(supervisor=self._supervisor)
             self._checked_calls += 1
-            self._add(checked.report)
+            self._add(checked.report, checked.finished)
             return checked.commit()
-        run = execute(call.lowering, call.values, call.options, measured=True)
+        run = execute(call.lowering, call.values, call.options, self._supervisor)
         # The times that are compared must be those of the same calls.
         timing = Timing(run.report.timing.compile) if self._checks_each_run else run.report.timing
-        self._add(replace(run.report, timing=timing))
+        self._add(replace(run.report, timing=timing), run.finished)
         return run.result
 
     def _has_check_left(self, call: Call) -> bool:
@@ -93,13 +120,23 @@ class Record:
             self._reference.before(lowering, values)
         self.undo.before_writing(values[name] for name in lowering.written)
 
-    def _add(self, report: Report) -> None:
+    def _add_launch(self, kernel: Any, report: Report) -> None:
+        if kernel.py_func.__code__.co_filename == self._text.file:
+            self._mark_functions([kernel.py_func.__name__])
+        self._add(report)
+
+    def _add(self, report: Report, finished: bool = True) -> None:
         for lowering in report.lowerings:
             self._lowerings.setdefault(lowering.module, lowering)
         self._reports.append(replace(report, lowerings=()))
         # A lesson that expects this fault goes on, so that it can show what came of it.
-        if not any(finding.kind == self._flags.expect for finding in report.findings):
-            report.raise_if_failed()
+        is_expected = any(finding.kind == self._flags.expect for finding in report.findings)
+        # So does a race under --reference: whether the numbers matched is half of that lesson.
+        is_race = all(each.kind == "race" or each.severity == "advice" for each in report.findings)
+        if not (is_expected or (is_race and self._reference)):
+            raise_briefly(report)
+        if not finished:
+            raise Halted
 
     def _mark_functions(self, names: Iterable[str]) -> None:
         """Count the lines of these functions and their helpers, if this cell defines them."""
@@ -108,8 +145,12 @@ class Record:
                 self._lines.add(lines)
                 self._mark_functions(name.id for name in reads([node]))
 
+    def begin_statement(self, node: ast.stmt) -> None:
+        self._hand_written.begin_statement(node)
+
     def end_statement(self) -> None:
         """What a call returns reaches the notebook's variables only when its statement ends."""
+        self._hand_written.end_statement()
         if self._is_in_statement and self._reference:
             self._reference.note_outcome()
         self._is_in_statement = False
@@ -120,6 +161,7 @@ class Record:
             target = target_for(resolved(**self._flags.options))
             return Report(target.name, target.device)
         whole = merged(self._reports)
+        whole = replace(whole, transfers=(*whole.transfers, *self._hand_written.transfers))
         label = whole.reference
         if 0 < self._checked_calls < self._calls:
             label = f"{label} ({self._checked_calls:,} of {self._calls:,} calls)"
@@ -129,6 +171,13 @@ class Record:
 
     def final_report(self) -> Report:
         return self._reference.judged(self.report()) if self._reference else self.report()
+
+
+def raise_briefly(report: Report) -> None:
+    """The report stands just above the error, and has the details."""
+    for finding in report.findings:
+        if finding.severity == "error":
+            raise CheckFailed(finding.headline, finding.span)
 
 
 def _lines_of(node: ast.stmt) -> range:

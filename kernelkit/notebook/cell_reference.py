@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelkit.cuda.arrays import DeviceArray
 from kernelkit.errors import OptionError, Span
 from kernelkit.frontend.exposure import reads
 from kernelkit.frontend.source import bound_names, own_nodes, plain_function
@@ -22,7 +23,7 @@ from kernelkit.runtime.copies import Copies, arrays_in
 from kernelkit.runtime.kernel import as_plain_python
 from kernelkit.runtime.lowering import Lowering
 from kernelkit.runtime.reference import Expected, Outcome, run_reference
-from kernelkit.runtime.report import Report
+from kernelkit.runtime.report import Launch, Report
 from kernelkit.runtime.swap import Swap
 from kernelkit.runtime.tolerance import same
 from kernelkit.runtime.variants import Variant
@@ -31,7 +32,7 @@ from kernelkit.runtime.workload import iterations_of, nests_of
 
 class CellReference:
     def __init__(self, source: str, namespace: dict[str, Any], undo: Undo) -> None:
-        self._source, self._namespace, self._undo = source.strip(), namespace, undo
+        self._source, self._notebook, self._undo = source.strip(), namespace, undo
         try:
             self._tree = ast.parse(self._source)
             self._code = compile(self._tree, "<--reference>", "exec", dont_inherit=True)
@@ -46,6 +47,28 @@ class CellReference:
         self._actual: dict[str, Any] = {}
         self._iterations = 0
         self._places: dict[str, Span | None] = {}
+        self._last_store: Span | None = None  # of a hand-written kernel
+        self._has_launches = False
+
+    @property
+    def _namespace(self) -> Values:
+        """The notebook's variables, in which a device array stands for its contents."""
+        used = (name for name in self._mentioned if name in self._notebook)
+        return self._notebook | {name: _on_host(self._notebook[name]) for name in used}
+
+    @property
+    def _mentioned(self) -> list[str]:
+        return [*self._names, *bound_names(self._tree.body)]
+
+    def before_launch(self) -> None:
+        """Call this before the first launch of a hand-written kernel."""
+        self._expected = self._expected or self._first_run()
+        self._has_launches = True
+
+    def after_launch(self, launch: Launch) -> None:
+        self._iterations += launch.counters.flops if launch.counters else 0
+        stores = (s for s, n in launch.lines.items() if n.global_store_requests or n.global_atomics)
+        self._last_store = max(stores, key=lambda span: span.line, default=self._last_store)
 
     def before(self, lowering: Lowering, values: Values) -> None:
         """Call this before each compiled run."""
@@ -61,13 +84,14 @@ class CellReference:
                     self._places[name] = store.span
 
     def _first_run(self) -> Expected:
-        self._names = _names_used(self._code, self._namespace)
-        real = _data(self._namespace, self._names)
+        self._names = _names_used(self._code, self._notebook)
+        namespace = self._namespace
+        real = _data(namespace, self._names)
         self._inputs = Copies.of(real).values
         try:
-            copies = self._variables_with(self._inputs, self._namespace, in_place_of=real)
-            swap = Swap((self._namespace[name], new) for name, new in copies.items())
-            self._scope = swap.namespace(self._namespace, self._code) | copies
+            copies = self._variables_with(self._inputs, namespace, in_place_of=real)
+            swap = Swap((namespace[name], new) for name, new in copies.items())
+            self._scope = swap.namespace(namespace, self._code) | copies
             return self._run(Variant.PLAIN)
         except Exception as error:
             raise OptionError(
@@ -86,7 +110,7 @@ class CellReference:
             scope = swap.namespace(self._scope, self._code)
             scope |= self._variables_with(values, self._scope, in_place_of=self._inputs)
             exec(self._code, scope)
-            return Outcome(_data(scope, [*self._names, *bound_names(self._tree.body)]))
+            return Outcome(_data(scope, self._mentioned))
 
         with as_plain_python():
             return run_reference(run, self._inputs, variant)
@@ -94,7 +118,7 @@ class CellReference:
     def note_outcome(self) -> None:
         """Call this after each compiled statement: ordinary ones may go on to change the data."""
         assert self._expected is not None
-        now = _data(self._namespace, [*self._names, *bound_names(self._tree.body)])
+        now = _data(self._namespace, self._mentioned)
         values = {name: now.get(name) for name in self._targets(self._expected, now)}
         self._actual = values | {name: array.copy() for name, array in arrays_in(values).items()}
 
@@ -108,6 +132,8 @@ class CellReference:
             if name in _stored(nodes) or not _is_same(old, results.get(name))
         ]
         written = [name for name in results if self._undo.has_changed(name, now.get(name))]
+        if self._has_launches:  # a result may never have been copied back
+            written += changed
         read = {name.id for name in reads(self._tree.body)}
         bound = bound_names(self._tree.body)
         assigned = [
@@ -127,6 +153,8 @@ class CellReference:
                 "--reference assigns and changes none of the cell's arrays or numbers. "
                 'Write it as in "C = A @ B".'
             )
+        if self._has_launches:
+            self._take_late_results()
         label, results = f"`{self._source}`", self._expected.outcome.results
         comparison = Comparison(
             {name: results[name] for name in self._actual},
@@ -135,10 +163,18 @@ class CellReference:
             self._iterations,
             same_dtypes=False,
             places=self._places,
+            place=self._last_store,
         )
         findings = (*report.findings, *compare(self._actual, comparison))
         timing = replace(report.timing, reference=self._expected.seconds)
         return replace(report, findings=findings, timing=timing, reference=label)
+
+    def _take_late_results(self) -> None:
+        """Python may finish what a kernel began, as in `total = partial_sums.sum()`."""
+        now = _data(self._namespace, self._mentioned)
+        for name, value in self._actual.items():
+            if value is None or _is_same(self._inputs.get(name), value):
+                self._actual[name] = now.get(name)
 
     def _rerun(self, variant: Variant) -> Values | None:
         if variant is Variant.SHAKEN and any(
@@ -149,6 +185,13 @@ class CellReference:
             return self._run(variant).outcome.results
         except Exception:  # other inputs may be out of a function's domain
             return None
+
+
+def _on_host(value: Any) -> Any:
+    if isinstance(value, DeviceArray):
+        return value.memory
+    is_on_gpu = hasattr(type(value), "copy_to_host") and not isinstance(value, np.ndarray)
+    return value.copy_to_host() if is_on_gpu else value
 
 
 def _is_data(value: Any) -> bool:
@@ -169,7 +212,9 @@ def _data(scope: Values, names: Iterable[str]) -> dict[str, Any]:
 
 
 def _is_same(old: Any, new: Any) -> bool:
-    return np.shape(old) == np.shape(new) and bool(same(np.asarray(old), np.asarray(new)).all())
+    if old is None or new is None or np.shape(old) != np.shape(new):
+        return False
+    return bool(same(np.asarray(old), np.asarray(new)).all())
 
 
 def _names_used(code: CodeType, namespace: Values) -> list[str]:

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import ast
 import itertools
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -18,16 +19,17 @@ from typing import Any
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.display import display
 
+from kernelkit.cuda.dispatch import kernel_class
 from kernelkit.errors import CheckFailed, CompileError, KernelKitError
 from kernelkit.frontend.cell import Loops, translate_loops
 from kernelkit.notebook.cell_kernels import as_kernel
-from kernelkit.notebook.cell_record import Record
+from kernelkit.notebook.cell_record import Record, raise_briefly
 from kernelkit.notebook.cell_text import CellText
 from kernelkit.notebook.display import show
 from kernelkit.notebook.drivers import Loop, Scope, calls_per_element
 from kernelkit.notebook.flags import Flags
-from kernelkit.runtime.kernel import intercepted
 from kernelkit.runtime.report import Report
+from kernelkit.runtime.sanitizing import Halted
 
 _HOOK = "__kernelkit__"
 _WAY_OUT = "To run this as plain Python, put it in a cell without %%kernelkit."
@@ -50,25 +52,34 @@ class CellRun:
             with self._hooked_up():
                 value = self._run_statements()
             report = self._record.final_report()
+        except Halted:  # by the fault that --expect names
+            value, report = None, self._record.report()
         except (KernelKitError, KeyboardInterrupt) as error:
             self._record.undo.restore()
-            if type(error) is CompileError:
+            if type(error) is CompileError and not self._is_in_hand_written(error):
                 error.add_note(_WAY_OUT)
             if not (report := self._record.report()).ok:  # a tick for undone work would mislead
                 self._show(report)
             raise
         except Exception:
-            self._show(self._record.report())
+            if not (report := self._record.report()).ok:
+                self._record.undo.restore()
+            self._show(report)
             raise
         self._conclude(report)
         return value
+
+    def _is_in_hand_written(self, error: KernelKitError) -> bool:
+        """Plain Python is no way out for a @cuda.jit kernel."""
+        frames = traceback.walk_tb(error.__traceback__)
+        return any(frame.f_globals.get("__package__") == "kernelkit.cuda" for frame, _ in frames)
 
     @contextmanager
     def _hooked_up(self) -> Iterator[None]:
         outer = self._namespace.get(_HOOK)  # one cell may run another
         self._namespace[_HOOK] = self
         try:
-            with intercepted(self._record.run_call):
+            with self._record.listening():
                 yield
         finally:
             self._namespace.pop(_HOOK, None)
@@ -83,11 +94,12 @@ class CellRun:
                 code = compiler(ast.Expression(shown.value), self._text.file, "eval")
             else:
                 code = compiler(ast.Module([node], []), self._text.file, "exec")
+            self._record.begin_statement(node)
             value = eval(code, self._namespace)
             if self._refusal:  # the cell's own `except` caught it, and the loop has not run
                 raise self._refusal
             self._record.end_statement()
-            if self._flags.report and (report := self._record.report()).lowerings:
+            if self._flags.report and _has_runs(report := self._record.report()):
                 self._store(report)  # for the cell's own later statements
         return value
 
@@ -160,7 +172,7 @@ class CellRun:
 
     def _show(self, report: Report) -> None:
         self._store(report)
-        if report.lowerings:
+        if _has_runs(report):
             show(report, static=self._flags.static)
 
     def _conclude(self, report: Report) -> None:
@@ -173,11 +185,16 @@ class CellRun:
             found = f"only {', '.join(kinds)}" if kinds else "none at all"
             raise CheckFailed(f"--expect asks for a finding of kind {expected!r}, and got {found}.")
         if expected is None:
-            report.raise_if_failed()
-        if not report.lowerings:
+            raise_briefly(report)
+        if not _has_runs(report):
             display({"text/plain": self._nothing_ran()}, raw=True)
 
     def _nothing_ran(self) -> str:
+        kernels = (
+            name for name, value in self._namespace.items() if isinstance(value, kernel_class())
+        )
+        if names := ", ".join(node.name for node in self._text.functions(kernels)):
+            return f"Defined {names}. A launch in a %%kernelkit cell is checked and reported."
         if self._first_driver and not self._kernels:
             return (
                 f"Nothing was compiled: the loop on line {self._first_driver.lineno} ran as "
@@ -187,6 +204,10 @@ class CellRun:
             return "Nothing was compiled: this cell has no loop that computes, and calls no kernel."
         names = ", ".join(dict.fromkeys(self._kernels))
         return f"Defined {names}. A call in a %%kernelkit cell is checked and reported."
+
+
+def _has_runs(report: Report) -> bool:
+    return bool(report.lowerings or report.launches)
 
 
 def _hook(method: str, argument: int | str, place: ast.stmt) -> ast.expr:

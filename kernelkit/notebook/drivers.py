@@ -7,9 +7,11 @@ import builtins
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any
 
+from kernelkit.cuda.arrays import DeviceArray
+from kernelkit.cuda.emulating import emulate
 from kernelkit.errors import CompileError
 from kernelkit.frontend.exposure import exposed_reads, reads
 from kernelkit.frontend.source import body_of, bound_names, own_nodes, plain_function, syntax_of
@@ -64,7 +66,18 @@ class Scope:
         return None
 
     def runs_kernels(self, code: ast.AST) -> bool:
-        return self._reaches(code, Scope._is_kernel)
+        return self._reaches(code, Scope._is_kernel) or self.is_host_code(code)
+
+    def is_host_code(self, code: ast.AST) -> bool:
+        """Whether it launches a hand-written kernel, or otherwise uses numba.cuda."""
+        return self._reaches(code, Scope._is_cuda)
+
+    def only_validates(self, loop: Loop) -> bool:
+        """A loop over `**arrays` that checks them, as those in a generated module do."""
+        match loop:
+            case ast.For(iter=ast.Call(ast.Attribute(_, "items" | "values"))):
+                return not _computes(loop)
+        return False
 
     def only_shows(self, loop: Loop) -> bool:
         if _computes(loop) or not self._reaches(loop, Scope._is_output):
@@ -87,12 +100,20 @@ class Scope:
         return False
 
     def _is_kernel(self, node: ast.AST) -> bool:
+        return _holds_kernel(self.value(node))
+
+    def _is_cuda(self, node: ast.AST) -> bool:
         match node:
             case ast.Call(ast.Subscript(_, ast.Tuple()) | ast.Attribute(_, "forall")):
                 return True  # kernel[blocks, threads](...)
             case ast.Call(ast.Subscript(launched)):
                 return hasattr(type(self.value(launched)), "forall")
-        return _holds_kernel(self.value(node))
+            case ast.Call(ast.Attribute(_, "copy_to_host" | "copy_to_device")):
+                return True
+        value = self.value(node)
+        if isinstance(value, ModuleType):
+            return value.__name__ in ("numba.cuda", "kernelkit.cuda")
+        return value is emulate or isinstance(value, DeviceArray)
 
     def _is_storing_helper(self, node: ast.AST) -> bool:
         """A function that stores into an array which it has not made itself."""

@@ -36,6 +36,7 @@ def view_html(view: View) -> str:
     if view.verdict:
         style = f"{STATUS.get(view.status, '')}font-weight:bold"
         parts += [_tag("div", _prose(view.verdict), style), _tag("div", _prose(view.where), QUIET)]
+    parts += (_tag("div", _prose(fact)) for fact in view.facts)
     parts += map(_finding, view.findings)
     drawn = _affordable(view)
     for lowering in view.lowerings:
@@ -116,16 +117,24 @@ def _finding(finding: Finding) -> str:
     quote = _tag("pre", _text(finding.quote), CODE) if finding.quote else ""
     colour = "#e5484d" if finding.severity == "error" else "#d98200"
     style = f"margin:8px 0;padding:2px 10px;white-space:pre-wrap;border-left:3px solid {colour}"
-    return _tag("div", _prose(finding.title) + quote, style)
+    return _tag("div", _prose(finding.title) + quote + _prose(finding.repair), style)
 
 
 def _table(table: Table) -> str:
+    def style(column: int, tag: str) -> str:
+        if table.has_code and column != 1:
+            return "text-align:right"
+        is_code = table.has_code and tag == "td"
+        return "text-align:left" + ";font-family:monospace;white-space:pre" * is_code
+
     def row(cells: Iterable[str], tag: str) -> str:
-        return _tag("tr", "".join(_tag(tag, _text(cell), "text-align:left") for cell in cells))
+        styled = (_tag(tag, _text(cell), style(at, tag)) for at, cell in enumerate(cells))
+        return _tag("tr", "".join(styled))
 
     head, *rows = table.rows
     content = row(head, "th") + "".join(row(cells, "td") for cells in rows)
-    return _folded(_tag("span", _text(table.title), QUIET), _tag("table", content, "margin:0"))
+    title = _tag("span", _text(table.title), QUIET)
+    return _folded(title, _tag("table", content, "margin:0"), table.is_open)
 
 
 def _folded(summary: str, content: str, is_open: bool = False) -> str:

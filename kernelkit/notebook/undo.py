@@ -41,6 +41,13 @@ class Undo:
                 self._old[name] = current
             self.namespace[name] = self._new[name] = value
 
+    def note_assigned(self, before: Mapping[str, Any]) -> None:
+        """For variables that Python itself may have assigned, and that had these values."""
+        for name, old in before.items():
+            if (new := self.namespace.get(name, old)) is not old:
+                self.namespace[name] = old
+                self.assign({name: new})
+
     def has_changed(self, name: str, value: Any) -> bool:
         """Whether compiled code has assigned this variable, or may have written its elements."""
         is_saved = isinstance(value, np.ndarray) and id(_whole(value)) in self._saved

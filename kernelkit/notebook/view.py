@@ -21,7 +21,7 @@ from kernelkit.notebook.graph.changes import Marks, changes
 from kernelkit.notebook.graph.flow import figure_of
 from kernelkit.notebook.graph.shapes import MARGIN, MARKS, Figure, document
 from kernelkit.passes.step import Step
-from kernelkit.runtime import summary
+from kernelkit.runtime import counting, summary
 from kernelkit.runtime.lowering import Lowering
 from kernelkit.runtime.report import Report
 
@@ -67,12 +67,15 @@ class Finding:
     severity: str
     title: str
     quote: str
+    repair: str = ""
 
 
 @dataclass(frozen=True)
 class Table:
     title: str
     rows: tuple[tuple[str, ...], ...]  # the headings first
+    is_open: bool = False
+    has_code: bool = False  # in its second column, with numbers in all the others
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,7 @@ class View:
     status: str = "unchecked"  # or "passed" or "failed"
     verdict: str = ""
     where: str = ""
+    facts: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
     tables: tuple[Table, ...] = ()
     notes: tuple[str, ...] = ()
@@ -88,27 +92,24 @@ class View:
 
 def report_view(report: Report) -> View:
     where = (summary.where_it_ran(report), summary.compiled_lines_line(report))
-    findings = (
-        Finding(
-            each.severity,
-            "Advice: " * (each.severity == "advice") + each.message,
-            textwrap.dedent(each.span.quoted()) if each.span else "",
-        )
-        for each in sorted(report.findings, key=lambda each: each.severity != "error")
-    )
+    facts = (counting.coverage_line(report), summary.leading_counters(report))
+    findings = (Finding(**vars(told)) for told in summary.told_findings(report))
+    tables = (*_by_line(report), _launches(report), _transfers(report))
+    was_checked = report.reference or counting.any_checked(report)
     return View(
         tuple(map(_lowering, report.lowerings)),
-        "failed" if not report.ok else "passed" if report.reference else "unchecked",
+        "failed" if not report.ok else "passed" if was_checked else "unchecked",
         summary.verdict(report),
         " · ".join(filter(None, where)),
+        tuple(filter(None, facts)),
         tuple(findings),
-        tuple(table for table in (_launches(report), _transfers(report)) if len(table.rows) > 1),
+        tuple(table for table in tables if len(table.rows) > 1),
         (summary.timing_line(report),),
     )
 
 
 def lowering_view(lowering: Lowering) -> View:
-    kernels = summary.counted(len(lowering.module.kernels), "kernel")
+    kernels = counting.counted(len(lowering.module.kernels), "kernel")
     return View((_lowering(lowering),), verdict=f"{lowering.name}: {kernels}")
 
 
@@ -176,6 +177,20 @@ def _highlighted(source: str) -> tuple[tuple[str, str], ...]:
 
 
 # What ran
+
+
+def _by_line(report: Report) -> list[Table]:
+    """Open for a hand-written kernel, which has no steps, unless a fault takes its place."""
+    tables = counting.line_tables(report, (launch.name for launch in report.launches))
+    return [
+        Table(
+            f"Counters of {name}, by line",
+            tuple(rows),
+            report.ok and name in report.hand_written,
+            True,
+        )
+        for name, rows in tables.items()
+    ]
 
 
 def _launches(report: Report) -> Table:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,6 +24,7 @@ from kernelkit.runtime.lowering import Lowering
 from kernelkit.runtime.progress import progress
 from kernelkit.runtime.reference import NJIT, Expected, Reference, run_reference
 from kernelkit.runtime.report import Finding, Report
+from kernelkit.runtime.supervisor import Supervisor
 from kernelkit.runtime.variants import Variant
 from kernelkit.runtime.workload import Nest, iterations_of, nests_of
 
@@ -39,6 +41,7 @@ class Checked:
     copies: Copies  # as the kernel left them
     written: tuple[str, ...]
     expected: Expected | None = None  # None if nothing was compared
+    finished: bool = True  # False if a fault ended the run, which then has no outcome
 
     def commit(self) -> Any:
         """Write the outcome into the real arrays, and give the result."""
@@ -57,11 +60,16 @@ class Checked:
 
 
 def check(
-    lowering: Lowering, values: Mapping[str, Any], options: Options, reference: Reference | None
+    lowering: Lowering,
+    values: Mapping[str, Any],
+    options: Options,
+    reference: Reference | None,
+    supervisor: Supervisor | None = None,
 ) -> Checked:
-    """With no reference, this only runs on copies and measures."""
-    checked = _run_on_copies(lowering, values, options)
-    if reference is None:
+    """With no reference, this only runs on copies. A cell's runs share a `supervisor`."""
+    with nullcontext(supervisor) if supervisor else Supervisor() as supervising:
+        checked = _run_on_copies(lowering, values, options, supervising)
+    if reference is None or not checked.finished:
         return checked
     judge = _Judge(lowering, values, reference, nests_of(lowering.original, values))
     actual = judge.actual(checked)
@@ -69,19 +77,24 @@ def check(
     findings = trial.findings
     if findings and checked.report.target == "gpu":
         # The emulator does not fuse, so it tells that kind of difference from a fault.
-        emulated = judge.actual(_run_on_copies(lowering, values, Options("emulator")))
+        with Supervisor(checks=False) as unchecked:
+            emulated = judge.actual(
+                _run_on_copies(lowering, values, Options("emulator"), unchecked)
+            )
         if not compare(emulated, trial.comparison):
             findings = fusion_advice(lowering.program, actual, trial.comparison) or findings
     timing = replace(checked.report.timing, reference=trial.expected.seconds)
-    label = trial.comparison.label
+    label, findings = trial.comparison.label, checked.report.findings + findings
     report = replace(checked.report, findings=findings, timing=timing, reference=label)
     return replace(checked, report=report, expected=trial.expected)
 
 
-def _run_on_copies(lowering: Lowering, values: Mapping[str, Any], options: Options) -> Checked:
+def _run_on_copies(
+    lowering: Lowering, values: Mapping[str, Any], options: Options, supervisor: Supervisor
+) -> Checked:
     copies = Copies.of(values)
-    run = execute(lowering, copies.values, options, measured=True)
-    return Checked(run.report, run.result, copies, tuple(lowering.written))
+    run = execute(lowering, copies.values, options, supervisor)
+    return Checked(run.report, run.result, copies, tuple(lowering.written), finished=run.finished)
 
 
 @dataclass(frozen=True)

@@ -44,8 +44,10 @@ def coverage_line(report: Report) -> str:
     """Exactly what was checked, if that is some of the launches and not all."""
     launches = report.launches
     whole = sum(map(is_checked, launches))
-    if whole == len(launches) or not any_checked(report):
+    if whole == len(launches):
         return ""
+    if not any_checked(report):  # and if nothing was compared either, the verdict says so
+        return "Not checked for faults: the launches are too large" if report.reference else ""
     parts = [f"{whole:,} of {len(launches):,} launches"] if whole else []
     parts += (
         f"the first {each.checked_blocks:,} of {math.prod(each.grid):,} blocks of "
@@ -57,7 +59,7 @@ def coverage_line(report: Report) -> str:
 
 
 def counters_line(report: Report) -> str:
-    """`Counted: 64 global loads (256 sectors), 32 stores (128 sectors) · 2,000 flops`, or nothing."""
+    """`Counted: 64 global loads (256 sectors), 32 stores (128 sectors) · 2,000 flops`"""
     known = [launch.counters for launch in report.launches if launch.counters]
     if not known:
         return ""

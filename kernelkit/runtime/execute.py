@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from inspect import Signature
 from types import FunctionType
 from typing import Any
@@ -23,7 +23,9 @@ from kernelkit.runtime.faults import in_generated_code
 from kernelkit.runtime.lowering import Lowering
 from kernelkit.runtime.overlap import require_safe_memory
 from kernelkit.runtime.recording import Launcher, Recorder
-from kernelkit.runtime.report import Report, Timing
+from kernelkit.runtime.report import Report, Timing, without_repeats
+from kernelkit.runtime.sanitizing import Halted, Sanitizer
+from kernelkit.runtime.supervisor import Supervisor
 from kernelkit.runtime.targets import Target, target_for
 
 
@@ -31,32 +33,43 @@ from kernelkit.runtime.targets import Target, target_for
 class Run:
     result: Any
     report: Report
+    finished: bool = True  # False if a fault ended it, which the report has
 
 
 def execute(
-    lowering: Lowering, values: Mapping[str, Any], options: Options, measured: bool = False
+    lowering: Lowering,
+    values: Mapping[str, Any],
+    options: Options,
+    supervisor: Supervisor | None = None,
 ) -> Run:
     """Run in place on `values`, which has every input by name.
 
-    A `measured` run takes more trouble: the emulator gets memory of its own, and a GPU is warmed
-    up and timed.
+    A run with a supervisor takes more trouble: launches are checked, the emulator gets memory of
+    its own, and a GPU is warmed up and timed.
     """
     require_safe_memory(lowering, values)
     target, clock, module = target_for(options), Clock(), lowering.module
-    recorder = Recorder(_device(target, lowering, clock, measured), clock, module.transfers)
+    device = _device(target, lowering, clock, measured=supervisor is not None)
+    sanitizer = supervisor and Sanitizer(
+        lowering, replace(options, arch=lowering.arch), device, clock, supervisor
+    )
+    recorder = Recorder(device, clock, module.transfers, sanitizer)
     host = _host_function(module, recorder, values)
     try:
         # Arithmetic faults give NumPy's values in a kernel, in silence. So they do on the host.
         with recorder.device.running(), np.errstate(all="ignore"):
             result = call_by_name(host, lowering.program.signature, values)
+    except Halted:
+        result = None
     except Exception as error:
         if fault := in_generated_code(error, module):
             raise fault from None
         raise
     launches, transfers = tuple(recorder.launches), tuple(recorder.transfers)
-    timing = Timing(**{str(account): seconds for account, seconds in clock.seconds.items()})
-    report = Report(target.name, target.device, (), launches, transfers, timing, (lowering,))
-    return Run(result, report)
+    findings = without_repeats(sanitizer.findings) if sanitizer else ()
+    timing = Timing(**clock.by_account)
+    report = Report(target.name, target.device, findings, launches, transfers, timing, (lowering,))
+    return Run(result, report, finished=not (sanitizer and sanitizer.is_halted))
 
 
 def call_by_name(

@@ -22,6 +22,7 @@ from kernelkit.runtime.functions import Parameters, other_reference, own_referen
 from kernelkit.runtime.lowering import Lowering, refreshed
 from kernelkit.runtime.report import Report
 from kernelkit.runtime.settings import defaults, resolved
+from kernelkit.runtime.supervisor import Supervisor
 
 Handler = Callable[["Kernel", tuple[Any, ...], dict[str, Any]], Any]
 """Takes a kernel and the arguments of a call, and gives the call's result."""
@@ -120,7 +121,8 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Kernel]: ...
 def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Make a `Kernel` of a function: `kernel(f, **options)`, `@kernel` or `@kernel(**options)`.
 
-    The options are `target`, `arch`, `skip` and `block`. `configure` sets their defaults.
+    The options are `target`, `arch`, `skip`, `block` and `step_limit`. `configure` sets their
+    defaults.
     """
     if function is None:
         resolved(**options)  # so that a bad option is reported on its own line
@@ -142,14 +144,16 @@ class Call:
         """With the globals' present values in the source. That is slow, and a run needs none."""
         return replace(self, lowering=refreshed(self.lowering, self.values))
 
-    def checked(self, reference: Callable[..., Any] | None = None) -> Checked:
+    def checked(
+        self, reference: Callable[..., Any] | None = None, supervisor: Supervisor | None = None
+    ) -> Checked:
         """Run on copies, and compare with the kernel's own function or with another."""
         if reference is None:
             against = own_reference(self.function, self.lowering.program.signature)
         else:
             against = other_reference(reference, self.parameters)
         with as_plain_python():
-            return check(self.lowering, self.values, self.options, against)
+            return check(self.lowering, self.values, self.options, against, supervisor)
 
 
 def prepared(

@@ -19,6 +19,8 @@ from kernelkit.arch import Dim3
 from kernelkit.emulator import Interruptible
 from kernelkit.runtime.device import Clock, Device
 from kernelkit.runtime.report import Launch, Transfer
+from kernelkit.runtime.sanitizing import Halted, Sanitizer
+from kernelkit.runtime.supervisor import Job
 
 T = TypeVar("T")
 
@@ -36,6 +38,7 @@ class Recorder:
     device: Device
     clock: Clock
     copied_on_line: Mapping[int, str]
+    sanitizer: Sanitizer | None = None
     launches: list[Launch] = field(default_factory=list)
     transfers: list[Transfer] = field(default_factory=list)
 
@@ -47,7 +50,8 @@ class Recorder:
         self, shape: Any, dtype: Any = np.float64, order: Literal["C", "F"] = "C"
     ) -> DeviceArray:
         buffer = self.device.allocate(shape, dtype, order)
-        return DeviceArray(self, buffer, tuple(buffer.shape))
+        written = np.zeros(buffer.shape, bool, order) if self.sanitizer else None
+        return DeviceArray(self, buffer, tuple(buffer.shape), written)
 
     def note_transfer(self, to: Literal["device", "host"], size: int) -> None:
         line = sys._getframe(2).f_lineno  # of the host function, which called our caller
@@ -66,6 +70,7 @@ class DeviceArray:
     recorder: Recorder
     buffer: Any
     shape: tuple[int, ...]
+    written: NDArray[np.bool_] | None = None  # of fresh memory, which elements have been
 
     def copy_to_host(self) -> NDArray[Any]:
         array = self.recorder.device.download(self.buffer)
@@ -76,6 +81,7 @@ class DeviceArray:
         assert array.shape == self.shape, "a twin is refilled from an array of another shape"
         self.recorder.note_transfer("device", array.nbytes)
         self.buffer = self.recorder.device.refill(self.buffer, _contiguous(array))
+        self.written = None
 
     def __getitem__(self, index: Any) -> Any:
         self.recorder.note_transfer("host", self.buffer.dtype.itemsize)
@@ -94,9 +100,17 @@ class Launcher:
         return functools.partial(self._launch, *map(_dim3, configuration))
 
     def _launch(self, grid: Dim3, block: Dim3, *args: Any) -> None:
-        self.recorder.launches.append(_shared(Launch(self.name, grid, block)))
         given = [arg.buffer if isinstance(arg, DeviceArray) else arg for arg in args]
-        self.recorder.device.launch(self.kernel, grid, block, given)
+        if not (sanitizer := self.recorder.sanitizer):
+            self.recorder.launches.append(_shared(Launch(self.name, grid, block)))
+            self.recorder.device.launch(self.kernel, grid, block, given)
+            return
+        masks = enumerate(getattr(arg, "written", None) for arg in args)
+        written = {position: mask for position, mask in masks if mask is not None}
+        launch = sanitizer.launch(Job(self.name, self.kernel, grid, block, given, written))
+        self.recorder.launches.append(launch if launch.checked_blocks else _shared(launch))
+        if sanitizer.is_halted:
+            raise Halted
 
 
 def _dim3(sizes: Any) -> Dim3:

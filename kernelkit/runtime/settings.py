@@ -11,7 +11,7 @@ _defaults = Options()
 
 
 def configure(**options: Any) -> None:
-    """Change the default `target`, `arch`, `skip` or `block`, also for kernels that exist already.
+    """Change the defaults of the options that `kernel` takes, also for kernels that exist already.
 
     A kernel's own options and a cell's flags come first.
     """

@@ -5,10 +5,19 @@ from __future__ import annotations
 import textwrap
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from kernelkit.arch import Dim3
 from kernelkit.ir.nodes import Loop
 from kernelkit.ir.walk import statements
+from kernelkit.runtime.counting import (
+    any_checked,
+    counted,
+    counters_line,
+    coverage_line,
+    line_tables,
+    table_text,
+)
 from kernelkit.runtime.lowering import Lowering
 from kernelkit.runtime.reference import NUMPY
 from kernelkit.runtime.report import Finding, Report
@@ -17,15 +26,16 @@ _MOST_SHAPES = 4
 
 
 def report_text(report: Report) -> str:
-    """The verdict first. A fault takes the place of the table of steps."""
-    errors = [finding for finding in report.findings if finding.severity == "error"]
-    advice = [finding for finding in report.findings if finding.severity == "advice"]
-    facts = [where_it_ran(report), transfers_line(report), compiled_lines_line(report)]
+    """The verdict first. A fault takes the place of the tables."""
+    facts = [where_it_ran(report), coverage_line(report), leading_counters(report)]
+    facts += transfers_line(report), compiled_lines_line(report)
     parts = ["\n".join([verdict(report), *(f"  {fact}" for fact in facts if fact)])]
-    parts += map(finding_text, errors + advice)
-    if not errors:
+    parts += (told.text for told in told_findings(report))
+    if report.ok:
         named = len(report.lowerings) > 1
         parts += (_indented(steps_text(lowering, named)) for lowering in report.lowerings)
+        for name, rows in line_tables(report, report.hand_written).items():
+            parts.append(_indented(table_text([(rows[0][0], name, *rows[0][2:]), *rows[1:]])))
     return "\n\n".join(parts)
 
 
@@ -36,14 +46,34 @@ def lowering_text(lowering: Lowering) -> str:
 
 
 def verdict(report: Report) -> str:
-    kinds = dict.fromkeys(each.kind for each in report.findings if each.severity == "error")
-    if "wrong-result" in kinds:
-        return f"✗ Does not match {report.reference or 'the reference'}."
-    if kinds:
-        return f"✗ The check failed: {', '.join(kinds)}."
+    is_wrong = any(finding.kind == "wrong-result" for finding in report.findings)
+    mismatch = f"not match {report.reference or 'the reference'}."
+    if fault := _first_fault(report):
+        if not report.reference:
+            return f"✗ {fault.headline}"
+        luck = "The numbers matched this time; on a GPU they may not."
+        return f"✗ {fault.headline} {f'The result does {mismatch}' if is_wrong else luck}"
+    if is_wrong:
+        return f"✗ Does {mismatch}"
+    if not any_checked(report):
+        matches = f"✓ Matches {report.reference} on this input."
+        return matches if report.reference else "• Ran, and was not checked."
+    scope = "in the part that was checked" if coverage_line(report) else "on this input"
+    clean = f"No races, bad indices or barrier faults {scope}."
     if report.reference:
-        return f"✓ Matches {report.reference} on this input."
-    return "• Ran, and was not checked."
+        return f"✓ Matches {report.reference}. {clean}"
+    return f"✓ {clean} The results were not compared."
+
+
+def _first_fault(report: Report) -> Finding | None:
+    """A fault of a kernel explains a wrong result, and so it comes first."""
+    errors = (finding for finding in report.findings if finding.severity == "error")
+    return next((finding for finding in errors if finding.kind != "wrong-result"), None)
+
+
+def leading_counters(report: Report) -> str:
+    """With no GPU they are all that says how fast a kernel would be."""
+    return counters_line(report) if report.ok and report.target != "gpu" else ""
 
 
 def device_name(report: Report) -> str:
@@ -92,10 +122,44 @@ def compiled_lines_line(report: Report) -> str:
     return f"Compiled line{'' if len(texts) == 1 and texts[0].isdigit() else 's'} {_listed(texts)}"
 
 
-def finding_text(finding: Finding) -> str:
-    label = "Advice: " if finding.severity == "advice" else ""
-    quoted = f"\n{finding.span.quoted()}" if finding.span else ""
-    return _indented(label + finding.message) + quoted
+@dataclass(frozen=True)
+class Told:
+    """A finding, as it is shown. The verdict may have taken its title."""
+
+    severity: str
+    title: str
+    quote: str
+    repair: str
+
+    @property
+    def text(self) -> str:
+        return _indented("\n".join(filter(None, (self.title, self.quote, self.repair))))
+
+
+def told_findings(report: Report) -> list[Told]:
+    """The kernels' faults, then wrong results, then advice."""
+    first, told = _first_fault(report), []
+    for each in sorted(report.findings, key=lambda f: (f.severity != "error", not f.repair)):
+        title = each.headline if each.others or each.repair else each.message
+        title = "" if each is first else "Advice: " * (each.severity == "advice") + title
+        told.append(Told(each.severity, title, _quote(each), each.repair))
+    return sorted(told, key=lambda each: bool(each.title))
+
+
+def _quote(finding: Finding) -> str:
+    """Each line that takes part, with who does what there after its carets."""
+    places = list(finding.others)
+    if finding.span and finding.span not in dict(places):
+        places.insert(0, (finding.span, ""))
+    quotes: list[str] = []
+    width = max((len(str(span.line)) for span, _ in places), default=0)
+    for at, (span, words) in enumerate(places):
+        padding = " " * (width - len(str(span.line)))
+        line, carets = textwrap.dedent(span.quoted()).split("\n")
+        if not at or places[at - 1][0].line != span.line or places[at - 1][0].file != span.file:
+            quotes.append(line.replace("line ", f"line {padding}", 1))
+        quotes.append(f"{padding}{carets} {words}".rstrip())
+    return "\n".join(quotes)
 
 
 def steps_text(lowering: Lowering, named: bool = False) -> str:
@@ -130,7 +194,8 @@ def timing_line(report: Report) -> str:
         parts.append(f"kernels {duration_text(timing.kernel)} on {report.device}")
         parts.append(f"copies {duration_text(timing.copy)}")
     elif report.launches:
-        parts.append(f"emulator {duration_text(timing.kernel)} (not a GPU time)")
+        how = " with checks" if any(launch.counters for launch in report.launches) else ""
+        parts.append(f"emulator{how} {duration_text(timing.kernel)} (not a GPU time)")
     if timing.host:
         parts.append(f"sequential loops {duration_text(timing.host)} on the CPU")
     return " · ".join([*parts, f"compiling {duration_text(timing.compile)}"])
@@ -154,10 +219,6 @@ def size_text(size: int) -> str:
         if size >= unit:
             return f"{size / unit:,.1f} {name}"
     return counted(size, "byte")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _extent(sizes: Dim3, noun: str) -> str:

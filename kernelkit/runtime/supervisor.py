@@ -39,7 +39,6 @@ class Job:
     written: Mapping[int, NDArray[Any]] = field(default_factory=dict)
     offsets: Mapping[int, int] = field(default_factory=dict)
     shared_bytes: int = 0
-    signature: Any = None
 
     @property
     def blocks(self) -> int:
@@ -85,19 +84,21 @@ class Supervisor:
     def __exit__(self, *_: object) -> None:
         self.bar.close()
 
-    def run(self, job: Job, options: Options, clock: Clock) -> None:
-        """Unchecked."""
+    def run(self, job: Job, options: Options, clock: Clock, bounded: bool = False) -> None:
+        """Unchecked. With `bounded`, a bad index at least raises an error."""
         compiled = clock.timed(
-            "compile", compile_kernel, job.kernel, job.args, False, job.signature
+            "compile", lambda: compile_kernel(job.kernel, job.args, bounded=bounded)
         )
-        with self.bar.launch(f"Emulating {job.name}", job.blocks):
-            given = (job.grid, job.block, job.args, options.limits, job.shared_bytes)
+        with self.bar.launch(f"Emulating {job.name}", job.blocks) as advance:
+            given = (job.grid, job.block, job.args, options.limits, job.shared_bytes, advance)
             clock.timed("kernel", compiled.launch, *given)
         job.forget_unwritten()
 
     def inspect(self, job: Job, options: Options, clock: Clock, **settings: Any) -> Inspection:
         """Only a kernel's first launch is traced, or a driver's thousands would fill the memory."""
-        compiled = clock.timed("compile", compile_kernel, job.kernel, job.args, True, job.signature)
+        compiled = clock.timed(
+            "compile", lambda: compile_kernel(job.kernel, job.args, checked=True)
+        )
         traced = None if job.kernel in self._traced else self._traced_block
         self._traced.add(job.kernel)
         if options.step_limit:

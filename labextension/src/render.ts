@@ -16,6 +16,7 @@ export function render(view: View): HTMLElement {
     "kk-report",
     !!view.verdict && make("div", `kk-verdict kk-${view.status}`, ...prose(view.verdict)),
     !!view.where && make("div", "kk-quiet", view.where),
+    ...view.facts.map((fact) => make("div", "", ...prose(fact))),
     ...view.findings.map(finding),
     ...lowerings,
     ...view.tables.map(table),
@@ -23,14 +24,16 @@ export function render(view: View): HTMLElement {
   );
 }
 
-function finding({ severity, title, quote }: Finding): HTMLElement {
+function finding({ severity, title, quote, repair }: Finding): HTMLElement {
   const line = !!quote && make("pre", "kk-code", quote);
-  return make("div", `kk-finding kk-${severity}`, ...prose(title), line);
+  return make("div", `kk-finding kk-${severity}`, ...prose(title), line, ...prose(repair));
 }
 
-function table({ title, rows }: Table): HTMLElement {
+function table({ title, rows, is_open, has_code }: Table): HTMLElement {
   const lines = rows.map((row, n) =>
     make("tr", "", ...row.map((cell) => make(n ? "td" : "th", "", cell))),
   );
-  return folded(title, make("table", "", ...lines));
+  const details = folded(title, make("table", has_code ? "kk-lines" : "", ...lines));
+  details.open = is_open;
+  return details;
 }

@@ -26,17 +26,21 @@ export interface Finding {
   severity: string;
   title: string;
   quote: string;
+  repair: string;
 }
 
 export interface Table {
   title: string;
   rows: string[][];
+  is_open: boolean;
+  has_code: boolean;
 }
 
 export interface View {
   status: string;
   verdict: string;
   where: string;
+  facts: string[];
   findings: Finding[];
   lowerings: Lowering[];
   tables: Table[];

@@ -1,4 +1,4 @@
-/* Built by `npm run build` in labextension/. Sources: f822f140ceac64752577d50fc1d33bfc3c6b593cd536f0b0b72f4a90544014f3 */
+/* Built by `npm run build` in labextension/. Sources: 74f376bcd428b4218b4cc9adb0986b51755c697d97be364d38b9d9cea04e0fdc */
 
 // src/dom.ts
 function make(tag, className, ...children) {
@@ -121,21 +121,24 @@ function render(view) {
     "kk-report",
     !!view.verdict && make("div", `kk-verdict kk-${view.status}`, ...prose(view.verdict)),
     !!view.where && make("div", "kk-quiet", view.where),
+    ...view.facts.map((fact) => make("div", "", ...prose(fact))),
     ...view.findings.map(finding),
     ...lowerings,
     ...view.tables.map(table),
     ...view.notes.map((note) => make("div", "kk-quiet", ...prose(note)))
   );
 }
-function finding({ severity, title, quote }) {
+function finding({ severity, title, quote, repair }) {
   const line = !!quote && make("pre", "kk-code", quote);
-  return make("div", `kk-finding kk-${severity}`, ...prose(title), line);
+  return make("div", `kk-finding kk-${severity}`, ...prose(title), line, ...prose(repair));
 }
-function table({ title, rows }) {
+function table({ title, rows, is_open, has_code }) {
   const lines = rows.map(
     (row, n) => make("tr", "", ...row.map((cell) => make(n ? "td" : "th", "", cell)))
   );
-  return folded(title, make("table", "", ...lines));
+  const details = folded(title, make("table", has_code ? "kk-lines" : "", ...lines));
+  details.open = is_open;
+  return details;
 }
 
 // src/widget.ts
