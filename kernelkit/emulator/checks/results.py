@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from kernelkit.arch import Dim3
 from kernelkit.errors import Span
 
-STEP_LIMIT = 50_000_000
+STEP_LIMIT = 150_000_000
 TRACED_ACCESSES = 16_384
 """The most accesses of the traced block that are kept."""
 

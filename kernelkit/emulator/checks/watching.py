@@ -144,7 +144,8 @@ class Monitor:
         has_fences = self._kernel.survey.has_fences
         if has_fences or state.FETCHING_ATOMIC in self._kernel.actions:
             rows = min(blocks, _MOST_PUBLISHED // threads) if has_fences else 1
-            self._set(synchronises=1, flags=_words(state.FLAGS), published_rows=rows)
+            self._set(synchronises=1, has_fences=has_fences)
+            self._set(flags=_words(state.FLAGS), published_rows=rows)
             self._set(published=Knowledge.table((1 + rows) * (threads + 1)))
             self._set(acquired=Knowledge.table(threads + 2), fences=Fence.table(2 * (threads + 2)))
 

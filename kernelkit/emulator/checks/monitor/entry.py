@@ -28,6 +28,7 @@ from kernelkit.emulator.checks.monitor.state import (
 )
 from kernelkit.emulator.checks.monitor.structs import pointer_to
 
+_STEPS_TO_RESUME = 6  # so that steps keep pace with time
 _state_at = pointer_to(State)
 
 
@@ -51,9 +52,9 @@ def monitor_code() -> Any:
 
     signature = numba.int64(*[numba.int64] * 6)
     try:
-        return numba.cfunc(signature, cache=True, _nrt=False)(monitor)
+        return numba.cfunc(signature, cache=True, forceinline=True, _nrt=False)(monitor)
     except RuntimeError:  # no folder can be written
-        return numba.cfunc(signature, _nrt=False)(monitor)
+        return numba.cfunc(signature, forceinline=True, _nrt=False)(monitor)
 
 
 @compiled
@@ -114,6 +115,7 @@ def _run_thread(state: State, thread: int, frame: int) -> None:
     state.thread, state.frame = thread, frame
     state.lane = state.lanes[thread - state.warp * state.warp_size]
     state.me = state.clock | thread << THREAD_SHIFT
+    state.steps += _STEPS_TO_RESUME * state.step_weight
     if state.started[thread] != state.block_start:
         state.started[thread] = state.block_start
         for byte in range(thread * state.frame_bytes, (thread + 1) * state.frame_bytes):
@@ -130,7 +132,7 @@ def _finish_thread(state: State) -> None:
     state.leaver = _further(state, state.leaver, state.thread)
 
 
-@compiled
+@inlined
 def _further(state: State, thread: int, other: int) -> int:
     if thread < 0:
         return other

@@ -62,7 +62,11 @@ def _register(function: F, inline: bool) -> F:
             typing = context.typing_context
             made = _Compiler(typing, context, library, parameters, result, flags, {})
             descriptors[library] = made.compile_extra(function).fndesc
-        return context.call_internal_no_propagate(builder, descriptors[library], signature, args)[1]
+        callee = context.declare_function(builder.module, descriptors[library])
+        attributes = () if inline else ("noinline",)  # or rare paths would slow the common ones
+        return context.call_conv.call_function(
+            builder, callee, result, parameters, args, attributes
+        )[1]
 
     template = templates.make_concrete_template(function.__name__, function, [signature])
     templates.infer_global(function, types.Function(template))

@@ -41,18 +41,25 @@ def tick(state: State) -> None:
 
 @inlined
 def is_ordered(state: State, record: int, origin: int, address: int) -> bool:
-    if record < state.phase_start:
-        if record >= state.block_start or record < origin:
-            return True
-    else:
-        thread = record >> THREAD_SHIFT & THREAD_MASK
-        if thread == state.thread:
-            return True
-        lane = thread - state.warp * state.warp_size
-        is_in_warp = 0 <= lane < state.warp_size
-        if is_in_warp and record < state.known[state.thread * state.warp_size + lane]:
-            return True
+    if is_in_order(state, record, origin):
+        return True
     return state.synchronises != 0 and _is_acquired(state, record, address)
+
+
+@inlined
+def is_in_order(state: State, record: int, origin: int) -> bool:
+    """Without the help of fences and atomics. A record from before `origin` is void."""
+    if record < state.phase_start:
+        return record >= state.block_start or record < origin
+    thread = record >> THREAD_SHIFT & THREAD_MASK
+    if thread == state.thread:
+        return True
+    if record >= state.last_syncwarp:
+        return False
+    lane = thread - state.warp * state.warp_size
+    return (
+        0 <= lane < state.warp_size and record < state.known[state.thread * state.warp_size + lane]
+    )
 
 
 @compiled
@@ -74,12 +81,12 @@ def _published(state: State, time: int, scope: int) -> Knowledge:
     return state.published[row * (state.threads + 1)]
 
 
-@compiled
+@inlined
 def _flag_bit(address: int) -> int:
     return 1 << (address >> 2) % 61
 
 
-@compiled
+@inlined
 def _learn(knowledge: Knowledge, time: int, flags: int) -> None:
     knowledge.time = max(knowledge.time, time)
     knowledge.flags |= flags
@@ -115,6 +122,7 @@ def pass_barrier(state: State) -> None:
 def synchronise_warp(state: State, warp: int, mask: int) -> None:
     """Each lane in the mask learns all that any of them knows."""
     tick(state)
+    state.last_syncwarp = state.clock
     size = state.warp_size
     first = warp * size
     lanes = min(size, state.threads - first)

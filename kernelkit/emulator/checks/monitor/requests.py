@@ -113,7 +113,7 @@ def _count(state: State, mask: int, members: int, low: int, high: int) -> None:
     """The lanes in `mask` are at one site, with events from `low` to `high`."""
     site = state.sites[low >> SITE_SHIFT]
     state.steps += (members + _STEPS_OF_A_WARP) * site.step_weight
-    site.last_step = state.steps
+    site.last_step, state.step_weight = state.steps, site.step_weight
     if site.action == BRANCH:
         site.divergent_branches += low != high
         if state.steps - state.steps_at_progress > state.step_limit and not state.hung:
@@ -152,13 +152,16 @@ def _count_global(state: State, site: Site, mask: int, low: int, high: int) -> N
     if site.action >= ATOMIC:
         site.global_atomics += _bit_count(mask)
         return
-    elements = _sort_distinct(state, mask)
-    sectors, last = 0, -1
-    for i in range(elements):
-        first = max(state.distinct[i] >> state.sector_shift, last + 1)
-        last = state.distinct[i] + site.size - 1 >> state.sector_shift
-        sectors += last + 1 - first
-    site.fewest_sectors += (elements * site.size - 1 >> state.sector_shift) + 1
+    shift = state.sector_shift
+    sectors = fewest = (high + site.size - 1 >> shift) + 1 - (low >> shift)
+    if sectors > 2:  # some may lie between the lanes' addresses, untouched
+        elements, sectors, last = _sort_distinct(state, mask), 0, -1
+        for i in range(elements):
+            first = max(state.distinct[i] >> shift, last + 1)
+            last = state.distinct[i] + site.size - 1 >> shift
+            sectors += last + 1 - first
+        fewest = (elements * site.size - 1 >> shift) + 1
+    site.fewest_sectors += fewest
     if site.action == STORE:
         site.global_store_requests += 1
         site.global_store_sectors += sectors
@@ -191,10 +194,16 @@ def _bank_conflicts(state: State, mask: int, size: int) -> int:
 @compiled
 def _sort_distinct(state: State, mask: int) -> int:
     """Put these lanes' addresses in `distinct`, and say how many. Most come in order already."""
-    distinct, length = state.distinct, 0
+    distinct, events, length, highest = state.distinct, state.events, 0, -1
     for lane in range(state.warp_size):
-        if mask >> lane & 1:
-            address, place = state.events[lane] & ADDRESS_MASK, length
+        address = events[lane] & ADDRESS_MASK
+        if not mask >> lane & 1 or address == highest:
+            continue
+        if address > highest:
+            distinct[length] = highest = address
+            length += 1
+        else:
+            place = length
             while place and distinct[place - 1] > address:
                 place -= 1
             if not place or distinct[place - 1] != address:
@@ -205,7 +214,7 @@ def _sort_distinct(state: State, mask: int) -> int:
     return length
 
 
-@compiled
+@inlined
 def _bit_count(mask: int) -> int:
     count = 0
     while mask:  # LLVM knows this loop, and makes one instruction of it

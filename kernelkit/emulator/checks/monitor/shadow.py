@@ -12,7 +12,7 @@ prefers two warps to one. Whoever writes next then differs from at least one of 
 from __future__ import annotations
 
 from kernelkit.emulator.checks.monitor.functions import compiled, inlined
-from kernelkit.emulator.checks.monitor.ordering import is_ordered, use_flag
+from kernelkit.emulator.checks.monitor.ordering import is_in_order, is_ordered, use_flag
 from kernelkit.emulator.checks.monitor.requests import log
 from kernelkit.emulator.checks.monitor.state import (
     ATOMIC,
@@ -49,46 +49,54 @@ def access(state: State, number: int, address: int, value: int) -> None:
     site = state.sites[number]
     region = site.region
     if not region.start <= address < region.end:
-        if 0 <= address - state.frame < state.frame_bytes:
-            _access_local(state, number, address - state.frame)
+        if not _find_region(state, number, address):
             return
-        for candidate in range(state.region_count):
-            region = state.regions[candidate]
-            if region.start <= address < region.end:
-                site.region = region
-                break
-        else:
-            return  # a constant array, or the stand-in for an element that is out of bounds
-    on_device = address + region.to_device
-    log(state, number << SITE_SHIFT | on_device)
-    if not region.has_cells:
-        return
-    shift = region.grain_shift
-    cell = (address - region.start >> shift) * state.cell_words
-    if (
-        site.action == LOAD
-        and site.size >> shift == 1
-        and _read_quickly(state, region, cell, number)
-    ):
-        return
-    _check(state, region, cell, number, address, value)
+        region = site.region
+    if region.has_cells:
+        shift = region.grain_shift
+        cell = (address - region.start >> shift) * state.cell_words
+        if site.size >> shift != 1 or not _is_plainly_safe(state, region, cell, number):
+            _check(state, region, cell, number, address, value)
+    log(state, number << SITE_SHIFT | address + region.to_device)
+
+
+@compiled
+def _find_region(state: State, number: int, address: int) -> bool:
+    """None holds a local or constant array, or the stand-in for an element out of bounds."""
+    if 0 <= address - state.frame < state.frame_bytes:
+        _access_local(state, number, address - state.frame)
+        return False
+    for candidate in range(state.region_count):
+        region = state.regions[candidate]
+        if region.start <= address < region.end:
+            state.sites[number].region = region
+            return True
+    return False
 
 
 @inlined
-def _read_quickly(state: State, region: Region, cell: int, number: int) -> bool:
-    """The commonest case, in which a barrier of this block lies between the write and the read."""
-    cells = region.cells
-    if not state.block_start <= cells[cell + WRITER] < state.phase_start:
+def _is_plainly_safe(state: State, region: Region, cell: int, number: int) -> bool:
+    """A short cut for most loads and stores. If it says yes, it has recorded the access."""
+    cells, origin, action = region.cells, region.origin, state.sites[number].action
+    writer = cells[cell + WRITER]
+    if state.has_fences or writer < state.block_start or not is_in_order(state, writer, origin):
         return False
-    if state.cell_words > UPDATER and cells[cell + UPDATER] >= region.origin:
+    if state.cell_words > UPDATER and cells[cell + UPDATER] >= origin:
         return False
-    if cells[cell + READER] >= state.phase_start:
-        _keep_second(state, region, cell, READER, state.me | number)
-        return True
-    if cells[cell + READER] >= state.block_start or cells[cell + READER] < region.origin:
+    follows_reader = is_in_order(state, cells[cell + READER], origin)
+    if action == LOAD and follows_reader:
         cells[cell + READER] = state.me | number
-        return True
-    return False
+    elif action == LOAD:
+        _keep_second(state, region, cell, READER, state.me | number)
+    elif (
+        action == STORE
+        and follows_reader
+        and is_in_order(state, cells[cell + OTHER_READER], origin)
+    ):
+        cells[cell + WRITER] = state.me | number
+    else:
+        return False
+    return True
 
 
 @inlined

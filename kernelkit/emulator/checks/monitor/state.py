@@ -152,10 +152,12 @@ class State(Struct):
     block_start: int
     phase_start: int  # a phase lasts from one barrier to the next
     phase: int
+    last_syncwarp: int
     known: Words  # for each thread and lane, the time of the last syncwarp that links them
 
     # Fences and atomics; see `ordering`
-    synchronises: int
+    synchronises: int  # whether the kernel has any that can order accesses
+    has_fences: int
     fences: Fence  # for each scope, one for each thread and then two for the block
     published: Knowledge  # a row for this block's own use, and then rows for blocks of the grid
     published_rows: int
@@ -196,6 +198,7 @@ class State(Struct):
     last_sites: Words  # for each thread that has finished, the site of its last event
     leaver: int  # of those that finished in this phase, the one that got furthest; or -1
     steps: int
+    step_weight: int  # of the last site
     steps_at_progress: int
     step_limit: int
     hung: int
