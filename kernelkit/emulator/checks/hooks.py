@@ -37,12 +37,12 @@ AGAIN = 1  # run this warp's lanes that have yielded, before any other warp
 HALT = 2  # the block hangs, or enough has been seen: end the launch
 
 _WORD = ir.IntType(64)
-_ARGUMENTS = 4
+EVENT_BITS = 8
 
 
 class Event(IntEnum):
     ACCESS = auto()
-    BRANCH = auto()
+    LOG_OVERFLOWS = auto()
     STRAY_INDEX = auto()
     FENCE = auto()
     THREAD_RUNS = auto()
@@ -59,11 +59,21 @@ class Event(IntEnum):
 
 
 def tell(builder: Any, monitor: Any, event: Event, *args: Any) -> Any:
-    """Emit a call of the monitor, whose state begins with the address of its code."""
-    entry = ir.FunctionType(_WORD, [_WORD] * (2 + _ARGUMENTS)).as_pointer()
-    function = builder.load(builder.inttoptr(monitor, entry.as_pointer()))
-    padding = [_WORD(ir.Undefined)] * (_ARGUMENTS - len(args))
-    return builder.call(function, [monitor, _WORD(int(event)), *args, *padding])
+    """Emit a call of the monitor, whose state begins with the address of its code.
+
+    The call keeps to registers: the event shares one with the first argument, and a fourth goes in
+    the state's second word. In front come numba's own two, for the result and an exception.
+    """
+    first, second, third = (*args, *[_WORD(0)] * 3)[:3]
+    words = builder.inttoptr(monitor, _WORD.as_pointer())
+    for fourth in args[3:]:
+        builder.store(fourth, builder.gep(words, [_WORD(1)]))
+    entry = ir.FunctionType(cgutils.int32_t, [words.type] * 2 + [_WORD] * 4).as_pointer()
+    result = cgutils.alloca_once(builder, _WORD)
+    what = builder.or_(builder.shl(first, _WORD(EVENT_BITS)), _WORD(int(event)))
+    arguments = [result, words.type(None), monitor, what, second, third]
+    builder.call(builder.inttoptr(builder.load(words), entry), arguments)
+    return builder.load(result)
 
 
 def _hook(event: Event, typer: Any) -> Any:
@@ -73,10 +83,10 @@ def _hook(event: Event, typer: Any) -> Any:
         return tell(builder, args[0], event, *args[1:])
 
     signature = types.int64(*[types.int64] * (typer.__code__.co_argcount - 1))
-    return intrinsic(typer_with(typer, (signature, emit)))
+    return intrinsic(_typer_with(typer, (signature, emit)))
 
 
-def typer_with(parameters: Any, answer: Any) -> Any:
+def _typer_with(parameters: Any, answer: Any) -> Any:
     """numba reads an intrinsic's parameters from its typer's signature."""
 
     def typer(*args: Any) -> Any:

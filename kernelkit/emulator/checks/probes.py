@@ -22,7 +22,7 @@ from kernelkit.emulator.checks.effects import item_size
 from kernelkit.emulator.checks.hooks import Event, tell
 from kernelkit.emulator.checks.marking import Mark
 from kernelkit.emulator.checks.monitor import state
-from kernelkit.emulator.checks.monitor.state import Site, State
+from kernelkit.emulator.checks.monitor.state import Lane, Site, State
 from kernelkit.emulator.checks.monitor.structs import WORD
 from kernelkit.emulator.thread import thread_field
 from kernelkit.errors import CompileError
@@ -94,7 +94,19 @@ class Probe:
         return self.builder.load(State.field_pointer(self.builder, self._monitor(), name))
 
     def branch(self, taken: Any) -> None:
-        self._tell(Event.BRANCH, self.site(state.BRANCH), self.builder.zext(taken, WORD))
+        """This is `monitor.requests.log`, which is too short to be worth a call."""
+        builder, lane = self.builder, self._state("lane")
+        site = WORD(self.site(state.BRANCH).constant << state.SITE_SHIFT)
+        tail, end = (Lane.field_pointer(builder, lane, name) for name in ("tail", "end"))
+        entry = builder.load(tail)
+        builder.store(
+            builder.or_(site, builder.zext(taken, WORD)), builder.inttoptr(entry, tail.type)
+        )
+        builder.store(following := builder.add(entry, WORD(state.EVENT_BYTES)), tail)
+        with builder.if_then(
+            builder.icmp_unsigned("==", following, builder.load(end)), likely=False
+        ):
+            self._tell(Event.LOG_OVERFLOWS)
 
     def meet(self) -> None:
         self.branch(cgutils.true_bit)

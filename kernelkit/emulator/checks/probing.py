@@ -161,9 +161,9 @@ class Probing(lowering.Lower):  # type: ignore[misc]
         for axis in range(type_.ndim - 1, 0, -1):
             length = builder.extract_value(shape, axis)
             length = builder.select(cgutils.is_null(builder, length), WORD(1), length)
-            place, rest = cgutils.divmod_by_constant(builder, place, length)
+            place, rest = builder.udiv(place, length), builder.urem(place, length)
             indices.append(Index(axis, rest))
-        return [Index(0, place), *reversed(indices)][: type_.ndim]
+        return [Index(0, place, is_unsigned=True), *reversed(indices)][: type_.ndim]
 
     def _view(
         self, action: int, type_: Any, array: Any, indices: list[Index], view_type: Any, view: Any

@@ -91,7 +91,7 @@ class Monitor:
         names = kernel.marked.translation.function.parameters
         self._buffers = arrays.buffers(names, launch.args, watch, arch.allocation_alignment)
         self._threads = math.prod(launch.block)
-        self._set(code=monitor_code().address, threads=self._threads, warp_size=arch.warp_size)
+        self._set(code=monitor_code()[0], threads=self._threads, warp_size=arch.warp_size)
         self._lay_out_shadows()
         self._lay_out_time()
         self._lay_out_requests()
@@ -152,9 +152,11 @@ class Monitor:
     def _lay_out_requests(self) -> None:
         arch, size = self._arch, self._arch.warp_size
         lanes = Lane.table(size)
-        lanes["start"] = lanes["tail"] = np.arange(size) * state.LOG_ROOM
-        lanes["full"] = lanes["start"] + state.LOG_FULL
-        self._set(lanes=lanes, log=np.empty(min(size, self._threads) * state.LOG_ROOM, np.int64))
+        log = self._tables["log"] = np.empty((size, state.LOG_ROOM), np.int64)
+        lanes["start"] = lanes["tail"] = log.ctypes.data + np.arange(size) * log.strides[0]
+        lanes["full"] = lanes["start"] + state.LOG_FULL * log.itemsize
+        lanes["end"] = lanes["start"] + (state.LOG_ROOM - 1) * log.itemsize
+        self._set(lanes=lanes)
         self._set(**{name: _words(size) for name in ("heads", "head_lanes", "events", "distinct")})
         self._set(banks=arch.banks, bank_loads=_words(arch.banks))
         self._set(bank_shift=arch.bank_bytes.bit_length() - 1)

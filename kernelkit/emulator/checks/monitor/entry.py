@@ -10,10 +10,10 @@ from typing import Any
 import numba
 
 from kernelkit.emulator.checks import hooks
-from kernelkit.emulator.checks.hooks import AGAIN, GO_ON, HALT, Event
+from kernelkit.emulator.checks.hooks import AGAIN, EVENT_BITS, GO_ON, HALT, Event
 from kernelkit.emulator.checks.monitor import ordering
 from kernelkit.emulator.checks.monitor.functions import compiled, inlined
-from kernelkit.emulator.checks.monitor.requests import log, replay
+from kernelkit.emulator.checks.monitor.requests import overflow, replay
 from kernelkit.emulator.checks.monitor.shadow import access, stray_address
 from kernelkit.emulator.checks.monitor.state import (
     ADDRESS_MASK,
@@ -26,35 +26,36 @@ from kernelkit.emulator.checks.monitor.state import (
     State,
     note,
 )
-from kernelkit.emulator.checks.monitor.structs import pointer_to
+from kernelkit.emulator.checks.monitor.structs import pointer_to, words_at
+from kernelkit.emulator.native import DEVICE_OPTIONS
 
 _STEPS_TO_RESUME = 6  # so that steps keep pace with time
 _state_at = pointer_to(State)
 
 
 @cache
-def monitor_code() -> Any:
-    """Its `address` is what `hooks.tell` calls."""
+def monitor_code() -> tuple[int, Any]:
+    """The address that `hooks.tell` calls, and what keeps the code there alive."""
     # numba keys its cache by this file and this closure, and would miss a change to the others.
     files = sorted([*Path(__file__).parent.glob("*.py"), Path(hooks.__file__)])
-    version = hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()[:4]
-    sources = int.from_bytes(version) | 1
+    digest = hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
+    version = int.from_bytes(digest[:7]) | 1
 
-    def monitor(address: int, event: int, a: int, b: int, c: int, d: int) -> int:
-        state = _state_at(address)
+    def monitor(address: int, what: int, b: int, c: int) -> int:
+        state, event, a = _state_at(address), what & (1 << EVENT_BITS) - 1, what >> EVENT_BITS
         if event == Event.ACCESS:
             access(state, a, b, c)
-        elif event == Event.BRANCH:
-            log(state, a << SITE_SHIFT | b)
-        elif sources:
-            return _rare_event(state, event, a, b, c, d)
+        elif version:
+            return _rare_event(state, event, a, b, c, state.fourth_argument)
         return 0
 
-    signature = numba.int64(*[numba.int64] * 6)
     try:
-        return numba.cfunc(signature, cache=True, forceinline=True, _nrt=False)(monitor)
+        dispatcher = numba.njit(monitor, cache=True, **DEVICE_OPTIONS)
     except RuntimeError:  # no folder can be written
-        return numba.cfunc(signature, forceinline=True, _nrt=False)(monitor)
+        dispatcher = numba.njit(monitor, **DEVICE_OPTIONS)
+    dispatcher.compile((numba.int64,) * 4)
+    (code,) = dispatcher.overloads.values()
+    return code.library.get_pointer_to_function(code.fndesc.llvm_func_name), dispatcher
 
 
 @compiled
@@ -67,6 +68,8 @@ def _rare_event(state: State, event: int, a: int, b: int, c: int, d: int) -> int
         return _end_round(state)
     elif event == Event.STRAY_INDEX:
         return stray_address(state, a, b, c, d)
+    elif event == Event.LOG_OVERFLOWS:
+        overflow(state)
     elif event == Event.FENCE:
         ordering.pass_fence(state, a)
     elif event == Event.WARP_SYNCHRONISED:
@@ -127,7 +130,7 @@ def _finish_thread(state: State) -> None:
     """Remember its last event, which tells whether it left before a barrier or went round it."""
     state.steps_at_progress = state.steps
     lane = state.lane
-    last = state.log[lane.tail - 1] >> SITE_SHIFT if lane.tail > lane.start else 0
+    last = words_at(lane.tail)[-1] >> SITE_SHIFT if lane.tail > lane.start else 0
     state.last_sites[state.thread] = last
     state.leaver = _further(state, state.leaver, state.thread)
 

@@ -13,13 +13,14 @@ from kernelkit.emulator.checks.monitor.state import (
     ADDRESS_MASK,
     ATOMIC,
     BRANCH,
+    EVENT_BYTES,
     GLOBAL_START,
-    LOG_ROOM,
     SITE_SHIFT,
     STORE,
     Site,
     State,
 )
+from kernelkit.emulator.checks.monitor.structs import words_at
 
 _END = -1
 _STEPS_OF_A_WARP = 4  # besides one for each lane, so that steps keep pace with time
@@ -28,14 +29,14 @@ _STEPS_OF_A_WARP = 4  # besides one for each lane, so that steps keep pace with 
 @inlined
 def log(state: State, event: int) -> None:
     lane = state.lane
-    state.log[lane.tail] = event
-    lane.tail += 1
-    if lane.tail - lane.start == LOG_ROOM - 1:
-        _overflow(state)
+    tail = lane.tail
+    words_at(tail)[0], lane.tail = event, tail + EVENT_BYTES
+    if tail + EVENT_BYTES == lane.end:
+        overflow(state)
 
 
 @compiled
-def _overflow(state: State) -> None:
+def overflow(state: State) -> None:
     """A thread cannot yield within an operation on a whole array, such as sum(a)."""
     for number in range(state.warp_size):
         lane = state.lanes[number]
@@ -47,21 +48,21 @@ def _overflow(state: State) -> None:
 @compiled
 def replay(state: State, unfinished: int) -> None:
     """Empty the logs, but stop at the end of any whose lane is in the mask `unfinished`."""
-    entries, heads, head_lanes, events = state.log, state.heads, state.head_lanes, state.events
+    heads, head_lanes, events = state.heads, state.head_lanes, state.events
     lanes = everyone = 0
     for number in range(state.warp_size):
         lane = state.lanes[number]
         if lane.tail > lane.start:
-            entries[lane.tail] = _END
+            words_at(lane.tail)[0] = _END
             heads[lanes], head_lanes[lanes] = lane.start, number
             lanes += 1
             everyone |= 1 << number
     ahead = 0  # of all the heads: most often the lanes move together
     stopped = False
     while lanes and not stopped:
-        low = high = entries[heads[0] + ahead]
+        low = high = words_at(heads[0])[ahead]
         for i in range(lanes):
-            event = events[head_lanes[i]] = entries[heads[i] + ahead]
+            event = events[head_lanes[i]] = words_at(heads[i])[ahead]
             low, high = min(low, event), max(high, event)
         if low == _END:
             left = 0
@@ -88,13 +89,13 @@ def replay(state: State, unfinished: int) -> None:
                     low, high = min(low, event), max(high, event)
                     mask |= 1 << head_lanes[i]
                     members += 1
-                    heads[i] += 1
+                    heads[i] += EVENT_BYTES
         _count(state, mask, members, low, high)
     for i in range(lanes):  # move what is left to the front
-        lane, head = state.lanes[head_lanes[i]], heads[i] + ahead
+        lane, head = state.lanes[head_lanes[i]], heads[i] + ahead * EVENT_BYTES
         if head > lane.start:
-            for offset in range(lane.tail - head):
-                entries[lane.start + offset] = entries[head + offset]
+            for offset in range((lane.tail - head) // EVENT_BYTES):
+                words_at(lane.start)[offset] = words_at(head)[offset]
             lane.tail -= head - lane.start
 
 

@@ -102,16 +102,14 @@ def _is_plainly_safe(state: State, region: Region, cell: int, number: int) -> bo
 @inlined
 def _keep_second(state: State, region: Region, cell: int, first: int, record: int) -> None:
     """The first record stays. Put this one in the spare word, unless that has a better one."""
-    cells, lowest = region.cells, state.warp * state.warp_size
+    cells = region.cells
     kept, spare = cells[cell + first], cells[cell + OTHER_READER]
-    is_near = 0 <= (kept >> THREAD_SHIFT & THREAD_MASK) - lowest < state.warp_size
-    if is_near and min(kept, spare) >= state.phase_start:
-        if not 0 <= (spare >> THREAD_SHIFT & THREAD_MASK) - lowest < state.warp_size:
-            return
-        if kept >> THREAD_SHIFT & THREAD_MASK == state.thread:
-            cells[cell + first] = record
-            return
-    cells[cell + OTHER_READER] = record
+    # Two threads' numbers differ only in the bits of the lane if they are in one warp.
+    kept_apart = (kept ^ record) >> THREAD_SHIFT & THREAD_MASK
+    spare_apart = (spare ^ record) >> THREAD_SHIFT & THREAD_MASK
+    is_recent = (kept >= state.phase_start) & (spare >= state.phase_start)
+    is_better = is_recent & (kept_apart < state.warp_size) & (spare_apart >= state.warp_size)
+    cells[cell + OTHER_READER] = spare if is_better else record
 
 
 @compiled

@@ -19,6 +19,7 @@ UNWRITTEN = 1  # in place of a write's record: fresh device memory
 WRITER, READER, OTHER_READER, UPDATER = range(4)
 
 # An *event* in a lane's log: | site | the device address, or which way a branch went |.
+EVENT_BYTES = 8
 SITE_SHIFT = 47
 ADDRESS_MASK = (1 << SITE_SHIFT) - 1
 GLOBAL_START = 1 << 32  # device addresses below this are in shared memory
@@ -115,13 +116,17 @@ class Fence(Struct):
 
 
 class Lane(Struct):
-    start: int  # its part of the log
+    """Addresses in its log."""
+
+    start: int
     tail: int
     full: int
+    end: int  # there is room for one word more, to mark the end
 
 
 class State(Struct):
     code: int  # the address of the compiled monitor; `hooks.tell` expects it first
+    fourth_argument: int
 
     # The launch
     threads: int
@@ -165,7 +170,6 @@ class State(Struct):
     flags: Words
 
     # Requests
-    log: Words
     lanes: Lane
     heads: Words
     head_lanes: Words

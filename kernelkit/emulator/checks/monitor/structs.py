@@ -148,4 +148,4 @@ extending.lower_setattr_generic(_Pointer)(_set_field)
 extending.lower_builtin(operator.getitem, _Pointer, types.int64)(_get_item)
 extending.lower_builtin(operator.setitem, _Pointer, types.int64, types.int64)(_set_item)
 
-bytes_at = pointer_to(Bytes)
+bytes_at, words_at = pointer_to(Bytes), pointer_to(Words)

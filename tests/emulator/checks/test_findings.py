@@ -1,0 +1,158 @@
+"""The words of findings, when they keep silent, and what finding them may cost."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from numba import cuda, float32, float64
+
+from tests.emulator.checks import test_mistakes as mistakes
+from tests.emulator.checks.inspecting import floats, inspect, kinds, zeros
+
+
+def test_a_race_tells_the_element_the_threads_and_where_the_barrier_goes():
+    ones = [mistakes.ONES.copy() for _ in range(3)]
+    fault, _ = inspect(mistakes.no_barrier_before_reloading, (2, 2), (8, 8), *ones, True).faults
+    read = fault.span.line
+    assert fault.span.code == "left[ty, k]"
+    assert str(fault).splitlines() == [
+        "Race on shared `left[0, 0]` in block (0, 0).",
+        f"  line {read - 5}  thread (0, 0) writes it",
+        f"  line {read}  thread (1, 0) reads it",
+        "  No barrier lies between them, and a warp is not in lockstep. Add cuda.syncthreads() "
+        f"after the loop on line {read - 1}, before line {read - 5} runs again.",
+    ]
+
+
+def test_repeats_are_merged_and_counted():
+    (fault,) = inspect(mistakes.global_index_into_a_tile, 4, 32, floats(128), True).faults
+    assert fault.count == 96
+    assert "thread 0 of block 1 writes at 32" in fault.message
+
+
+@cuda.jit
+def leave(a, how):
+    t = cuda.threadIdx.x
+    if how == 0:
+        if t >= 20:
+            a[t] = 0
+            return
+        a[t] = cuda.shfl_down_sync(0xFFFFFFFF, a[t], 1)
+    elif how == 1:
+        if t < 20:
+            cuda.syncthreads()
+        else:
+            a[t] = 0
+    elif how == 2:
+        for _ in range(t, 50, 32):
+            cuda.syncthreads()
+    elif how == 3:
+        if t < 20:
+            cuda.syncwarp()
+        a[t] = 0
+    elif how == 4:
+        for width in (16, 8):
+            if t < width:
+                cuda.syncthreads()
+        if t == 0:
+            a[0] = 0
+    else:
+        cuda.syncwarp(0xFFFF)
+
+
+def test_leaving_before_a_wait_is_advice_and_going_round_it_is_an_error():
+    found = [kinds(inspect(leave, 1, 32, floats(32), how)) for how in range(6)]
+    assert found == [["early-exit"]] * 3 + [["divergent-barrier"]] * 3
+
+
+@cuda.jit
+def long_loops(a, n, how):
+    k, total = 0, 0
+    if how == 0:
+        for k in range(n):
+            total += k
+    elif how == 1:
+        while k < n:
+            k += 1
+    elif how == 2:
+        while a[k] == 0:
+            k += 1
+    elif how == 3:
+        while k != n:
+            k += 1
+    else:
+        while True:
+            pass
+    a[-1] = total + 1
+
+
+def test_only_a_loop_that_gets_nowhere_meets_the_step_limit():
+    def run(how, step_limit):
+        a = zeros(100_000)
+        a[-1] = 1
+        return inspect(long_loops, 1, 1, a, a.size, how, step_limit=step_limit)
+
+    assert [kinds(run(how, 50_000)) for how in range(4)] == [[], [], [], ["hang"]]
+    assert run(3, 5_000_000).finished
+    endless = run(4, 50_000)
+    assert (endless.finished, endless.faults[0].span.text.strip()) == (False, "while True:")
+
+
+@cuda.jit
+def fill(out, rows):
+    x, y = cuda.grid(2)
+    if y < rows and x < out.shape[1]:
+        out[y, x] = 1
+
+
+def test_fresh_memory_learns_what_has_been_written():
+    out, written = zeros(4, 6), np.zeros((4, 6), bool)
+    (fault,) = inspect(fill, 1, (8, 8), out, 3, written={0: written}).faults
+    assert (
+        fault.message
+        == "This launch never writes 6 of the 24 elements of `out`, such as `out[3, 0]`."
+    )
+    assert (written == out).all()
+    assert kinds(inspect(fill, 1, (8, 8), out, 4, written={0: written})) == []
+    assert written.all()
+
+
+def test_a_guard_that_spares_part_of_an_array_is_taken_as_meant():
+    assert kinds(inspect(fill, 1, (8, 8), zeros(4, 6), 3)) == []
+    assert kinds(inspect(fill, 1, (8, 2), zeros(4, 6), 4)) == ["never-written"]
+
+
+@cuda.jit
+def strided(a, out, stride):
+    i = cuda.grid(1)
+    out[i] = float64(a[i * stride]) * a[0]
+
+
+@pytest.mark.parametrize(("stride", "expected"), [(0, []), (2, []), (8, ["uncoalesced"])])
+def test_broadcasts_small_strides_and_deliberate_float64_draw_no_advice(stride, expected):
+    assert kinds(inspect(strided, 1, 64, floats(512), floats(64), stride)) == expected
+
+
+@cuda.jit
+def revisit(a, out, times):
+    for _ in range(times):
+        for i in range(cuda.grid(1), out.size, cuda.gridsize(1)):
+            out[i] += a[i % a.size]
+    cuda.atomic.add(out, cuda.grid(1), 1)
+
+
+def test_memory_grows_with_the_arrays_that_are_written_and_with_nothing_else():
+    def peak(read, written, times):
+        args = (floats(read), floats(written), times)
+        inspect(revisit, 1, 32, *args[:2], 0)
+        tracemalloc.start()
+        assert inspect(revisit, 1, 32, *args).exact
+        _, most = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return most
+
+    base, slack = peak(32, 32, 1000), 50_000
+    assert base < 4_000_000
+    assert peak(32, 32, 100_000) < base + slack
+    assert peak(1_000_000, 32, 1000) < base + slack
+    assert peak(32, 1_000_000, 1) < base + 32 * 1_000_000 + slack
