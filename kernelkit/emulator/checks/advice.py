@@ -126,11 +126,9 @@ def _never_written(evidence: Evidence, buffer: Buffer, region: Any) -> Iterator[
     if stored >= size or last is None:
         return
     if missed := _beyond_the_grid(evidence, array, last, stored):
-        repair = (
-            "The grid is too small. Round the number of blocks up: (n + threads - 1) // threads."
-        )
+        repair = "The grid ends there. To cover the array, use (n + threads - 1) // threads blocks."
     elif argument.written is not None and np.count_nonzero(argument.written) == stored:
-        missed = np.unravel_index(np.argmin(argument.written), array.shape)
+        missed = list(map(int, np.unravel_index(np.argmin(argument.written), array.shape)))
         repair = (
             "They hold arbitrary values. Unless a later launch writes them, look at the guards."
         )
@@ -145,7 +143,7 @@ def _never_written(evidence: Evidence, buffer: Buffer, region: Any) -> Iterator[
 
 def _beyond_the_grid(
     evidence: Evidence, array: Array, last: Sequence[int], stored: int
-) -> Sequence[Any]:
+) -> Sequence[int]:
     """An element that the grid stops short of, if the writes fill a corner as large as the grid."""
     corner = [index + 1 for index in last]
     extents = [

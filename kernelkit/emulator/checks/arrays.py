@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from numpy.typing import NDArray
 
-from kernelkit.emulator.checks.monitor.state import GLOBAL_START, TICK, UNWRITTEN, WRITER
+from kernelkit.emulator.checks.monitor.state import GLOBAL_START, UNWRITTEN, WRITER
 from kernelkit.emulator.checks.results import Watch
 from kernelkit.emulator.memory import round_up
 
@@ -88,12 +88,7 @@ class Buffer:
     def update_written(self) -> None:
         for argument in self.arguments:
             if argument.written is not None:
-                np.any(
-                    self._writers(argument) >= TICK,
-                    axis=-1,
-                    out=(stored := np.empty_like(argument.written)),
-                )
-                np.logical_or(argument.written, stored, out=argument.written)
+                argument.written[...] = (self._writers(argument) != UNWRITTEN).any(axis=-1)
 
     def _writers(self, argument: Argument) -> NDArray[np.int64]:
         """The records of writes, in the argument's shape. A last axis runs through an element."""

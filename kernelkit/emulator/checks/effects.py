@@ -14,17 +14,23 @@ from numba.np.numpy_support import as_dtype
 
 TypeOf = Callable[[Any], Any]
 
-REDUCTIONS = frozenset("all any argmax argmin item max mean min prod std sum var".split())
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+REDUCTIONS = _words("all any argmax argmin item max mean min prod std sum var")
 """The functions and methods that read every element."""
 
-_WRITE_NOTHING = REDUCTIONS | {
-    *"enumerate iter len ndenumerate next reshape searchsorted shape size transpose view".split(),
-    *"zip meet convert_arguments convert_result".split(),
-}
+_WRITE_NOTHING = REDUCTIONS | _words(
+    "enumerate iter len ndenumerate next reshape searchsorted shape size transpose view zip "
+    "meet convert_arguments convert_result"
+)
 _SUMS = (operator.add, operator.sub, operator.iadd, operator.isub)
 _MATHEMATICS = ("math", "cmath", "kernelkit.emulator.arithmetic", "kernelkit.emulator.scalars")
-_NO_ARITHMETIC = frozenset("ceil copysign fabs floor max min modf nextafter selp trunc".split())
-_NO_ARITHMETIC |= {"fmax", "fmin", "maximum", "minimum", "conjugate"}
+_NO_ARITHMETIC = _words(
+    "ceil conjugate copysign fabs floor fmax fmin max maximum min minimum modf nextafter selp trunc"
+)
 
 
 def function_name(function_type: Any) -> str:
@@ -48,7 +54,8 @@ def written_parameters(
     blocks: Mapping[int, Any], type_of: TypeOf, callees: Mapping[object, frozenset[int]]
 ) -> frozenset[int]:
     """The positions of those whose memory it may change. In doubt, a parameter is among them."""
-    made_from, positions = defaultdict(list), defaultdict(set)
+    made_from: dict[str, list[Any]] = defaultdict(list)
+    positions: dict[str, set[int]] = defaultdict(set)
     suspects: list[Any] = []
     for statement in _statements(blocks):
         if isinstance(statement, ir.SetItem | ir.StaticSetItem | ir.SetAttr):
@@ -79,9 +86,9 @@ def _is_numbers(type_: Any) -> bool:
 def _written_arguments(
     call: Any, function: Any, callees: Mapping[object, frozenset[int]]
 ) -> list[Any]:
-    if isinstance(function, types.Dispatcher) and not (call.kws or call.vararg):
-        if (written := callees.get(function.dispatcher.py_func)) is not None:
-            return [arg for i, arg in enumerate(call.args) if i in written]
+    is_plain = isinstance(function, types.Dispatcher) and not (call.kws or call.vararg)
+    if is_plain and (written := callees.get(function.dispatcher.py_func)) is not None:
+        return [arg for i, arg in enumerate(call.args) if i in written]
     return [] if function_name(function) in _WRITE_NOTHING else call.list_vars()
 
 
@@ -92,9 +99,9 @@ def narrowed_sizes(blocks: Mapping[int, Any], type_of: TypeOf) -> Iterator[int]:
             view = type_of(statement.target)
             for operand in map(type_of, statement.value.list_vars()):
                 base = getattr(operand, "this", operand)  # of a method
-                if isinstance(view, types.Array) and isinstance(base, types.Array):
-                    if item_size(view.dtype) < item_size(base.dtype):
-                        yield item_size(view.dtype)
+                are_arrays = isinstance(view, types.Array) and isinstance(base, types.Array)
+                if are_arrays and item_size(view.dtype) < item_size(base.dtype):
+                    yield item_size(view.dtype)
 
 
 def item_size(element: Any) -> int:

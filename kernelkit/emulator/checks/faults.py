@@ -166,8 +166,9 @@ def _hang(evidence: Evidence) -> list[Fault]:
     ]
     loops = [mark.span for mark in marks if mark.is_loop] or [m.loop or m.span for m in marks]
     waits = any(evidence.survey.sites[site].action == state.FETCHING_ATOMIC for site in recent)
+    thread = evidence.thread(int(now["hung_thread"]), int(now["block"]))
     message = (
-        f"This loop does not seem to end: {evidence.thread(int(now['hung_thread']), int(now['block']))} "
+        f"This loop does not seem to end: {thread} "
         f"is still in it after {now['step_limit'] // state.FULL_STEP:,} steps."
     )
     repair = (

@@ -87,7 +87,7 @@ def _increment(statement: ast.stmt, counter: str, values: Values) -> int:
         case ast.AugAssign(ast.Name(name), ast.Add(), step) if name == counter:
             return _constant(step, values) or 0
         case ast.Assign([ast.Name(name)], ast.BinOp(ast.Name(old), ast.Add(), step)):
-            return name == old == counter and _constant(step, values) or 0
+            return (_constant(step, values) or 0) if name == old == counter else 0
     return 0
 
 
@@ -114,9 +114,8 @@ def counted_from_the_end(index: ast.expr) -> int:
     return sum(isinstance(part, ast.UnaryOp) << place for place, part in enumerate(parts))
 
 
-def atomic_array(node: ast.AST, values: Values) -> ast.expr | None:
-    is_atomic = isinstance(node, ast.Call) and isinstance(_callee(node, values), Atomic)
-    return node.args[1] if isinstance(node, ast.Call) and is_atomic else None
+def atomic_name(node: ast.AST, values: Values) -> str:
+    return atomic.name if isinstance(atomic := _callee(node, values), Atomic) else ""
 
 
 def peeks(tree: ast.FunctionDef, values: Values) -> set[ast.AST]:
@@ -138,16 +137,16 @@ def peeks(tree: ast.FunctionDef, values: Values) -> set[ast.AST]:
     found: set[ast.AST] = set()
     for loop in (node for node in ast.walk(tree) if isinstance(node, ast.While)):
         for call in (node for node in ast.walk(loop) if isinstance(node, ast.Call)):
-            atomic, operands = _callee(call, values), call.args[-1] if call.args else None
-            if not (isinstance(atomic, Atomic) and atomic.name in ("cas", "compare_and_swap")):
+            if atomic_name(call, values) not in ("cas", "compare_and_swap"):
                 continue
+            operands = call.args[-1]
             assert isinstance(operands, ast.Tuple)
             arrays, guesses = sources(call.args[1]), sources(operands.elts[0])
+            guessing = [a.value for a in assignments if guesses & {*_names(a, ast.Store)}]
             found.update(
                 read
-                for assignment in assignments
-                if guesses & {*_names(assignment, ast.Store)}
-                for read in ast.walk(assignment.value)
+                for value in (operands.elts[0], *guessing)
+                for read in ast.walk(value)
                 if isinstance(read, ast.Subscript) and arrays & {*_names(read.value)}
             )
     return found

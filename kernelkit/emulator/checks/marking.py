@@ -46,6 +46,7 @@ class Mark:
     array: str = ""  # of a subscript: what is in front of the bracket
     from_the_end: int = 0  # of a subscript: a bit for each index that is written with a minus
     is_peek: bool = False
+    atomic: str = ""  # of a call: the name of its atomic operation
     is_dropped: bool = False  # of a call: nothing uses its result
 
 
@@ -171,10 +172,9 @@ class _Marker:
                     from_the_end=idioms.counted_from_the_end(index),
                     is_peek=node in self.peeks,
                 )
-            case ast.Call():
-                array = idioms.atomic_array(node, self.values)
-                name = self._span(array).code if array and not self.library_call else ""
-                return replace(own, array=name, is_dropped=node in self.dropped)
+            case ast.Call(args=args) if atomic := idioms.atomic_name(node, self.values):
+                name = "" if self.library_call else self._span(args[1]).code
+                return replace(own, array=name, atomic=atomic, is_dropped=node in self.dropped)
         return own
 
 

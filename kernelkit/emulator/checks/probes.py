@@ -68,7 +68,7 @@ class Probe:
 
     @property
     def mark(self) -> Mark:
-        return self.marks[self.lowering.loc.line]
+        return self.marks[int(self.lowering.loc.line)]
 
     def site(self, action: int, size: int = 0, indices: Sequence[Index] = ()) -> Any:
         axes = tuple(index.axis for index in indices)
@@ -139,7 +139,9 @@ class Probe:
             Index(axis, value, not getattr(kind, "signed", True))
             for axis, (value, kind) in enumerate(zip(values, kinds, strict=True))
         ]
-        action = state.ATOMIC if self.mark.is_dropped else state.FETCHING_ATOMIC
+        action = state.FETCHING_ATOMIC
+        if self.mark.is_dropped:
+            action = state.ATOMIC_STORE if self.mark.atomic == "exch" else state.ATOMIC
         return self.element(action, type_, array, indices)
 
     def element(
@@ -204,8 +206,10 @@ class Probe:
                 site, cgutils.get_item_pointer(context, builder, type_, view, indices), value
             )
 
-    def record(self, action: int, type_: Any, record: Any, only: str | None = None) -> None:
-        """Tell of an access to one field of a record, or to each. A nested array is only a view."""
+    def record(
+        self, action: int, type_: Any, record: Any, only: str | None = None, value: Any = None
+    ) -> None:
+        """Tell of an access to one field of a record, or to each. A nested array is a view."""
         start = self.builder.bitcast(record, cgutils.voidptr_t)
         for name in [only] if only else type_.fields:
             member, pointer = (
@@ -215,4 +219,4 @@ class Probe:
             if not (
                 only and action == state.LOAD and isinstance(member, types.Array | types.Record)
             ):
-                self.access(self.site(action, item_size(member)), pointer)
+                self.access(self.site(action, item_size(member)), pointer, value)

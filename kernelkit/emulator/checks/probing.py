@@ -62,10 +62,9 @@ class Probing(lowering.Lower):  # type: ignore[misc]
             self.probe.branch(
                 cast(self.builder, self._value(test), self._type_of(test), types.bool_)
             )
-        elif isinstance(statement, ir.SetItem | ir.StaticSetItem | ir.SetAttr):
-            if self._stored(statement):
-                return
-        super().lower_inst(statement)
+        is_store = isinstance(statement, ir.SetItem | ir.StaticSetItem | ir.SetAttr)
+        if not (is_store and self._stored(statement)):
+            super().lower_inst(statement)
 
     def lower_expr(self, result: Any, expression: Any) -> Any:
         match expression.op:
@@ -102,7 +101,11 @@ class Probing(lowering.Lower):  # type: ignore[misc]
         """Whether the store has been emitted, besides its probe."""
         owner, probe, builder = self._type_of(statement.target), self.probe, self.builder
         if isinstance(owner, types.Record):
-            probe.record(STORE, owner, self._value(statement.target), self._field(owner, statement))
+            name, held = self._field(owner, statement), None
+            if isinstance(member := owner.typeof(name), types.Number | types.Boolean):
+                given = self._value(statement.value), self._type_of(statement.value)
+                held = probe.held(member[::1], *given)
+            probe.record(STORE, owner, self._value(statement.target), name, held)
         if not (target := self._target(statement.target, statement)):
             return False
         (type_, array, indices), given = target, self._type_of(statement.value)
@@ -168,7 +171,7 @@ class Probing(lowering.Lower):  # type: ignore[misc]
     def _view(
         self, action: int, type_: Any, array: Any, indices: list[Index], view_type: Any, view: Any
     ) -> tuple[Any, Any]:
-        """A row that is out of bounds becomes empty, with no address. Also tells if it is inside."""
+        """A row out of bounds becomes empty, with no address. Also tells whether it is inside."""
         if not indices:
             return view, cgutils.true_bit
         context, builder = self.context, self.builder

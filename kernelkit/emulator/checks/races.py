@@ -110,7 +110,7 @@ def _loses_updates(evidence: Evidence, first: _Side, second: _Side) -> bool:
 
 
 def _barrier_place(evidence: Evidence, first: _Side, second: _Side) -> str:
-    passed = (evidence.spans[site] for site in evidence.sites["barriers"].nonzero()[0])
+    passed = (evidence.spans[site] for site in evidence.sites["barriers"].nonzero()[0].tolist())
     barriers = [span for span in passed if span.file == first.span.file]
     line = first.span.line
     if line_of(first.span) == line_of(second.span):

@@ -105,7 +105,7 @@ class Monitor:
 
     def _lay_out_shadows(self) -> None:
         survey, code = self._kernel.survey, self._kernel.code
-        has_atomics = bool(self._kernel.actions & {state.ATOMIC, state.FETCHING_ATOMIC})
+        has_atomics = bool(self._kernel.actions & state.ATOMICS)
         words = state.UPDATER + has_atomics
         regions = Region.table(1 + len(self._buffers))
 
@@ -191,7 +191,7 @@ class Monitor:
         return found
 
     def inspection(self, blocks: int) -> Inspection:
-        """Call it once, with the number of blocks that finished. It updates the watch's `written`."""
+        """`blocks` is how many finished. This also updates the watch's `written`."""
         now, tables, kernel = self._state, self._tables, self._kernel
         finished = blocks == math.prod(self._launch.grid)
         for buffer in self._buffers:

@@ -4,7 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from numba import cuda, float32, float64
+from numba import cuda, float64
 
 from tests.emulator.checks import test_mistakes as mistakes
 from tests.emulator.checks.inspecting import floats, inspect, kinds, zeros
@@ -115,6 +115,21 @@ def test_fresh_memory_learns_what_has_been_written():
     assert (written == out).all()
     assert kinds(inspect(fill, 1, (8, 8), out, 4, written={0: written})) == []
     assert written.all()
+
+
+@cuda.jit
+def start_a_count(count, by_adding):
+    if by_adding:
+        cuda.atomic.add(count, 0, 1)
+    else:
+        cuda.atomic.exch(count, 0, 1)
+
+
+def test_an_exchange_may_be_the_first_write():
+    for by_adding, expected in [(True, ["uninitialized-read"]), (False, [])]:
+        written = np.zeros(1, bool)
+        found = inspect(start_a_count, 1, 4, zeros(1), by_adding, written={0: written})
+        assert (kinds(found), written[0]) == (expected, True)
 
 
 def test_a_guard_that_spares_part_of_an_array_is_taken_as_meant():

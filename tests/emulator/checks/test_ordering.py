@@ -1,4 +1,4 @@
-"""Correct ways to pass data between threads, and random programs against an exact model of races."""
+"""Correct ways to pass data between threads, and random programs against an exact model."""
 
 import itertools
 

@@ -57,7 +57,8 @@ def kernel(a, out, which):
 """)
     for number, text in enumerate(spellings):
         found = inspect(module.kernel, 1, 2, floats(3, 4), floats(2), number)
-        assert {fault.message for fault in found.faults} == {"Race on global `a[1, 2]`."}, text
+        errors = {fault.message for fault in found.faults if fault.severity == "error"}
+        assert errors == {"Race on global `a[1, 2]`."}, text
         loads, stores = (
             found.counters.global_load_requests,
             found.counters.global_store_requests - 1,
@@ -69,7 +70,7 @@ def test_an_argument_is_watched_however_the_kernel_comes_to_write_it(define):
     module = define("""
         @cuda.jit(device=True)
         def pick(a, b):
-            return b[1:]
+            return b
 
         @cuda.jit(device=True)
         def put(value, target):
@@ -85,10 +86,10 @@ def test_an_argument_is_watched_however_the_kernel_comes_to_write_it(define):
             put(target=c, value=t)
     """)
     found = inspect(
-        module.kernel, 1, 2, zeros(2), zeros(2), (zeros(1), zeros(1)), zeros(1, 1), zeros(1)
+        module.kernel, 1, 2, zeros(2), zeros(2), (zeros(1), zeros(1)), zeros(1, 1), floats(1)
     )
     assert {fault.message.split("`")[1] for fault in found.faults} == {
-        *("b[1]", "pair[1][0]", "rows[0, 0]", "c[0]")
+        *("b[0]", "pair[1][0]", "rows[0, 0]", "c[0]")
     }
 
 

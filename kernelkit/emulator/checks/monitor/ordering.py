@@ -6,7 +6,7 @@ is ordered before the present one if the same thread made it, or if one of these
 - a barrier of their block;
 - a syncwarp that names both, or a chain of them;
 - a fence and then an atomic on some flag, which *publish* it, and a later atomic on that flag whose
-  result is used, which *acquires* it. Barriers and syncwarps may lie before and after each of these.
+  result is used, which *acquires* it. Barriers and syncwarps may lie between any of these.
 
 Vector clocks would tell the last exactly, but need a word for each pair of threads. `Knowledge`
 sums one up in a time and a 64-bit hash of flags. Where that errs, it errs toward "ordered".

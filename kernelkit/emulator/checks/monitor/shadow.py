@@ -16,6 +16,7 @@ from kernelkit.emulator.checks.monitor.ordering import is_in_order, is_ordered, 
 from kernelkit.emulator.checks.monitor.requests import log
 from kernelkit.emulator.checks.monitor.state import (
     ATOMIC,
+    ATOMIC_STORE,
     FETCHING_ATOMIC,
     GLOBAL_START,
     IS_ATOMIC,
@@ -145,6 +146,8 @@ def _check(state: State, region: Region, cell: int, number: int, address: int, v
                 region.last_written, region.last_site = address, number
         elif writer == UNWRITTEN or (on_device < GLOBAL_START and writer < origin):
             is_unwritten |= state.cell_words <= UPDATER or cells[cell + UPDATER] < origin
+            if is_atomic:
+                cells[cell + WRITER] = 0
 
         if action != PEEK:
             spare = cells[cell + OTHER_READER]
@@ -157,7 +160,7 @@ def _check(state: State, region: Region, cell: int, number: int, address: int, v
         cell += state.cell_words
     if rival:
         note(state, RACE, number, rival % SITES, on_device, rival)
-    elif is_unwritten:
+    elif is_unwritten and action != ATOMIC_STORE:
         note(state, UNWRITTEN_READ, number, 0, on_device, 0)
 
 

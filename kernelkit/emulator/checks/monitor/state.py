@@ -27,7 +27,8 @@ LOG_FULL = 512  # a lane with this many events yields at its next loop
 LOG_ROOM = 8192 + 8  # no power of two, so that lanes use different parts of the cache
 
 # What a site does. A peek is the plain read that a compare-and-swap loop starts from.
-LOAD, PEEK, STORE, ATOMIC, FETCHING_ATOMIC, BRANCH, ARITHMETIC = range(7)
+LOAD, PEEK, STORE, ATOMIC, ATOMIC_STORE, FETCHING_ATOMIC, BRANCH, ARITHMETIC = range(8)
+ATOMICS = frozenset({ATOMIC, ATOMIC_STORE, FETCHING_ATOMIC})
 
 # What a note is about.
 (
