@@ -12,6 +12,7 @@ class Result:
     ours: float  # seconds
     baseline: float
     goal: float  # the largest ratio that meets it
+    note: str = ""
 
     @property
     def ratio(self) -> float:

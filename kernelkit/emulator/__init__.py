@@ -1,15 +1,20 @@
 """Run the text of numba.cuda kernels on the CPU, compiled with numba.njit.
 
-A kernel becomes a function that runs one thread as far as its next barrier, and a compiled loop
-calls that function for each thread of each block. In the order in which a kernel meets them:
+A kernel becomes a function that runs one thread as far as its next wait, and a compiled loop calls
+that function for each thread of each block. In the order in which a kernel meets them:
 
     source       read a function's text, and find what its global names stand for
     rewrite      make a self-contained copy that the stop button can end (with `polling`)
-    translate    replace cuda.* in that copy (with `thread`, `memory` and `arithmetic`)
+    translate    replace cuda.* in that copy (with `members`, `calls`, `signatures` and `spins`)
+    refusals     turn down what a GPU would not compile
     guard        take the test `if i < n` out of the loop over threads
-    lowering     compile the copy, with a resume point at each barrier (with `liveness`)
-    blocks       the loops over blocks and threads
-    kernel       compile, cache and launch (with `arguments`, `cache`, `workers` and `stopping`)
+    lowering     compile the copy, with a resume point at each wait (with `liveness`, `uniformity`)
+    blocks       the quick loops over blocks and threads (with `rows`)
+    scheduler    the general one, for warp operations, spins and checks (with `packing`, `stored`)
+    kernel       compile, cache and launch (with `arguments`, `limits`, `launching` and `workers`)
+
+What cuda's members become is in `thread`, `registers`, `memory`, `collectives`, `atomics`,
+`scalars`, `arithmetic` and `printing`. `checks` finds faults and counts.
 
 `host` gives the stop button to ordinary @njit functions, and `bounds` a line to their IndexErrors.
 """

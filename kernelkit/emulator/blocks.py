@@ -13,7 +13,7 @@ import numba
 from numba import types
 
 from kernelkit.emulator.lowering import ThreadCode
-from kernelkit.emulator.native import DEVICE_OPTIONS, entry_point
+from kernelkit.emulator.native import DEVICE_OPTIONS, entry_point, helper
 from kernelkit.emulator.polling import poll
 from kernelkit.emulator.rows import row_runner
 from kernelkit.emulator.thread import (
@@ -24,6 +24,7 @@ from kernelkit.emulator.thread import (
     START,
     THREAD_TYPE,
     in_block,
+    renew_common,
     thread_at,
 )
 
@@ -91,6 +92,7 @@ def _loop_in_rounds(run_row: Any) -> Callable[..., int]:
                         x, y, row = 0, y + 1, row + width
                         if y == height:
                             y, z = 0, z + 1
+                renew_common(block)
                 resume, all_live = _common_stop(stops)
                 if resume == START:
                     return first
@@ -100,7 +102,7 @@ def _loop_in_rounds(run_row: Any) -> Callable[..., int]:
     return run_blocks
 
 
-@numba.njit(no_cpython_wrapper=True, **DEVICE_OPTIONS)
+@helper
 def _common_stop(stops: Any) -> tuple[int, bool]:
     """Where the live threads wait, or START if they differ; and whether all threads are live."""
     highest, lowest, lowest_live = numba.int32(FINISHED), numba.int32(0), numba.uint32(FINISHED)

@@ -8,9 +8,11 @@ LLVM then drops numba's check as a repeat of this one.
 from __future__ import annotations
 
 import ast
+from copy import deepcopy
 from typing import Any
 
 from numba import types
+from numba.core import cgutils
 from numba.core.imputils import impl_ret_borrowed
 
 from kernelkit.emulator.native import Typed, intrinsic
@@ -34,18 +36,33 @@ class BadIndex(IndexError):
 
 
 def with_bounds(node: ast.Subscript, names: Namespace, check: Any, at: ast.expr) -> ast.Subscript:
-    indices = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
-    if not isinstance(node.value, ast.Name) or not all(map(_takes_one_axis, indices)):
-        return node
-    if isinstance(names.value_of(node.value), tuple):
-        return node  # a constant index into it must stay one
-    name, checked = node.value.id, []
-    for axis, index in enumerate(indices):
-        place = (ast.Constant(name), ast.Constant(axis), at)
-        checked.append(names.call(check, ast.Name(name, ast.Load()), index, *place))
-    is_tuple = isinstance(node.slice, ast.Tuple)
-    node.slice = ast.Tuple(list(checked), ast.Load()) if is_tuple else checked[0]
+    if isinstance(node.value, ast.Name):
+        node.value, node.slice = bounded_access(
+            node.value, node.slice, node.value.id, names, check, at
+        )
     return node
+
+
+def bounded_access(
+    array: ast.expr, index: ast.expr, shown: str, names: Namespace, check: Any, at: ast.expr
+) -> tuple[ast.expr, ast.expr]:
+    """What replaces an array and its index."""
+    indices = index.elts if isinstance(index, ast.Tuple) else [index]
+    is_tuple = isinstance(names.value_of(array), tuple) or getattr(array, "attr", "") == "shape"
+    if is_tuple or not all(map(_takes_one_axis, indices)):
+        return array, index
+    calls = (node for node in ast.walk(array) if isinstance(node, ast.Call))
+    if any(names.value_of(call.func) is not check for call in calls):
+        return array, index  # it must be evaluated only once, so numba's own check has to do
+    checked: list[ast.expr] = [
+        names.call(check, deepcopy(array), each, ast.Constant(shown), ast.Constant(axis), at)
+        for axis, each in enumerate(indices)
+    ]
+    if isinstance(names.value_of(index), int):  # it may index a tuple, and must stay a constant
+        return ast.Subscript(
+            ast.Tuple([array, *checked], ast.Load()), ast.Constant(0), ast.Load()
+        ), index
+    return array, ast.Tuple(checked, ast.Load()) if isinstance(index, ast.Tuple) else checked[0]
 
 
 def _takes_one_axis(index: ast.expr) -> bool:
@@ -56,23 +73,26 @@ def _takes_one_axis(index: ast.expr) -> bool:
 
 def _checker(error: type[IndexError]) -> Any:
     def bounded(typing: Any, array: Any, index: Any, name: Any, axis: Any, where: Any) -> Typed:
-        """The index, after a check if it is an integer into an array."""
+        """The index, after a check if it is an integer into an array, or a tuple of them."""
         if not all(isinstance(each, types.Literal) for each in (name, axis, where)):
             return None
-        place = (name.literal_value, axis.literal_value, where.literal_value)
-        is_checked = isinstance(array, types.Array) and isinstance(index, types.Integer)
+        is_tuple = isinstance(index, types.BaseTuple)
+        kinds = list(index) if is_tuple else [index]
+        axes = range(axis.literal_value, array.ndim if isinstance(array, types.Array) else 0)
 
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            if is_checked and axis.literal_value < array.ndim:
+            values = cgutils.unpack_tuple(builder, args[1], len(kinds)) if is_tuple else [args[1]]
+            for along, kind, value in zip(axes, kinds, values, strict=False):
+                if not isinstance(kind, types.Integer | types.Float):
+                    break
                 shape = context.make_array(array)(context, builder, args[0]).shape
-                length = builder.extract_value(shape, axis.literal_value)
-                at = context.cast(
-                    builder, args[1], index, types.intp if index.signed else types.uintp
-                )
-                if index.signed:
+                length = builder.extract_value(shape, along)
+                at = context.cast(builder, value, kind, types.intp)
+                if getattr(kind, "signed", True):
                     is_negative = builder.icmp_signed("<", at, at.type(0))
                     at = builder.select(is_negative, builder.add(at, length), at)
                 with builder.if_then(builder.icmp_unsigned(">=", at, length), likely=False):
+                    place = (name.literal_value, along, where.literal_value)
                     context.call_conv.return_user_exc(builder, error, place)
             return impl_ret_borrowed(context, builder, index, args[1])
 

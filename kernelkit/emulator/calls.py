@@ -40,11 +40,17 @@ class Caller(Namespace, Protocol):
     def new_site(self, node: ast.expr) -> int: ...
     def wait(self, site: int, kind: Wait, sent: ast.expr) -> ast.expr: ...
     def span(self, node: ast.expr) -> Span: ...
+    def access(
+        self, array: ast.expr, index: ast.expr, at: ast.expr
+    ) -> tuple[ast.expr, ast.expr]: ...
     def rewrite(self, node: ast.expr) -> ast.expr: ...
 
 
 def cuda_call(path: str, node: ast.Call, caller: Caller) -> ast.expr:
-    args = [caller.rewrite(arg) for arg in _by_position(path, node, caller.span(node))]
+    given = _by_position(path, node, caller.span(node))
+    if path in _ATOMICS:
+        return _atomic(path.removeprefix("atomic."), given, node, caller)
+    args = [caller.rewrite(arg) for arg in given]
     if collective := COLLECTIVES.get(path):
         send, receive = collective.send, collective.receive
         sent = caller.call(send, caller.own(), *args) if send else ast.Constant(None)
@@ -56,11 +62,6 @@ def cuda_call(path: str, node: ast.Call, caller: Caller) -> ast.expr:
         fence = atomics.Fence(path == "threadfence_block", caller.new_site(node))
         return caller.call(fence, caller.own())
     match path.split("."):
-        case ["atomic", name]:
-            if name == "compare_and_swap":
-                args.insert(1, ast.Constant(0))
-            atomic = atomics.Atomic(name, caller.new_site(node))
-            return caller.call(atomic, caller.own(), *args[:2], ast.Tuple(args[2:], ast.Load()))
         case ["shared" | "local" as space, _]:
             declaration = Declaration(space == "shared", caller.new_site(node))
             return caller.call(declaration, caller.own(), *args)
@@ -69,6 +70,16 @@ def cuda_call(path: str, node: ast.Call, caller: Caller) -> ast.expr:
         case ["lanemask_lt"]:
             return caller.call(lanemask_lt, caller.own())
     return _per_axis(path, args[0], caller)
+
+
+def _atomic(name: str, given: list[ast.expr], node: ast.Call, caller: Caller) -> ast.expr:
+    if name == "compare_and_swap":
+        given.insert(1, ast.copy_location(ast.Constant(0), node))
+    element = caller.access(given[0], given[1], node)
+    operands = ast.Tuple([caller.rewrite(arg) for arg in given[2:]], ast.Load())
+    return caller.call(
+        atomics.Atomic(name, caller.new_site(node)), caller.own(), *element, operands
+    )
 
 
 def _by_position(path: str, node: ast.Call, at: Span) -> list[ast.expr]:

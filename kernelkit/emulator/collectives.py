@@ -50,9 +50,10 @@ def _bits(value: Any) -> Any:
     return ir.IntType(widths[value.type]) if value.type in widths else value.type
 
 
-def _need_integer(what: str, type_: Any) -> None:
-    if not isinstance(type_, types.Integer):
-        raise refusal(f"{what} must be an integer, not {type_}. Convert it with int32(...).")
+def _need_integer(what: str, type_: Any, least_bits: int = 0) -> None:
+    if not isinstance(type_, types.Integer) or type_.bitwidth < least_bits:
+        wide = f" of {least_bits} bits or more" if least_bits else ""
+        raise refusal(f"{what} must be an integer{wide}, not {type_}. Convert it with int32(...).")
 
 
 @intrinsic
@@ -68,7 +69,7 @@ def _send_mask(typing: Any, thread: Any, mask: Any) -> Typed:
 def _shuffle(kind: Wait, source: Callable[[Any, Any, Any], Any]) -> Collective:
     def send_shuffle(typing: Any, thread: Any, mask: Any, value: Any, offset: Any) -> Typed:
         _need_integer("a mask", mask)
-        _need_integer("a shuffle's last argument", offset)
+        _need_integer("a shuffle's last argument", offset, least_bits=32)
         if (value := types.unliteral(value)) not in _EXCHANGED:
             raise refusal(
                 f"a GPU shuffles int32, int64, float32 and float64, but not {value}. "

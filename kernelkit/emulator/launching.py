@@ -14,7 +14,16 @@ from kernelkit.emulator.lowering import ThreadCode
 from kernelkit.emulator.memory import WORD, round_up
 from kernelkit.emulator.packing import packed
 from kernelkit.emulator.scheduler import STATE_ROWS, scheduler
-from kernelkit.emulator.thread import FINISHED, ROW, START, Index, Mail, Thread, Trouble
+from kernelkit.emulator.thread import (
+    COMMON_BYTES,
+    FINISHED,
+    ROW,
+    START,
+    Index,
+    Mail,
+    Thread,
+    Trouble,
+)
 
 _ALIGNMENT = 128  # of each part of a core's memory
 _DYNAMIC_ALIGNMENT = 16
@@ -64,7 +73,8 @@ class Core:
         self._code, self._launch, self._threads = code, launch, math.prod(launch.block)
         waits = code.loop is None or code.thread.waits
         frame_bytes = code.frame_bytes if waits else 0  # or else threads take turns with one
-        frames = round_up(code.dynamic_offset + launch.dynamic_bytes, _ALIGNMENT)
+        common = round_up(code.dynamic_offset + launch.dynamic_bytes, _ALIGNMENT)
+        frames = common + 2 * COMMON_BYTES
         saved = frames + round_up(max(code.frame_bytes, frame_bytes * self._threads), _ALIGNMENT)
         end = saved + (code.thread.layout.saved.size * ROW if waits else 0)
         self._memory = np.empty(_ALIGNMENT + end, np.uint8)
@@ -83,6 +93,7 @@ class Core:
             frame=shared + frames,
             frame_bytes=frame_bytes,
             saved=shared + saved,
+            common=shared + common,
             monitor=monitor,
         )
 

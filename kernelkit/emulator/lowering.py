@@ -20,18 +20,26 @@ from typing import Any
 
 import numba
 from numba import types
-from numba.core import compiler, compiler_machinery, ir, lowering, typed_passes
+from numba.core import cgutils, compiler, compiler_machinery, ir, lowering, typed_passes
 
 from kernelkit.emulator.arithmetic import device_operator
 from kernelkit.emulator.atomics import Atomic, Fence, atomic_function, fence_function
 from kernelkit.emulator.liveness import Flow
-from kernelkit.emulator.memory import Declaration, Layout, Region, Space, array_maker
+from kernelkit.emulator.memory import WORD, Declaration, Layout, Region, Space, array_maker
 from kernelkit.emulator.native import DEVICE_OPTIONS
 from kernelkit.emulator.packing import add_packed_entry
-from kernelkit.emulator.refusals import RefuseByType
+from kernelkit.emulator.refusals import InferAndRefuse
 from kernelkit.emulator.rewrite import Function
-from kernelkit.emulator.thread import THREAD_TYPE, saved_pointer, thread_field, wait
+from kernelkit.emulator.thread import (
+    COMMON_BYTES,
+    THREAD_TYPE,
+    common_pointer,
+    saved_pointer,
+    thread_field,
+    wait,
+)
 from kernelkit.emulator.translate import Translation, waits
+from kernelkit.emulator.uniformity import uniform_variables
 
 _PACKED = ".packed"
 
@@ -41,6 +49,7 @@ class ResumePoints:
     """Filled in as a kernel is lowered. A device function's wait is one point for each call."""
 
     saved: Region
+    common: Region | None  # for the variables that are the same in all threads, if it may have one
     found: list[tuple[int, int]] = field(default_factory=list)
 
 
@@ -96,7 +105,8 @@ def compile_thread(
             **DEVICE_OPTIONS,
         )
 
-    step, points = jit(kernel.function), ResumePoints(layout.saved)
+    step = jit(kernel.function)
+    points = ResumePoints(layout.saved, None if kernel.scheduled else layout.common)
     # numba hands the lowering nothing of ours but the Python function.
     step.py_func.resume_points = points if waits(kernel.function) else None
     step.py_func.is_scheduled = kernel.scheduled
@@ -117,6 +127,10 @@ class _DeviceLowering(lowering.Lower):  # type: ignore[misc]
     @cached_property
     def _flow(self) -> Flow:
         return Flow.of(self.blocks, self.fndesc.typemap)
+
+    @cached_property
+    def _uniform(self) -> set[str]:
+        return uniform_variables(self.blocks, self._flow)
 
     @property
     def _disable_sroa_like_opt(self) -> bool:
@@ -165,22 +179,30 @@ class _DeviceLowering(lowering.Lower):  # type: ignore[misc]
         recipes = {name: self._flow.recipe(name) for name in live if name != statement.target.name}
         kept = [name for name, recipe in recipes.items() if recipe is None]
 
-        def slot(name: str) -> Any:
-            """A variable has the same row at every wait."""
+        def slot(name: str, is_new: bool) -> Any:
+            """A variable has the same place at every wait."""
             stored = context.get_data_type(self.typeof(name))
             size, alignment = context.get_abi_sizeof(stored), context.get_abi_alignment(stored)
+            common = points.common
+            if common and common.size + size + WORD <= COMMON_BYTES and name in self._uniform:
+                common.place(name, size, alignment)
+            if common and (name, size) in common.offsets:
+                offset = common.offsets[name, size]
+                return common_pointer(builder, self.fnargs[0], offset, stored, is_new)
             offset = points.saved.place(name, size, alignment)
             return saved_pointer(builder, self.fnargs[0], offset, stored)
 
         for name in kept:
-            context.pack_value(builder, self.typeof(name), self.loadvar(name), slot(name))
+            context.pack_value(builder, self.typeof(name), self.loadvar(name), slot(name, True))
         self.call_conv.return_value(builder, context.get_constant(types.int64, number))
 
         after = builder.append_basic_block(f"after{number}")
         self._switch.add_case(number, after)
         builder.position_at_end(after)
         for name in kept:
-            self.storevar(context.unpack_value(builder, self.typeof(name), slot(name)), name)
+            # Through a copy, since an iterator goes on changing where it was unpacked from.
+            copy = cgutils.alloca_once_value(builder, builder.load(slot(name, False)))
+            self.storevar(context.unpack_value(builder, self.typeof(name), copy), name)
         steps = {id(step): step for recipe in recipes.values() for step in recipe or ()}
         for step in steps.values():
             super().lower_inst(step)
@@ -198,11 +220,16 @@ def _compiler(mixin: type | None) -> type:
     class DeviceCompiler(compiler.CompilerBase):  # type: ignore[misc]
         def define_pipelines(self) -> list[Any]:
             pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+            ours = {
+                typed_passes.NopythonTypeInference: InferAndRefuse,
+                typed_passes.NativeLowering: DeviceLoweringPass,
+            }
             pipeline.passes = [
-                (DeviceLoweringPass if step is typed_passes.NativeLowering else step, description)
+                (ours.get(step, step), description)
                 for step, description in pipeline.passes
+                # That one refuses `a[i].view(np.int32)`, which a GPU compiles.
+                if step is not typed_passes.NoPythonSupportedFeatureValidation
             ]
-            pipeline.add_pass_after(RefuseByType, typed_passes.NopythonTypeInference)
             pipeline.finalize()
             return [pipeline]
 

@@ -12,6 +12,7 @@ from numba import types
 from kernelkit.emulator.source import python_function
 
 INDICES = ("threadIdx", "blockIdx", "blockDim", "gridDim")
+_WRAPPERS = "numba.cuda.intrinsic_wrapper"
 _PACKAGES = ("numba.cuda", "kernelkit.cuda")
 
 
@@ -33,7 +34,9 @@ class Cuda:
 
 
 def as_part_of_cuda(value: Any) -> Cuda | None:
-    if isinstance(value, types.Type | Cuda) or python_function(value):
+    if function := python_function(value):  # Numba's built-in target has its shuffles as these
+        return Cuda(function.__name__) if function.__module__ == _WRAPPERS else None
+    if isinstance(value, types.Type | Cuda):
         return None
     home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
     if not (package := next((p for p in _PACKAGES if f"{home}.".startswith(f"{p}.")), None)):

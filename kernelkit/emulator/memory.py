@@ -77,6 +77,7 @@ class Layout:
     shared: Region = field(default_factory=Region)
     frame: Region = field(default_factory=Region)
     saved: Region = field(default_factory=lambda: Region(WORD * len(Mail)))
+    common: Region = field(default_factory=Region)
     arrays: list[PlacedArray] = field(default_factory=list)  # all but those on the stack
 
     def place(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import numba
 from numba import extending, types
@@ -19,6 +19,8 @@ from kernelkit.errors import CompileError
 Typed = tuple[Any, Callable[..., Any]] | None
 """An intrinsic's answer: its signature and a function that emits its LLVM, or None to refuse."""
 
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
 DEVICE_OPTIONS = {
     "error_model": "numpy",  # division by zero gives a value, not an exception
     "_nrt": False,  # a GPU has no heap, and arrays without reference counts are quicker
@@ -29,6 +31,12 @@ DEVICE_OPTIONS = {
 def intrinsic(typer: Callable[..., Typed]) -> Any:
     """A function for compiled code, written in LLVM. Constant arguments come as literal types."""
     return extending.intrinsic(prefer_literal=True)(typer)
+
+
+def helper(function: _Function) -> _Function:
+    """Compile a function that only other compiled code calls."""
+    compiled: _Function = numba.njit(function, no_cpython_wrapper=True, **DEVICE_OPTIONS)
+    return compiled
 
 
 def refusal(reason: str) -> Exception:

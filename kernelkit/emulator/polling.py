@@ -57,6 +57,21 @@ def with_polls(
     return [loop]
 
 
+def with_sign_of_counter(loop: ast.For | ast.While, names: Namespace) -> ast.stmt:
+    """A wait hides from LLVM that a counter is never negative, and so that `a[k]` cannot wrap."""
+    match loop:
+        case ast.For(ast.Name(counter), ast.Call(function, bounds)) if names.value_of(
+            function
+        ) is range and not any(isinstance(b, ast.Starred) for b in bounds):
+            start, _, step = [*(bounds if bounds[1:] else [ast.Constant(0)] * 2), ast.Constant(1)][
+                :3
+            ]
+            if all(isinstance(v := names.value_of(n), int) and v >= 0 for n in (start, step)):
+                same = names.call(not_negative, ast.Name(counter, ast.Load()))
+                loop.body.insert(0, ast.Assign([ast.Name(counter, ast.Store())], same))
+    return loop
+
+
 def _most_iterations(node: ast.AST, names: Namespace) -> float:
     """How often the innermost statement under `node` can run. Infinite if constants do not say."""
     inner = max((_most_iterations(child, names) for child in ast.iter_child_nodes(node)), default=1)
@@ -166,3 +181,13 @@ def assume_within(typing: Any, whole: Any, counter: Any) -> Typed:
         builder.assume(builder.icmp_signed("<", args[1], stop))
 
     return types.none(whole, whole.dtype), emit
+
+
+@intrinsic
+def not_negative(typing: Any, counter: Any) -> Typed:
+    """Clears a sign bit that is clear already. An `assume` would not last until it is needed."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.and_(args[0], args[0].type(counter.maxval))
+
+    return counter(counter), emit

@@ -16,7 +16,7 @@ from typing import Any, NoReturn, Protocol
 import numba
 import numpy as np
 from numba import types
-from numba.core import compiler_machinery, ir
+from numba.core import compiler_machinery, ir, typed_passes
 from numba.core.registry import cpu_target
 
 from kernelkit.emulator.calls import PARAMETERS
@@ -89,6 +89,13 @@ def refuse_syntax(tree: ast.FunctionDef, names: _Names) -> None:
         is_target = isinstance(getattr(node, "ctx", None), ast.Store)  # [x, y] = cuda.grid(2)
         if isinstance(node, ast.stmt | ast.expr) and type(node) in _SYNTAX and not is_target:
             raise CompileError(_SYNTAX[type(node)], names.span(node))
+        if isinstance(node, ast.BinOp | ast.AugAssign) and isinstance(node.op, ast.MatMult):
+            raise CompileError(f"a GPU has no `@`. {_USE_LOOP}", names.span(node))
+        if isinstance(node, ast.Call) and names.value_of(node.func) is math.log and node.args[1:]:
+            reason = (
+                "a GPU's math.log takes no base. Use math.log2, or math.log(x) / math.log(base)."
+            )
+            raise CompileError(reason, names.span(node))
         if isinstance(node, ast.Return) and node.value:
             parts = node.value.elts if isinstance(node.value, ast.Tuple) else [node.value]
             if any(is_local_array(part) or ast.unparse(part) in local_arrays for part in parts):
@@ -141,6 +148,8 @@ def _fault_of_global(value: Any, name: str) -> str | None:
         return f"{missing}. Use {instead}."
     if value is numba.prange:
         return f"{missing}: its threads are the parallel loop. Use range."
+    if value is numba.literal_unroll:
+        return f"{missing}. Loop over a tuple whose items have one type."
     if value is getattr(builtins, own_name, None) and own_name not in _BUILTINS.split():
         return f"{missing}. Write out what it does, with numbers and loops over a range."
     if isinstance(value, FunctionType | BuiltinFunctionType) and not _has_overload(value):
@@ -158,23 +167,28 @@ def _has_overload(function: object) -> bool:
     return True
 
 
-@compiler_machinery.register_pass(mutates_CFG=False, analysis_only=True)
-class RefuseByType(compiler_machinery.AnalysisPass):  # type: ignore[misc]
-    """Runs after typing: only types tell `x + y` of numbers from `x + y` of whole arrays."""
+@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+class InferAndRefuse(typed_passes.NopythonTypeInference):  # type: ignore[misc]
+    """Only types tell `x + y` of numbers from `x + y` of whole arrays."""
 
-    _name = "kernelkit_refuse_by_type"
-
-    def __init__(self) -> None:
-        super().__init__()
+    _name = "kernelkit_infer_and_refuse"
 
     def run_pass(self, state: Any) -> bool:
-        for block in state.func_ir.blocks.values():
-            for statement in block.body:
-                if reason := _fault_of(statement, lambda variable: state.typemap[variable.name]):
-                    raise CompileError(
-                        reason, whole_line(statement.loc.filename, statement.loc.line)
-                    )
-        return False
+        try:
+            super().run_pass(state)
+        except numba.TypingError:  # the types that can be found may show a plainer reason
+            typed_passes.PartialTypeInference().run_pass(state)
+            _refuse_by_type(state)
+            raise
+        _refuse_by_type(state)
+        return True
+
+
+def _refuse_by_type(state: Any) -> None:
+    for block in state.func_ir.blocks.values():
+        for statement in block.body:
+            if reason := _fault_of(statement, lambda variable: state.typemap.get(variable.name)):
+                raise CompileError(reason, whole_line(statement.loc.filename, statement.loc.line))
 
 
 def _fault_of(statement: Any, type_of: Any) -> str | None:
@@ -183,6 +197,9 @@ def _fault_of(statement: Any, type_of: Any) -> str | None:
 
     if isinstance(statement, ir.SetItem | ir.StaticSetItem) and is_array(statement.value):
         return f"a GPU cannot assign one array to a part of another. {_USE_LOOP}"
+    is_store = isinstance(statement, ir.SetItem | ir.StaticSetItem)
+    if is_store and is_array(statement.target) and not type_of(statement.target).mutable:
+        return "this array is constant. Pass the kernel an array that it may write."
     if not (isinstance(statement, ir.Assign) and isinstance(value := statement.value, ir.Expr)):
         return None
     whole = f"{_NO_HEAP} for the result of an operation on whole arrays. {_USE_LOOP}"
@@ -192,13 +209,13 @@ def _fault_of(statement: Any, type_of: Any) -> str | None:
         case "getitem" if is_array(value.index):
             return whole
         case "getattr" if is_array(value.value) and value.attr not in _ARRAY_MEMBERS.split():
-            if not isinstance(type_of(value.value).dtype, types.Record):
+            if hasattr(np.ndarray, value.attr):
                 return f"a GPU has no .{value.attr} for arrays. {_USE_LOOP}"
         case "static_getitem" | "getitem" | "exhaust_iter" | "getiter" if (
             type_of(value.value) == INDEX_TYPE
         ):
             return "a GPU's indices are no tuples. Take .x, .y and .z one by one."
-        case "call" if is_array(statement.target):
+        case "call" if any(map(is_array, value.args)):
             function = getattr(type_of(value.func), "typing_key", None)
             has_output = isinstance(function, np.ufunc) and len(value.args) > function.nin
             if function is abs or (isinstance(function, np.ufunc) and not has_output):

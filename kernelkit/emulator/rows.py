@@ -30,11 +30,21 @@ def row_runner(step: Any, points: int) -> Any:
 
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
             context.add_linking_libs([compiled.library])
-            saved = builder.inttoptr(thread_field(builder, values[0], "saved"), cgutils.voidptr_t)
+            own = [
+                builder.inttoptr(thread_field(builder, values[0], name), cgutils.voidptr_t)
+                for name in ("saved", "common")
+            ]
             stops_data = context.make_array(stops)(context, builder, values[2]).data
-            kinds = (types.voidptr, types.CPointer(types.int32), first, types.int64, args)
+            kinds = (
+                types.voidptr,
+                types.voidptr,
+                types.CPointer(types.int32),
+                first,
+                types.int64,
+                args,
+            )
             function = _define(context, builder.module, compiled, points, kinds)
-            operands = (saved, stops_data, values[0], values[1], values[3])
+            operands = (*own, stops_data, values[0], values[1], values[3])
             convention = context.call_conv
             status, _ = convention.call_function(builder, function, types.none, kinds, operands)
             with builder.if_then(status.is_error, likely=False):
@@ -50,12 +60,12 @@ def _define(context: Any, module: Any, step: Any, points: int, kinds: tuple[Any,
     convention = context.call_conv
     function = ir.Function(module, convention.get_function_type(types.none, kinds), "run_row")
     function.linkage = "internal"
-    function.attributes.add("alwaysinline")
-    for parameter in convention.get_arguments(function)[:2]:
+    for parameter in convention.get_arguments(function)[:3]:
         parameter.add_attribute("noalias")
     builder = ir.IRBuilder(function.append_basic_block())
-    saved, stops, first, end, args = convention.decode_arguments(builder, kinds, function)
-    first = with_fields(builder, first, saved=builder.ptrtoint(saved, _WORD))
+    saved, common, stops, first, end, args = convention.decode_arguments(builder, kinds, function)
+    saved, common = (builder.ptrtoint(pointer, _WORD) for pointer in (saved, common))
+    first = with_fields(builder, first, saved=saved, common=common)
     index = cgutils.unpack_tuple(builder, thread_field(builder, first, "threadIdx"))
     start, y, z = (builder.zext(axis, _WORD) for axis in index)
     start, end = (builder.and_(x, _WORD(ROW_MASK)) for x in (start, end))

@@ -44,7 +44,10 @@ def ffs(typing: Any, x: Any) -> Typed:
         found = builder.select(cgutils.is_null(builder, bits), bits, position)
         return builder.trunc(found, cgutils.int32_t)
 
-    return _chosen(typing, "ffs", [types.uint32(kind) for kind in _INTEGERS], x), emit
+    signature = _chosen(typing, "ffs", [types.uint32(kind) for kind in _INTEGERS], x)
+    if signature.args[0] not in _WIDE:
+        raise refusal(f"a GPU has no cuda.ffs of {x}. Convert to uint32 or uint64.")
+    return signature, emit
 
 
 @intrinsic

@@ -13,11 +13,10 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import numba
 from numba import types
 
 from kernelkit.emulator.checks import hooks
-from kernelkit.emulator.native import DEVICE_OPTIONS
+from kernelkit.emulator.native import DEVICE_OPTIONS, helper
 from kernelkit.emulator.packing import run_thread
 from kernelkit.emulator.stored import compiled_once
 from kernelkit.emulator.thread import (
@@ -37,8 +36,6 @@ _MASK, _VALUE, _SOURCE, _ANSWER = map(int, Mail)
 _POINT, _KIND, _X, _Y, _Z = range(5)
 STATE_ROWS = 5
 _READY, _GONE = -1, -2
-
-_helper = numba.njit(no_cpython_wrapper=True, **DEVICE_OPTIONS)
 
 
 @cache
@@ -79,7 +76,7 @@ def _run_blocks(
     return last
 
 
-@_helper
+@helper
 def _run_warp(
     block: Any, start: int, trouble: Any, call: Any, points: Any, board: Any, state: Any
 ) -> bool:
@@ -113,7 +110,7 @@ def _run_warp(
             return spins
 
 
-@_helper
+@helper
 def _answer_warp(
     block: Any, start: int, end: int, trouble: Any, points: Any, board: Any, state: Any
 ) -> bool:
@@ -148,14 +145,14 @@ def _answer_warp(
     return moved
 
 
-@_helper
+@helper
 def _is_with(t: int, other: int, lanes: int, board: Any, state: Any) -> bool:
     """Whether two threads wait for the same operation, with masks that name the same lanes."""
     difference = (board[_MASK, t] ^ board[_MASK, other]) << (64 - lanes)
     return bool(state[_KIND, t] == state[_KIND, other] and difference == 0)
 
 
-@_helper
+@helper
 def _answer_group(kind: int, group: int, start: int, end: int, board: Any, state: Any) -> None:
     for t in range(start, end):
         if not group >> (t - start) & 1:
@@ -172,7 +169,7 @@ def _answer_group(kind: int, group: int, start: int, end: int, board: Any, state
             board[_ANSWER, t] = board[_VALUE, start + lane if takes_part else t]
 
 
-@_helper
+@helper
 def _answer_activemask(start: int, end: int, board: Any, state: Any) -> bool:
     """Only for the earliest such call, so that its lanes can catch up with the others."""
     point, group = FINISHED, 0
@@ -187,7 +184,7 @@ def _answer_activemask(start: int, end: int, board: Any, state: Any) -> bool:
     return group != 0
 
 
-@_helper
+@helper
 def _pass_barrier(block: Any, trouble: Any, points: Any, board: Any, state: Any) -> bool:
     """No thread can move. Let them past their barrier, unless all are gone or they are stuck."""
     threads, leader, stray, live, total = state.shape[1], -1, -1, 0, 0
@@ -214,7 +211,7 @@ def _pass_barrier(block: Any, trouble: Any, points: Any, board: Any, state: Any)
     return live > 0
 
 
-@_helper
+@helper
 def _report(
     block: Any, in_warp: bool, t: int, other: int, trouble: Any, points: Any, state: Any
 ) -> bool:

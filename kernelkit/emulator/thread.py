@@ -22,6 +22,9 @@ ROW = 1024 + 16
 """Entries in a row of saved values: one for each thread, and some more to shift it in the cache."""
 
 
+COMMON_BYTES = 256
+"""Room for the variables that the quick loops keep once for a block (see `uniformity`)."""
+
 ROW_MASK = 2047
 """Changes no block's width, but shows LLVM that threadIdx.x cannot overflow."""
 
@@ -87,6 +90,7 @@ class Thread(NamedTuple):
     frame: int  # the address of this thread's local arrays
     frame_bytes: int  # from one thread's frame to the next
     saved: int  # the address of the variables that threads keep while they wait, a row for each
+    common: int  # the address of those that are kept once for the block
     monitor: int  # the address of the sanitizer's state, or 0
 
 
@@ -109,6 +113,24 @@ def saved_pointer(builder: Any, thread: Any, offset: int, stored: Any) -> Any:
     base = builder.inttoptr(thread_field(builder, thread, "saved"), cgutils.voidptr_t)
     row = builder.bitcast(builder.gep(base, [cgutils.intp_t(offset * ROW)]), stored.as_pointer())
     return builder.gep(row, [thread_field(builder, thread, "number")], inbounds=True)
+
+
+def common_pointer(builder: Any, thread: Any, offset: int, stored: Any, is_new: bool) -> Any:
+    """Threads write to a second copy, since the next thread must still find the old value."""
+    base = builder.inttoptr(thread_field(builder, thread, "common"), cgutils.voidptr_t)
+    place = builder.gep(base, [cgutils.intp_t(offset + is_new * COMMON_BYTES)])
+    return builder.bitcast(place, stored.as_pointer())
+
+
+@intrinsic
+def renew_common(typing: Any, thread: Any) -> Typed:
+    """Between rounds: what threads have written becomes what they read."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        old, new = (common_pointer(builder, args[0], 0, cgutils.int8_t, b) for b in (False, True))
+        cgutils.raw_memcpy(builder, old, new, cgutils.intp_t(COMMON_BYTES), 1)
+
+    return types.none(thread), emit
 
 
 def mail_pointer(builder: Any, thread: Any, mail: Mail) -> Any:

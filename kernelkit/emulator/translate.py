@@ -18,15 +18,16 @@ from typing import Any
 from kernelkit.emulator import registers
 from kernelkit.emulator.arithmetic import device_version
 from kernelkit.emulator.atomics import Atomic, Fence
-from kernelkit.emulator.bounds import bounded_at, with_bounds
+from kernelkit.emulator.bounds import bounded_access, bounded_at
 from kernelkit.emulator.calls import PARAMETERS, cuda_call
 from kernelkit.emulator.guard import split_off_guards
 from kernelkit.emulator.members import INDICES, Cuda, as_part_of_cuda
 from kernelkit.emulator.native import declared_signatures
+from kernelkit.emulator.polling import with_sign_of_counter
 from kernelkit.emulator.printing import print_line
 from kernelkit.emulator.refusals import refuse_global, refuse_member, refuse_syntax
 from kernelkit.emulator.rewrite import UNKNOWN, Function, Rewriter
-from kernelkit.emulator.scalars import nanosleep
+from kernelkit.emulator.scalars import SCALARS, nanosleep
 from kernelkit.emulator.signatures import apply_signatures
 from kernelkit.emulator.spins import give_turns, is_spin
 from kernelkit.emulator.thread import FINISHED, Wait, wait
@@ -132,27 +133,27 @@ class _DeviceRewriter(Rewriter):
             if node.keywords:
                 raise CompileError("a GPU's print takes no keywords. Drop them.", self.span(node))
             return self.call(print_line, *map(self.visit, node.args))
+        if isinstance(node.func, ast.Attribute) and node.func.attr == "bit_count" and not node.args:
+            return self.call(SCALARS["popc"][1], self.visit(node.func.value))
         by_position = not node.keywords and not any(isinstance(a, ast.Starred) for a in node.args)
         if by_position and (replacement := device_version(function, len(node.args))):
             return self.call(replacement, *map(self.visit, node.args))
         return super().visit_Call(node)
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:  # noqa: N802
-        self.generic_visit(node)
-        if not self.found.bounded:
-            return node
-        site = ast.Constant(self.new_site(node))
-        return with_bounds(node, self, bounded_at, site)
+        node.value, node.slice = self.access(node.value, node.slice, node)
+        return node
 
     def visit_For(self, node: ast.For | ast.While) -> list[ast.stmt]:  # noqa: N802
-        at = self.span(node.test if isinstance(node, ast.While) else node.iter)
+        head = node.test if isinstance(node, ast.While) else node.iter
         self.generic_visit(node)
         if isinstance(node, ast.While) and is_spin(node, self._observes):
-            self.found.sites.append(at)
-            site = len(self.found.sites) - 1
+            site = self.new_site(head)
             give_turns(node, lambda: ast.Expr(self.wait(site, Wait.TURN, ast.Constant(None))))
-        if self.found.checked or self._always_waits(node):
-            return [node]  # whoever runs the thread polls between its waits
+        if self.found.checked:
+            return [node]
+        if self._always_waits(node):  # whoever runs the thread polls between its waits
+            return [with_sign_of_counter(node, self)]
         return self.with_polls(node)
 
     def _always_waits(self, loop: ast.For | ast.While) -> bool:
@@ -185,6 +186,15 @@ class _DeviceRewriter(Rewriter):
     def wait(self, site: int, kind: Wait, sent: ast.expr) -> ast.expr:
         self.found.waits[site] = kind
         return self.call(wait, ast.Constant(site), ast.Constant(int(kind)), sent)
+
+    def access(self, array: ast.expr, index: ast.expr, at: ast.expr) -> tuple[ast.expr, ast.expr]:
+        """Rewrite an array and an index into it."""
+        shown, array, index = ast.unparse(array), self.rewrite(array), self.rewrite(index)
+        if not self.found.bounded:
+            return array, index
+        return bounded_access(
+            array, index, shown, self, bounded_at, ast.Constant(self.new_site(at))
+        )
 
     def rewrite(self, node: ast.expr) -> ast.expr:
         rewritten: ast.expr = self.visit(node)

@@ -212,7 +212,9 @@ def reverse(a):
     tile = cuda.shared.array(4, float32)
     tile[cuda.threadIdx.x] = a[cuda.grid(1)]
     barrier()
-    a[cuda.grid(1)] = tile[3 - cuda.threadIdx.x]
+    a[cuda.grid(1)] = 0
+    other = cuda.shfl_xor_sync(15, tile[cuda.laneid], 3)
+    cuda.atomic.add(a, cuda.grid(1), other * cuda.popc(cuda.warpsize))
 
 a = np.arange(4)
 compile_kernel(reverse, (a,)).launch((1, 1, 1), (4, 1, 1), (a,))

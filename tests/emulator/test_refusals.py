@@ -6,15 +6,15 @@ from kernelkit.emulator import compile_kernel
 from kernelkit.errors import CompileError, KernelKitError
 
 STATEMENTS = [
-    ("cuda.atomic.add(a, 0, 1)", "does not run cuda.atomic.add. Run this kernel on a GPU"),
-    ("a[0] = cuda.laneid", "does not run cuda.laneid"),
+    ("cuda.cg.this_grid().sync()", "does not run cuda.cg.this_grid in a kernel. To wait for"),
+    ("a[0] = cuda.lane_id", "does not run cuda.lane_id in a kernel. Check the spelling"),
     ("a[0] = cuda.grid(a.size)", "must be a constant: 1, 2 or 3"),
     ("wait = cuda.syncthreads", r"call cuda.syncthreads\(...\) where you name it"),
-    ("cuda.syncthreads(1)", "takes no arguments"),
+    ("cuda.syncthreads(1)", r"write this call as cuda.syncthreads\(\)"),
     ("s = cuda.shared.array(a.size, float32)", "must be constant"),
     ("s = cuda.local.array((N, N + 1), float32)", "with no arithmetic on them"),
-    ("s = cuda.shared.array(0, float32)", "no dynamic shared memory"),
-    ("s = cuda.shared.array(4)", "a shape, a dtype"),
+    ("s = cuda.local.array(0, float32)", "Only a shared array of one axis"),
+    ("s = cuda.shared.array(4)", "missing a required argument: 'dtype'"),
     ("s = cuda.shared.array(4, 4)", "type of element"),
     ("s = cuda.shared.array(4, float32, alignment=12)", "power of two"),
     ("return cuda.local.array(4, float32)", "ends with its function"),
@@ -22,9 +22,9 @@ STATEMENTS = [
     ("m = math", "Name a member"),
     ("f = kernel", "Call it by name"),
     ("kernel(a)", "recursion"),
-    ("f = lambda: 1", "does not run a lambda"),
+    ("import math", "cannot import"),
     ("a[0, 0] = 1", "numba cannot compile kernel: No implementation of function"),
-    ("a[0] = np.zeros(3)[0]", "numba cannot compile kernel"),
+    ("a[0] = np.zeros(3)[0]", "cannot allocate memory.*cuda.local.array"),
 ]
 
 
