@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelkit.cuda.arrays import DeviceArray, MappedArray, observer, require_contiguous
-from kernelkit.errors import TargetError, located
+from kernelkit.cuda.callers import misuse
+from kernelkit.errors import TargetError
 from kernelkit.runtime.emulated import fresh_memory
 
 Order = Literal["C", "F"]
@@ -28,7 +29,7 @@ def to_device(
     array = np.asarray(obj)
     require_contiguous(array)
     if array.dtype.hasobject:
-        raise located(TypeError)(f"a device array holds numbers, not {obj!r:.40}.")
+        raise misuse(TypeError, f"a device array holds numbers, not {obj!r:.40}.")
     if not copy:
         return device_array_like(array)
     observer.get().copying(obj, "device", array.nbytes)
@@ -101,7 +102,7 @@ def is_cuda_array(obj: object) -> bool:
 
 def as_cuda_array(obj: Any, sync: bool = True) -> Any:
     if not is_cuda_array(obj):
-        raise located(TypeError)(f"{obj!r:.40} is not on the device. Use cuda.to_device.")
+        raise misuse(TypeError, f"{obj!r:.40} is not on the device. Use cuda.to_device.")
     return obj
 
 
@@ -110,7 +111,9 @@ def _fresh(shape: Any, dtype: Any, strides: Any, order: Order) -> NDArray[Any]:
         memory = fresh_memory(shape, dtype, each)
         if strides is None or tuple(np.atleast_1d(strides)) == memory.strides:
             return memory
-    raise TargetError("the emulator makes only contiguous arrays. Leave `strides` out, and slice.")
+    raise misuse(
+        TargetError, "the emulator makes only contiguous arrays. Leave `strides` out, and slice."
+    )
 
 
 def _order_of(array: Any) -> Order:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelkit.errors import located
+from kernelkit.cuda.callers import misuse
 
 Mask = NDArray[np.bool_]
 
@@ -88,7 +88,7 @@ class DeviceArray:
     # Elements and slices
 
     def __getitem__(self, index: Any) -> Any:
-        part = self.memory[_basic(index)]
+        part = self._part(index)
         if isinstance(part, np.ndarray):
             return self._derived(lambda array: array[index])
         observer.get().copying(self, "host", self.dtype.itemsize)
@@ -96,13 +96,19 @@ class DeviceArray:
 
     def __setitem__(self, index: Any, value: Any) -> None:
         is_device = isinstance(value, DeviceArray)
-        size = np.size(self.memory[_basic(index)])
+        size = np.size(self._part(index))
         if not is_device:
             observer.get().copying(self, "device", min(size, np.size(value)) * self.dtype.itemsize)
         observer.get().before_writing(self.memory, self.written)
         self.memory[index] = value.memory if is_device else value
         if self.written is not None:
             self.written[index] = value.written if is_device and value.written is not None else True
+
+    def _part(self, index: Any) -> Any:
+        try:
+            return self.memory[_basic(index)]
+        except IndexError as error:
+            raise misuse(IndexError, str(error)) from None
 
     def getitem(self, item: Any, stream: object = 0) -> Any:
         return self[item]
@@ -112,7 +118,7 @@ class DeviceArray:
 
     def split(self, section: int, stream: object = 0) -> Iterator[DeviceArray]:
         if self.ndim != 1:
-            raise located(ValueError)("only a 1-D device array can be split.")
+            raise misuse(ValueError, "only a 1-D device array can be split.")
         return (self[start : start + section] for start in range(0, self.size, section))
 
     # Other views
@@ -120,8 +126,9 @@ class DeviceArray:
     def reshape(self, *shape: Any, order: Literal["C", "F"] = "C") -> DeviceArray:
         reshaped = self._derived(lambda array: array.reshape(*shape, order=order))
         if self.size and not np.may_share_memory(reshaped.memory, self.memory):
-            raise located(NotImplementedError)(
-                "this reshape needs a copy, which numba.cuda does not make. Reshape on the host."
+            raise misuse(
+                NotImplementedError,
+                "this reshape needs a copy, which numba.cuda does not make. Reshape on the host.",
             )
         return reshaped
 
@@ -134,7 +141,7 @@ class DeviceArray:
     def transpose(self, axes: Any = None) -> DeviceArray:
         """A copy, as in numba.cuda."""
         if self.ndim != 2:
-            raise located(NotImplementedError)("numba.cuda transposes only 2-D device arrays.")
+            raise misuse(NotImplementedError, "numba.cuda transposes only 2-D device arrays.")
         if axes is not None and tuple(axes) == (0, 1):
             return self
         return self._derived(lambda array: array.transpose(axes).copy())
@@ -168,29 +175,32 @@ class MappedArray(np.ndarray[Any, Any]):
 def require_contiguous(array: NDArray[Any]) -> None:
     unrepeated = array[(*(slice(None) if stride else slice(1) for stride in array.strides), ...)]
     if not unrepeated.flags.forc:
-        raise located(ValueError)(
+        raise misuse(
+            ValueError,
             "this array is non-contiguous, and numba.cuda cannot copy it as one stretch of memory. "
-            "Use np.ascontiguousarray on it first."
+            "Use np.ascontiguousarray on it first.",
         )
 
 
 def _require_alike(device: NDArray[Any], other: NDArray[Any]) -> None:
     """A copy moves bytes, and converts nothing."""
     if device.dtype != other.dtype:
-        raise located(TypeError)(f"incompatible dtype: {device.dtype} and {other.dtype}.")
+        raise misuse(TypeError, f"incompatible dtype: {device.dtype} and {other.dtype}.")
     if device.squeeze().shape != other.squeeze().shape:
-        raise located(ValueError)(f"incompatible shape: {device.shape} and {other.shape}.")
+        raise misuse(ValueError, f"incompatible shape: {device.shape} and {other.shape}.")
     if device.size and device.squeeze().strides != other.squeeze().strides:
-        raise located(ValueError)(
+        raise misuse(
+            ValueError,
             f"incompatible strides: {device.strides} and {other.strides}. "
-            "Both sides of a copy must be contiguous, and in the same order."
+            "Both sides of a copy must be contiguous, and in the same order.",
         )
 
 
 def _basic(index: Any) -> Any:
     parts = index if isinstance(index, tuple) else (index,)
     if not all(part is ... or isinstance(part, int | np.integer | slice) for part in parts):
-        raise located(TypeError)(
-            "a device array takes integers and slices as indices. Use copy_to_host() for others."
+        raise misuse(
+            TypeError,
+            "a device array takes integers and slices as indices. Use copy_to_host() for others.",
         )
     return index

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import sys
 from types import FrameType
+from typing import Any
 
 from kernelkit.emulator.source import whole_line
-from kernelkit.errors import Span
+from kernelkit.errors import KernelKitError, Span, located
 
 _NOT_THE_USERS = ("kernelkit", "numba", "numpy", "contextlib")
 
@@ -22,6 +23,12 @@ def callers_line() -> Span | None:
     frame = _users_frame()
     span = frame and whole_line(frame.f_code.co_filename, frame.f_lineno)
     return span if span and span.text else None
+
+
+def misuse(kind: Any, reason: str) -> KernelKitError:
+    """An error on the caller's line, of the kind that numba.cuda would raise."""
+    ours: type[KernelKitError] = kind if issubclass(kind, KernelKitError) else located(kind)
+    return ours(reason, callers_line())
 
 
 def callers_name_for(value: object) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from kernelkit.errors import TargetError, located
+from kernelkit.cuda.callers import misuse
+from kernelkit.errors import TargetError
 from kernelkit.runtime.settings import defaults
 
 
@@ -29,7 +30,7 @@ class Card:
         }
         if name not in facts:
             known = ", ".join(facts)
-            raise located(AttributeError)(f"the emulator has no {name}. It can tell {known}.")
+            raise misuse(AttributeError, f"the emulator has no {name}. It can tell {known}.")
         return facts[name]
 
     def reset(self) -> None:
@@ -79,7 +80,7 @@ def list_devices() -> Cards:
 
 def select_device(device_id: int) -> Card:
     if device_id != 0:
-        raise TargetError(f"the emulator is device 0, and there is no device {device_id}.")
+        raise misuse(TargetError, f"the emulator is device 0, and there is no device {device_id}.")
     return gpus.current
 
 

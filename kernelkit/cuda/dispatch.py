@@ -16,8 +16,9 @@ from numba import types
 from numba.core import typing
 from numba.core.sigutils import normalize_signature
 
+from kernelkit.cuda.callers import misuse
 from kernelkit.cuda.session import Configuration, launch
-from kernelkit.errors import CompileError, KernelKitError, located
+from kernelkit.errors import CompileError, KernelKitError
 
 _FORALL_THREADS = 256
 _OF_THE_BUILD = ("cache", "lto")  # these change no result, and need a file or a toolkit
@@ -49,14 +50,14 @@ class Launches:
 
     def __getitem__(self, configuration: Any) -> Callable[..., None]:
         if not isinstance(configuration, tuple) or not 2 <= len(configuration) <= 4:
-            raise located(ValueError)(_how_to_launch(self))
+            raise misuse(ValueError, _how_to_launch(self))
         return functools.partial(launch, self, Configuration.of(*configuration))
 
     def forall(
         self, ntasks: int, tpb: int = 0, stream: Any = 0, sharedmem: int = 0
     ) -> Callable[..., None]:
         if ntasks < 0:
-            raise located(ValueError)(f"forall takes a count of tasks, and {ntasks} is negative.")
+            raise misuse(ValueError, f"forall takes a count of tasks, and {ntasks} is negative.")
         threads = tpb or _FORALL_THREADS
         return (
             self[-(-ntasks // threads), threads, stream, sharedmem] if ntasks else lambda *_: None
@@ -71,7 +72,7 @@ class Launches:
         return self
 
     def __call__(self, *args: Any, **named: Any) -> NoReturn:
-        raise located(ValueError)(_how_to_launch(self))
+        raise misuse(ValueError, _how_to_launch(self))
 
     def __repr__(self) -> str:
         return f"<@cuda.jit {self.py_func.__name__}, on the CPU emulator>"
@@ -104,10 +105,12 @@ def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
 
 
 def _jitted(
-    function: FunctionType, signatures: tuple[Any, ...], device: bool, options: dict[str, Any]
+    function: Any, signatures: tuple[Any, ...], device: bool, options: dict[str, Any]
 ) -> Any:
     if options.get("link"):
-        raise CompileError("the emulator cannot link CUDA C or PTX. Write that part in Python.")
+        raise misuse(
+            CompileError, "the emulator cannot link CUDA C or PTX. Write that part in Python."
+        )
     kept = {name: value for name, value in options.items() if name not in _OF_THE_BUILD}
     kernel = adopt(numba_jit()(function, device=device, **kept))
     kernel.declared_signatures = signatures
@@ -118,9 +121,10 @@ def _signature(given: Any, device: bool) -> Any:
     try:
         args, result = normalize_signature(given)
     except (TypeError, NameError, SyntaxError) as error:
-        raise KernelKitError(
-            f"cuda.jit takes a function, or a signature such as 'void(float32[:])': {error}"
+        raise misuse(
+            KernelKitError,
+            f"cuda.jit takes a function, or a signature such as 'void(float32[:])': {error}",
         ) from None
     if not device and result not in (None, types.void):
-        raise located(TypeError)(f"a kernel must have void return type, not {result}.")
+        raise misuse(TypeError, f"a kernel must have void return type, not {result}.")
     return typing.signature(result, *args)

@@ -7,6 +7,7 @@ holds the memory. numba.cuda is as it was afterwards.
 from __future__ import annotations
 
 import importlib
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -50,7 +51,11 @@ class Redirection:
         return {name: ours[id(value)] for name, value in namespace.items() if id(value) in ours}
 
 
-def imported_modules(namespace: dict[str, Any]) -> dict[str, Any]:
-    """Stand-ins that go on working after the cell, for the names of numba.cuda itself."""
-    ours = importlib.import_module("kernelkit.cuda")
-    return {name: ours for name, value in namespace.items() if value is numba_cuda()}
+def lasting_names(namespace: dict[str, Any]) -> dict[str, Any]:
+    """Stand-ins that go on working after the cell, for names that would need a driver."""
+    ours = {id(numba_cuda()): importlib.import_module("kernelkit.cuda")}
+    random = importlib.import_module("kernelkit.cuda.random")
+    if theirs := sys.modules.get("numba.cuda.random"):
+        ours[id(theirs)] = random
+        ours[id(theirs.create_xoroshiro128p_states)] = random.create_xoroshiro128p_states
+    return {name: ours[id(value)] for name, value in namespace.items() if id(value) in ours}

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from kernelkit.arch import Dim3
-from kernelkit.cuda.callers import callers_line
+from kernelkit.cuda.callers import callers_line, misuse
 from kernelkit.cuda.staging import Staged, as_numba_would
-from kernelkit.errors import CompileError, KernelKitError, located
+from kernelkit.errors import CompileError, KernelKitError
 from kernelkit.options import Options
 from kernelkit.runtime.device import Clock
 from kernelkit.runtime.report import Report, Timing
@@ -33,8 +33,9 @@ class Configuration:
     @staticmethod
     def of(grid: Any, block: Any, stream: Any = 0, shared_bytes: Any = 0) -> Configuration:
         if not hasattr(shared_bytes, "__index__") or shared_bytes < 0:
-            raise located(ValueError)(
-                f"dynamic shared memory is a whole number of bytes, not {shared_bytes!r}."
+            raise misuse(
+                ValueError,
+                f"dynamic shared memory is a whole number of bytes, not {shared_bytes!r}.",
             )
         sizes = dim3("grid", grid), dim3("block", block)
         return Configuration(*sizes, stream, operator.index(shared_bytes))
@@ -43,12 +44,13 @@ class Configuration:
 def dim3(what: str, given: Any, padding: int = 1) -> Dim3:
     parts = given if isinstance(given, tuple | list) else [given]
     if not 1 <= len(parts) <= 3:
-        raise located(ValueError)(f"a {what} has one to three axes, and {given!r} has not.")
+        raise misuse(ValueError, f"a {what} has one to three axes, and {given!r} has not.")
     try:
         x, y, z, *_ = *map(operator.index, parts), padding, padding
     except TypeError:
-        raise located(TypeError)(
-            f"a {what} takes whole numbers, not {given!r}. Divide with //, or use int(...)."
+        raise misuse(
+            TypeError,
+            f"a {what} takes whole numbers, not {given!r}. Divide with //, or use int(...).",
         ) from None
     return x, y, z
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from kernelkit.cuda import allocation, card, dispatch, streams
+from kernelkit.cuda.callers import misuse
 from kernelkit.errors import TargetError
 from kernelkit.runtime.settings import defaults
 from kernelkit.runtime.targets import target_for
@@ -30,7 +31,6 @@ _COVERED = {
 }
 _NOT_COVERED = {
     ("reduce", "Reduce", "vectorize", "guvectorize"): "Write the kernel under @cuda.jit",
-    ("declare_device",): "Write the function in Python, under @cuda.jit(device=True)",
     ("compile_for_current_device", "compile_ptx_for_current_device"): "Use compile_ptx, with cc=",
     (
         *("current_context", "external_stream", "from_cuda_array_interface", "open_ipc_array"),
@@ -41,7 +41,7 @@ _NOT_COVERED = {
 
 def _refusing(name: str, way_out: str) -> Callable[..., NoReturn]:
     def refuse(*_: object, **__: object) -> NoReturn:
-        raise TargetError(f"the emulator has no cuda.{name}. {way_out}.")
+        raise misuse(TargetError, f"the emulator has no cuda.{name}. {way_out}.")
 
     return refuse
 

@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
+from kernelkit.cuda.callers import misuse
 from kernelkit.errors import KernelKitError
 
 _NOT_A_GPU_TIME = "These events timed the CPU emulator. The figure says nothing about a GPU."
@@ -59,9 +60,13 @@ def event_elapsed_time(evtstart: Event, evtend: Event) -> float:
 
 def _milliseconds(start: Event, end: Event) -> float:
     if start._recorded is None or end._recorded is None:
-        raise KernelKitError("an event has no time yet. Call record() on both of them first.")
+        raise misuse(
+            KernelKitError, "an event has no time yet. Call record() on both of them first."
+        )
     if not (start.timing and end.timing):
-        raise KernelKitError("an event with timing=False has no time. Leave that option out.")
+        raise misuse(
+            KernelKitError, "an event with timing=False has no time. Leave that option out."
+        )
     warnings.warn(_NOT_A_GPU_TIME, stacklevel=3)
     return (end._recorded - start._recorded) * 1000
 

@@ -15,11 +15,12 @@ from kernelkit.cuda.arrays import DeviceArray, Observer, observer
 from kernelkit.cuda.callers import callers_name_for
 from kernelkit.cuda.dispatch import Launches, adopt
 from kernelkit.cuda.on_gpu import GpuLaunches
-from kernelkit.cuda.redirect import Redirection, imported_modules
+from kernelkit.cuda.redirect import Redirection, lasting_names
 from kernelkit.cuda.session import Configuration, Handler, emulated, handler, job_of
 from kernelkit.cuda.staging import as_numba_would
+from kernelkit.errors import Span
 from kernelkit.frontend.exposure import reads
-from kernelkit.frontend.source import bound_names
+from kernelkit.frontend.source import bound_names, own_nodes
 from kernelkit.notebook.cell_reference import CellReference
 from kernelkit.notebook.undo import Undo
 from kernelkit.options import Options
@@ -40,7 +41,7 @@ class HandWritten(Observer):
         reference: CellReference | None,
         add: Callable[[Any, Report], None],
     ) -> None:
-        self.transfers: list[Transfer] = []
+        self._copies: list[Transfer] = []
         self._options, self._supervisor, self._undo = options, supervisor, undo
         self._reference, self._add = reference, add
         self._target = target_for(options)
@@ -51,6 +52,7 @@ class HandWritten(Observer):
         self._statement: ast.stmt | None = None  # the one that runs, until it turns out to count
         self._variables_before: dict[str, Any] = {}
         self._counts = self._has_launched = False
+        self._left_unwritten: dict[Span | None, list[NDArray[Any]]] = {}  # by the advice's line
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -64,13 +66,23 @@ class HandWritten(Observer):
             self._note_assignments()
             has_kernels = any(isinstance(value, Launches) for value in namespace.values())
             if (self._has_launched or has_kernels) and best_target().name != "gpu":
-                namespace.update(imported_modules(namespace))
+                namespace.update(lasting_names(namespace))
 
     @contextmanager
     def paused(self) -> Iterator[None]:
         """For generated code, which has a record of its own, and for the reference."""
         with self._redirection.switched(on=False), _heard_by(Observer(), None):
             yield
+
+    def completed(self, report: Report) -> Report:
+        """With the cell's copies, and with no advice on elements that a later launch wrote."""
+        filled = [
+            span
+            for span, masks in self._left_unwritten.items()
+            if masks and all(mask.all() for mask in masks)
+        ]
+        kept = (f for f in report.findings if f.kind != "never-written" or f.span not in filled)
+        return replace(report, findings=tuple(kept), transfers=(*report.transfers, *self._copies))
 
     def begin_statement(self, node: ast.stmt) -> None:
         namespace = self._undo.namespace
@@ -79,6 +91,9 @@ class HandWritten(Observer):
         self._variables_before = {
             name: old for name, old in before.items() if is_numeric(old) or type(old) is DeviceArray
         }
+        words = (each.attr for each in own_nodes([node]) if isinstance(each, ast.Attribute))
+        if self._gpu and "copy_to_host" in words:  # a GPU's own arrays tell us nothing
+            self._count_statement()
 
     def end_statement(self) -> None:
         self._note_assignments()
@@ -101,7 +116,7 @@ class HandWritten(Observer):
         self._undo.before_writing(array for array in arrays if array is not None)
 
     def copying(self, array: object, to: Literal["device", "host"], size: int) -> None:
-        self.transfers.append(Transfer(callers_name_for(array), to, size))
+        self._copies.append(Transfer(callers_name_for(array), to, size))
         if to == "host":
             self._count_statement()
 
@@ -136,6 +151,8 @@ class HandWritten(Observer):
         # Even under --no-check, a bad index must not cost the notebook its variables.
         report = emulated(job, self._options, self._supervisor, bounded=True)
         staged.copy_back()
+        for each in (each for each in report.findings if each.kind == "never-written"):
+            self._left_unwritten[each.span] = [m for m in job.written.values() if not m.all()]
         why = "the kernel or its arrays were made for it" if self._gpu else self._target.device
         return replace(report, device=why)
 

@@ -46,6 +46,7 @@ class Record:
         self._reports: list[Report] = []
         self._lowerings: dict[Module, Lowering] = {}
         self._lines: set[range] = set()
+        self._marked_kernels: set[Hashable] = set()
         self._checks: Counter[Hashable] = Counter()
         self._calls = self._checked_calls = 0
         self._is_in_statement = False  # one that has called a kernel
@@ -121,8 +122,13 @@ class Record:
         self.undo.before_writing(values[name] for name in lowering.written)
 
     def _add_launch(self, kernel: Any, report: Report) -> None:
-        if kernel.py_func.__code__.co_filename == self._text.file:
-            self._mark_functions([kernel.py_func.__name__])
+        code = kernel.py_func.__code__
+        if code.co_filename == self._text.file and code not in self._marked_kernels:
+            self._marked_kernels.add(code)
+            for node in ast.walk(ast.Module(self._text.body, [])):  # it may be inside a function
+                if isinstance(node, ast.FunctionDef) and _first_line(node) == code.co_firstlineno:
+                    self._lines.add(_lines_of(node))
+                    self._mark_functions(name.id for name in reads([node]))
         self._add(report)
 
     def _add(self, report: Report, finished: bool = True) -> None:
@@ -160,14 +166,21 @@ class Record:
         if not self._reports:
             target = target_for(resolved(**self._flags.options))
             return Report(target.name, target.device)
-        whole = merged(self._reports)
-        whole = replace(whole, transfers=(*whole.transfers, *self._hand_written.transfers))
-        label = whole.reference
-        if 0 < self._checked_calls < self._calls:
-            label = f"{label} ({self._checked_calls:,} of {self._calls:,} calls)"
+        whole = self._hand_written.completed(merged(self._reports))
+        label = self._compared_with(whole)
         lines = tuple(sorted(self._lines, key=lambda lines: lines.start))
         lowerings = tuple(self._lowerings.values())
         return replace(whole, reference=label, lowerings=lowerings, compiled_lines=lines)
+
+    def _compared_with(self, whole: Report) -> str | None:
+        """No match may seem to cover a run that was not compared."""
+        faulty = [report for report in self._reports if not report.ok]
+        if not whole.reference or (faulty and not any(report.reference for report in faulty)):
+            return None
+        scopes = ["not the hand-written kernels"] if whole.hand_written else []
+        if self._checked_calls < self._calls:
+            scopes.insert(0, f"{self._checked_calls:,} of {self._calls:,} calls")
+        return f"{whole.reference} ({'; '.join(scopes)})" if scopes else whole.reference
 
     def final_report(self) -> Report:
         return self._reference.judged(self.report()) if self._reference else self.report()
@@ -178,6 +191,10 @@ def raise_briefly(report: Report) -> None:
     for finding in report.findings:
         if finding.severity == "error":
             raise CheckFailed(finding.headline, finding.span)
+
+
+def _first_line(node: ast.FunctionDef) -> int:
+    return min(each.lineno for each in (node, *node.decorator_list))
 
 
 def _lines_of(node: ast.stmt) -> range:

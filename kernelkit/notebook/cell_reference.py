@@ -23,7 +23,7 @@ from kernelkit.runtime.copies import Copies, arrays_in
 from kernelkit.runtime.kernel import as_plain_python
 from kernelkit.runtime.lowering import Lowering
 from kernelkit.runtime.reference import Expected, Outcome, run_reference
-from kernelkit.runtime.report import Launch, Report
+from kernelkit.runtime.report import Launch, Report, without_repeats
 from kernelkit.runtime.swap import Swap
 from kernelkit.runtime.tolerance import same
 from kernelkit.runtime.variants import Variant
@@ -165,7 +165,7 @@ class CellReference:
             places=self._places,
             place=self._last_store,
         )
-        findings = (*report.findings, *compare(self._actual, comparison))
+        findings = without_repeats(report.findings + compare(self._actual, comparison))
         timing = replace(report.timing, reference=self._expected.seconds)
         return replace(report, findings=findings, timing=timing, reference=label)
 

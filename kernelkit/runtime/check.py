@@ -23,7 +23,7 @@ from kernelkit.runtime.fusion import fusion_advice
 from kernelkit.runtime.lowering import Lowering
 from kernelkit.runtime.progress import progress
 from kernelkit.runtime.reference import NJIT, Expected, Reference, run_reference
-from kernelkit.runtime.report import Finding, Report
+from kernelkit.runtime.report import Finding, Report, without_repeats
 from kernelkit.runtime.supervisor import Supervisor
 from kernelkit.runtime.variants import Variant
 from kernelkit.runtime.workload import Nest, iterations_of, nests_of
@@ -84,7 +84,8 @@ def check(
         if not compare(emulated, trial.comparison):
             findings = fusion_advice(lowering.program, actual, trial.comparison) or findings
     timing = replace(checked.report.timing, reference=trial.expected.seconds)
-    label, findings = trial.comparison.label, checked.report.findings + findings
+    label = trial.comparison.label
+    findings = without_repeats(checked.report.findings + findings)
     report = replace(checked.report, findings=findings, timing=timing, reference=label)
     return replace(checked, report=report, expected=trial.expected)
 

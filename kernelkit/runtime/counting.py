@@ -111,7 +111,9 @@ def _rows(lines: dict[Span, Counters]) -> Rows:
 
 
 def table_text(rows: Rows) -> str:
-    """The code is set to the left, and the numbers to the right."""
+    """The code is set to the left, and the numbers to the right. A heading may take two lines."""
+    upper, _, lower = zip(*(heading.rpartition(" ") for heading in rows[0]), strict=True)
+    rows = [row for row in (upper, lower, *rows[1:]) if any(row)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
 
     def cell(column: int, text: str) -> str:

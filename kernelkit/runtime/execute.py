@@ -50,9 +50,10 @@ def execute(
     require_safe_memory(lowering, values)
     target, clock, module = target_for(options), Clock(), lowering.module
     device = _device(target, lowering, clock, measured=supervisor is not None)
-    sanitizer = supervisor and Sanitizer(
-        lowering, replace(options, arch=lowering.arch), device, clock, supervisor
-    )
+    sanitizer = None
+    if supervisor:
+        options = replace(options, arch=lowering.arch)
+        sanitizer = Sanitizer(lowering, options, device, clock, supervisor)
     recorder = Recorder(device, clock, module.transfers, sanitizer)
     host = _host_function(module, recorder, values)
     try:

@@ -131,11 +131,14 @@ def merged(reports: Sequence[Report]) -> Report:
 
 
 def without_repeats(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    """A fault that many launches have on the same lines is told once, as it was first met."""
+    """A fault that many launches have on the same lines is told once, as it was first met.
+
+    Errors come before advice.
+    """
     first: dict[object, Finding] = {}
     for finding in findings:
         places = frozenset([finding.span, *(span for span, _ in finding.others)])
         key = (finding.kind, finding.message if finding.kind == "wrong-result" else "", places)
         earlier = first.get(key)
         first[key] = replace(earlier, count=earlier.count + finding.count) if earlier else finding
-    return tuple(first.values())
+    return tuple(sorted(first.values(), key=lambda finding: finding.severity != "error"))

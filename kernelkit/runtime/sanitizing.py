@@ -26,6 +26,7 @@ _REPAIRS = {
     "race": "`prange` promises that no iteration touches what another one writes, and on this "
     "input one does. Use `range`, or mend the indices.",
     "uninitialized-read": "Give the array its values first: use np.zeros in place of np.empty.",
+    "float64": "NumPy widens float32 that meets an int64 or a float64. Wrap that in np.float32().",
     "uncoalesced": "Neighbouring threads should touch neighbouring elements. Another order of the "
     "array's axes may allow that.",
 }
@@ -77,9 +78,11 @@ class Sanitizer:
                 job.forget_unwritten()
 
     def _for_the_user(self, inspection: Inspection) -> Inspection:
-        # Only a `while` of the user's can be endless. Any other loop is merely long.
-        may_hang = contains(self.lowering.original.body, While)
-        faults = (fault for fault in inspection.faults if may_hang or fault.kind != "hang")
+        # The advice on grids and guards is for those who write them.
+        dropped = {"never-written", "early-exit"}
+        if not contains(self.lowering.original.body, While):
+            dropped.add("hang")  # any other loop is merely long
+        faults = (fault for fault in inspection.faults if fault.kind not in dropped)
         return replace(
             inspection, faults=tuple(map(self._moved, faults)), lines=self._lines(inspection.lines)
         )

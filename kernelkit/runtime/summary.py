@@ -194,7 +194,8 @@ def timing_line(report: Report) -> str:
         parts.append(f"kernels {duration_text(timing.kernel)} on {report.device}")
         parts.append(f"copies {duration_text(timing.copy)}")
     elif report.launches:
-        how = " with checks" if any(launch.counters for launch in report.launches) else ""
+        checked = {launch.counters is not None for launch in report.launches}
+        how = " with some checks" if len(checked) > 1 else " with checks" * (True in checked)
         parts.append(f"emulator{how} {duration_text(timing.kernel)} (not a GPU time)")
     if timing.host:
         parts.append(f"sequential loops {duration_text(timing.host)} on the CPU")

@@ -8,6 +8,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from kernelkit.arch import Dim3
@@ -47,7 +48,8 @@ class Job:
     @property
     def arrays(self) -> dict[int, Any]:
         """The arguments that are arrays, by id."""
-        return {id(arg): arg for arg in self.args if getattr(arg, "ndim", 0)}
+        shaped = (arg for arg in self.args if hasattr(arg, "shape"))
+        return {id(arg): arg for arg in shaped if not isinstance(arg, np.generic)}
 
     @property
     def elements(self) -> int:

@@ -123,6 +123,7 @@ def test_device_arrays_have_views_and_elements():
         (lambda d: d.copy_to_device(np.zeros(10)), TypeError, "dtype"),
         (lambda d: d.copy_to_host(ramp(9)), ValueError, "shape"),
         (lambda d: d.copy_to_host(ramp(20)[::2]), ValueError, "strides"),
+        (lambda d: d[10], IndexError, "out of bounds"),
         (lambda d: d[[1, 2]], TypeError, "integers and slices"),
         (lambda d: d.reshape(2, 5)[:, :2].ravel(), NotImplementedError, "copy"),
         (lambda d: scale(d, d, 1, 1), ValueError, r"scale\[blocks, threads\]"),
@@ -137,8 +138,9 @@ def test_device_arrays_have_views_and_elements():
     ],
 )
 def test_misuse_and_what_is_not_covered_get_clear_errors(attempt, kind, words):
-    with pytest.raises(kind, match=words):
+    with pytest.raises(kind, match=words) as caught:
         attempt(cuda.to_device(ramp()))
+    assert "lambda d:" in caught.value.span.text
 
 
 def test_the_emulator_never_passes_for_a_gpu():

@@ -22,7 +22,9 @@ def count_odd(values, total, mistake):
     if i < values.size or mistake == NO_GUARD:
         value = values[i - 1 if mistake == WRAPS else i]  # load
         cuda.atomic.add(odd, 0, value % 2)  # count
-    if (mistake == HALF_BARRIER and t < 5) or mistake != NO_BARRIER:
+    if mistake == HALF_BARRIER and t < 5:
+        cuda.syncthreads()  # barrier
+    if mistake != NO_BARRIER:
         cuda.syncthreads()  # barrier
     if t == 0 and mistake == PLAIN_ADD:
         total[0] += odd[0]  # add

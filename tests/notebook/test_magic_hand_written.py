@@ -160,3 +160,38 @@ def test_the_step_limit_is_a_flag_and_a_hang_can_be_expected(notebook):
     magic(notebook, textwrap.dedent(body), "--step-limit 1e4 --expect hang")
     assert "10,000" in notebook["report"].findings[0].message
     assert notebook["x"].tolist() == RAMP
+
+
+def test_advice_on_unwritten_elements_goes_once_a_later_launch_writes_them(notebook):
+    start = """
+    from numba import cuda
+    @cuda.jit
+    def fill(out, first):
+        out[first + cuda.grid(1)] = 1
+    d = cuda.device_array(64)
+    fill[1, 32](d, 0)
+    """
+    magic(notebook, start, "--expect never-written")
+    magic(notebook, start + "fill[1, 32](d, 32)")
+    assert not notebook["report"].findings
+
+
+def test_a_match_of_the_loops_says_nothing_of_a_hand_written_kernel(notebook):
+    body = KERNEL + "for i in range(50):\n    x[i] += 1\nflip[1, 64](x, 50, {})"
+    assert "(not the hand-written kernels)" in magic(notebook, body.format(True)).report_text
+    assert "matched" not in fail(notebook, body.format(False)).report_text
+
+
+def test_a_signature_and_numbas_generators_need_no_driver(notebook):
+    body = """
+    from numba import cuda
+    from numba.cuda.random import create_xoroshiro128p_states as create
+    @cuda.jit("int64(int64)", device=True)
+    def twice(n):
+        return 2 * n
+    first = create(2, seed=5).copy_to_host()
+    """
+    magic(notebook, body)
+    notebook.run("second = create(2, seed=5).copy_to_host()")
+    assert notebook["first"].tolist() == notebook["second"].tolist()
+    assert isinstance(notebook["twice"], type(numba.cuda.jit(smooth)))

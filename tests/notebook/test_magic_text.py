@@ -123,7 +123,7 @@ def test_help_needs_no_body(notebook):
     [
         ("--re", {"--reference", "--report"}),
         ("--no-", {"--no-check"}),
-        ("--block 16 --st", {"--static"}),
+        ("--block 16 --sta", {"--static"}),
         ("--target e", {"--target emulator"}),
         ("--skip coalesce,map-t", {"--skip coalesce,map-to-grid"}),
         ("--skip=pl", {"--skip=place-transfers"}),

@@ -4,7 +4,9 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from IPython.core.interactiveshell import InteractiveShell
 from numba import cuda
+from traitlets.config import Config
 
 import kernelkit as kk
 from kernelkit.errors import TargetError
@@ -49,6 +51,7 @@ x, y = np.arange(20.0), np.ones(40)[::2]
 report = kk.kernel(accumulate).check(x, y, 5)
 assert (report.ok, report.target, len(report.launches)) == (True, "gpu", 5), report
 assert report.timing.kernel == pytest.approx(0.005)
+assert [each.counters.active_threads for each in report.launches] == [20] * 5
 assert min(report.timing.copy, report.timing.compile) > 0
 assert "kernels 5.0 ms on Simulated" in str(report)
 assert kk.kernel(accumulate)(x, y, 2) == 1
@@ -65,3 +68,25 @@ with (
     pytest.raises(TargetError, match="failed to copy an array: CUDA_ERROR_OUT_OF_MEMORY"),
 ):
     kk.kernel(accumulate)(x, y, 1)
+
+# A hand-written kernel in a cell is checked on the emulator, and then launched.
+shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
+shell.run_line_magic("load_ext", "kernelkit")
+shell.user_ns["x"] = x = np.zeros(8)
+CELL = """%%kernelkit --report report --reference "x += 2" --static
+from numba import cuda
+@cuda.jit
+def bump(a):
+    a[cuda.grid(1)] += 1
+bump[1, 8](x)
+d_x = cuda.to_device(x)
+bump[{}, 8](d_x)
+d_x.copy_to_host(x);
+"""
+shell.run_cell(CELL.format(1)).raise_error()
+report = shell.user_ns["report"]
+assert (report.ok, report.target, x.tolist()) == (True, "gpu", [2] * 8), report
+assert report.launches[1].counters.active_threads == 8
+assert report.timing.kernel == pytest.approx(0.002)
+assert isinstance(shell.run_cell(CELL.format(2)).error_in_exec, kk.CheckFailed)
+assert (shell.user_ns["report"].findings[0].kind, x.tolist()) == ("out-of-bounds", [2] * 8)

@@ -126,7 +126,8 @@ def test_arrays_that_trade_names_end_as_in_python(steps):
 def test_the_report_has_each_launch_and_each_copy():
     report = kk.kernel(smooth, block=32).check(np.arange(100.0), 50)
     assert [(each.grid, each.block) for each in report.launches] == [((4, 1, 1), (32, 1, 1))] * 50
-    assert len(set(map(id, report.launches))) == 1
+    assert len(set(report.launches)) == 1
+    assert [bool(each.accesses) for each in report.launches] == [True] + [False] * 49
     assert len(report.transfers) <= 4
     assert Transfer("u", "device", 800) in report.transfers
 

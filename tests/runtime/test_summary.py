@@ -26,7 +26,7 @@ def negated(**named):
 def test_the_verdict_comes_first_and_only_print_shows_times():
     report = negated()
     assert repr(report).splitlines()[:2] == [
-        "✓ Matches NumPy on this input.",
+        "✓ Matches NumPy. No races, bad indices or barrier faults on this input.",
         "  CPU emulator (as asked) · 3×2 blocks of 16×16 threads",
     ]
     assert all(step.summary in repr(report) for step in report.lowering.steps)

@@ -68,9 +68,9 @@ def test_a_small_difference_that_only_the_gpu_shows_is_advice(monkeypatch, error
     assert report.ok == (kind != "wrong-result")
 
 
-def test_the_gpu_path_on_numbas_simulator():
+def test_the_gpu_path_on_numbas_simulator(tmp_path):
     """The simulator is chosen when numba.cuda is imported, so it needs a process of its own."""
     command = [sys.executable, str(Path(__file__).with_name("on_simulator.py"))]
-    environment = os.environ | {"NUMBA_ENABLE_CUDASIM": "1"}
+    environment = os.environ | {"NUMBA_ENABLE_CUDASIM": "1", "IPYTHONDIR": str(tmp_path)}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
