@@ -53,7 +53,9 @@ def _out_of_bounds(evidence: Evidence) -> Keyed:
         index, length = note.indices[place], note.lengths[place]
         axis = f"axis {site.axes[place]} of " if site.axes != (0,) else ""
         verb = "reads" if site.action < state.STORE else "writes"
-        if index >= 0:
+        if not length:
+            repair = "It is empty. Test its shape first."
+        elif index >= 0:
             repair = f"Test that the index is below {length} first, with the array's shape."
         elif note.detail >> place & 1:
             repair = "An unsigned index does not count from the end. Test that it is not negative."

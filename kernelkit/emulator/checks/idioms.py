@@ -6,6 +6,8 @@ import ast
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
+
 from kernelkit.emulator.atomics import Atomic
 from kernelkit.emulator.checks.monitor.state import LOG_ROOM
 from kernelkit.emulator.memory import Declaration
@@ -13,6 +15,8 @@ from kernelkit.emulator.rewrite import Function
 from kernelkit.emulator.thread import wait
 
 Values = Mapping[str, object]
+
+_WAYS: dict[type, int] = {ast.Lt: 1, ast.LtE: 1, ast.Add: 1, ast.Gt: -1, ast.GtE: -1, ast.Sub: -1}
 
 
 def _callee(node: ast.AST, values: Values) -> object:
@@ -64,31 +68,33 @@ def _most_events(node: ast.AST, values: Values) -> float:
 
 
 def endless_loops(tree: ast.AST, values: Values) -> Iterator[ast.While]:
-    """The `while` loops, but for those that plainly count up to a bound."""
+    """The `while` loops, but for those that plainly count toward a bound."""
     loops = (node for node in ast.walk(tree) if isinstance(node, ast.While))
-    return (loop for loop in loops if not _counts_up(loop, values))
+    return (loop for loop in loops if not _counts(loop, values))
 
 
-def _counts_up(loop: ast.While, values: Values) -> bool:
+def _counts(loop: ast.While, values: Values) -> bool:
     match loop.test:
-        case ast.Compare(ast.Name(counter), [ast.Lt() | ast.LtE()], [bound]):
-            assigned = _names(loop, ast.Store)
+        case ast.Compare(ast.Name(counter), [comparison], [bound]):
+            assigned, way = _names(loop, ast.Store), _WAYS.get(type(comparison), 0)
             return (
                 assigned.count(counter) == 1
                 and not set(assigned) & set(_names(bound))
                 and not any(isinstance(node, ast.Continue) for node in ast.walk(loop))
-                and any(_increment(each, counter, values) > 0 for each in loop.body)
+                and any(way * _increment(each, counter, values) > 0 for each in loop.body)
             )
     return False
 
 
 def _increment(statement: ast.stmt, counter: str, values: Values) -> int:
     match statement:
-        case ast.AugAssign(ast.Name(name), ast.Add(), step) if name == counter:
-            return _constant(step, values) or 0
-        case ast.Assign([ast.Name(name)], ast.BinOp(ast.Name(old), ast.Add(), step)):
-            return (_constant(step, values) or 0) if name == old == counter else 0
-    return 0
+        case ast.AugAssign(ast.Name(name), operator, step):
+            old = name
+        case ast.Assign([ast.Name(name)], ast.BinOp(ast.Name(old), operator, step)):
+            pass
+        case _:
+            return 0
+    return (name == old == counter) * _WAYS.get(type(operator), 0) * (_constant(step, values) or 0)
 
 
 def called_endlessly(function: Function, endless: bool = False) -> set[Function]:
@@ -98,6 +104,18 @@ def called_endlessly(function: Function, endless: bool = False) -> set[Function]
     found = {function} if endless else set()
     for callee in set(_callees(function.tree, function.values)):
         found |= called_endlessly(callee, endless or callee in inside)
+    return found
+
+
+def unable_to_yield(function: Function, unable: bool = False) -> set[Function]:
+    """numba inlines no call with a `*`, and np.nditer does not survive a resume point."""
+    tree, values = function.tree, function.values
+    unable |= tree.args.vararg is not None or any(value is np.nditer for value in values.values())
+    calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call))
+    starred = [_callee(c, values) for c in calls if any(isinstance(a, ast.Starred) for a in c.args)]
+    found = {function} if unable else set()
+    for callee in set(_callees(tree, values)):
+        found |= unable_to_yield(callee, unable or any(callee is each for each in starred))
     return found
 
 

@@ -10,6 +10,7 @@ from numba.core.errors import NumbaError
 
 from kernelkit.arch import Arch
 from kernelkit.emulator.cache import Cache
+from kernelkit.emulator.checks.markers import Halted
 from kernelkit.emulator.checks.marking import Marked, mark
 from kernelkit.emulator.checks.monitor.entry import monitor_code
 from kernelkit.emulator.checks.monitor.state import BRANCH
@@ -25,10 +26,6 @@ from kernelkit.emulator.workers import run_in_order
 from kernelkit.errors import KernelKitError
 
 _BY_TEXT: Cache[tuple[Code, Survey]] = Cache()
-
-
-class _Ended(Exception):
-    """No more blocks are to run."""
 
 
 def compile_checked(kernel: Translation, types: tuple[Any, ...]) -> Instrumented:
@@ -53,15 +50,12 @@ def _compile(kernel: Translation, marked: Marked, types: tuple[Any, ...]) -> tup
 
 def inspect(kernel: Instrumented, launch: Launch, arch: Arch, watch: Watch) -> Inspection:
     monitor = Monitor(kernel, launch, arch, watch)
-    core, done = Core(kernel.code, launch, monitor.address), 0
+    core = Core(kernel.code, launch, monitor.address)
 
     def run(flag: int, first: int, last: int) -> None:
-        nonlocal done
-        stuck = core.run(flag, first, last)
-        done = stuck.block if stuck else last
-        if stuck:
-            raise _Ended
+        if core.run(flag, first, last):
+            raise Halted
 
-    with suppress(_Ended):
+    with suppress(Halted):
         run_in_order(run, range(math.prod(launch.grid)), watch.progress)
-    return monitor.inspection(done)
+    return monitor.inspection()

@@ -1,14 +1,20 @@
-"""The two calls that `marking` adds to a kernel."""
+"""The calls that `marking` adds to a kernel."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from numba import types
+from numba.core import cgutils
 
 from kernelkit.emulator.checks.monitor.state import Lane, State
 from kernelkit.emulator.native import Typed, intrinsic
+from kernelkit.emulator.polling import emit_poll
 from kernelkit.emulator.thread import thread_field
+
+
+class Halted(Exception):
+    """Ends a launch that the monitor has seen enough of."""
 
 
 @intrinsic
@@ -31,3 +37,16 @@ def log_is_full(typing: Any, thread: Any) -> Typed:
         return builder.icmp_signed(">=", tail, full)
 
     return types.boolean(thread), emit
+
+
+@intrinsic
+def stop_if_asked(typing: Any, thread: Any) -> Typed:
+    """For a loop that cannot yield to the scheduler, which would otherwise see to this."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        emit_poll(context, builder, thread_field(builder, args[0], "flag"))
+        hung = State.field_pointer(builder, thread_field(builder, args[0], "monitor"), "hung")
+        with builder.if_then(cgutils.is_not_null(builder, builder.load(hung)), likely=False):
+            context.call_conv.return_user_exc(builder, Halted)
+
+    return types.none(thread), emit

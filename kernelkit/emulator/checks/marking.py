@@ -24,7 +24,7 @@ from typing import Any
 import numba
 
 from kernelkit.emulator.checks import idioms
-from kernelkit.emulator.checks.markers import log_is_full, meet
+from kernelkit.emulator.checks.markers import log_is_full, meet, stop_if_asked
 from kernelkit.emulator.rewrite import Function
 from kernelkit.emulator.thread import Wait, wait
 from kernelkit.emulator.translate import Translation
@@ -62,6 +62,7 @@ class Marked:
 class _Work:
     pause_site: int
     endless: set[Function]
+    unable_to_yield: set[Function]
     marks: list[Mark]
     done: dict[Function, Function] = field(default_factory=dict)
     array_names: dict[int, str] = field(default_factory=dict)
@@ -70,7 +71,8 @@ class _Work:
 def mark(kernel: Translation) -> Marked:
     function = kernel.function
     start = Span.of(function.tree, function.file)
-    work = _Work(len(kernel.sites), idioms.called_endlessly(function), [Mark(start)])
+    endless, unable = idioms.called_endlessly(function), idioms.unable_to_yield(function)
+    work = _Work(len(kernel.sites), endless, unable, [Mark(start)])
     marked = _Marker(function, work, None).marked()
     waits = {**kernel.waits, work.pause_site: Wait.TURN}
     translation = replace(kernel, function=marked, sites=(*kernel.sites, start), waits=waits)
@@ -120,9 +122,7 @@ class _Marker:
     def _mark_loop(self, loop: ast.For | ast.While) -> None:
         if idioms.is_short(loop, self.values):
             return
-        turn = (self.work.pause_site, int(Wait.TURN), None)
-        pause = ast.Expr(self._call(wait, *map(ast.Constant, turn)))
-        added: list[ast.stmt] = [ast.While(self._call(log_is_full), [pause], [])]
+        added = [self._pause()]
         self.ours.update(ast.walk(added[0]))
         if loop in self.endless_loops:  # its test may be a constant, which leaves no branch to log
             marker = self._call(meet, ast.Name(self.context, ast.Load()))
@@ -131,6 +131,12 @@ class _Marker:
         loop.body[:0] = added
         if isinstance(loop, ast.While):  # or Python copies the test, and makes two loops of one
             loop.body.append(ast.Continue())
+
+    def _pause(self) -> ast.stmt:
+        if self.original in self.work.unable_to_yield:
+            return ast.Expr(self._call(stop_if_asked))
+        turn = map(ast.Constant, (self.work.pause_site, int(Wait.TURN), None))
+        return ast.While(self._call(log_is_full), [ast.Expr(self._call(wait, *turn))], [])
 
     def _call(self, function: Any, *args: ast.expr) -> ast.Call:
         name = f"{self.context}_{function.__name__}_"

@@ -69,7 +69,8 @@ class Instrumented:
         table = Site.table(len(sites))
         table["action"], table["size"] = [s.action for s in sites], [s.size for s in sites]
         table["position"] = [site.node * state.SITES + n for n, site in enumerate(sites)]
-        table["step_weight"] = [state.FULL_STEP if marks[s.node].endless else 1 for s in sites]
+        weights = np.where(table["action"] == state.BRANCH, state.BRANCH_STEP, state.FULL_STEP)
+        table["step_weight"] = np.where([marks[site.node].endless for site in sites], weights, 1)
         for row, on_line in enumerate(self.lines.values(), start=1):
             table["line"][on_line] = row
         return table
@@ -190,9 +191,10 @@ class Monitor:
             found.append(arrays.packed(name, home, start, shape, placed.dtype))
         return found
 
-    def inspection(self, blocks: int) -> Inspection:
-        """`blocks` is how many finished. This also updates the watch's `written`."""
+    def inspection(self) -> Inspection:
+        """Call it after the run. It also updates the watch's `written`."""
         now, tables, kernel = self._state, self._tables, self._kernel
+        blocks = int(now["blocks_finished"])
         finished = blocks == math.prod(self._launch.grid)
         for buffer in self._buffers:
             buffer.update_written()

@@ -74,6 +74,8 @@ def long_loops(a, n, how):
     elif how == 1:
         while k < n:
             k += 1
+        while k > 0:
+            k = k - 1
     elif how == 2:
         while a[k] == 0:
             k += 1
@@ -96,6 +98,27 @@ def test_only_a_loop_that_gets_nowhere_meets_the_step_limit():
     assert run(3, 5_000_000).finished
     endless = run(4, 50_000)
     assert (endless.finished, endless.faults[0].span.text.strip()) == (False, "while True:")
+
+
+@cuda.jit(device=True)
+def count_to(*limits):
+    k = 0
+    while k != limits[0]:
+        k += 1
+    return k
+
+
+@cuda.jit
+def cannot_yield(a, out, limit):
+    for x in np.nditer(a):
+        out[cuda.grid(1)] += x[()] + count_to(limit)
+
+
+def test_a_loop_that_cannot_yield_still_runs_and_still_hangs():
+    out = zeros(2)
+    assert kinds(inspect(cannot_yield, 1, 2, zeros(1000), out, 3)) == []
+    assert (out == 3000).all()
+    assert kinds(inspect(cannot_yield, 1, 2, zeros(1), out, -1, step_limit=10_000)) == ["hang"]
 
 
 @cuda.jit

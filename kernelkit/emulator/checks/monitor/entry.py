@@ -29,7 +29,7 @@ from kernelkit.emulator.checks.monitor.state import (
 from kernelkit.emulator.checks.monitor.structs import pointer_to, words_at
 from kernelkit.emulator.native import DEVICE_OPTIONS
 
-_STEPS_TO_RESUME = 6  # so that steps keep pace with time
+_STEPS_TO_RESUME = 24  # so that steps keep pace with time
 _state_at = pointer_to(State)
 
 
@@ -84,6 +84,9 @@ def _rare_event(state: State, event: int, a: int, b: int, c: int, d: int) -> int
         _note_absence(state, a, leaver)
     elif event == Event.BLOCK_STARTED:
         _start_block(state, a, b)
+    elif event == Event.BLOCK_FINISHED:
+        replay(state, 0)
+        state.blocks_finished += 1
     else:
         replay(state, 0)
         state.thread = a

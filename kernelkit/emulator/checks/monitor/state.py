@@ -42,9 +42,10 @@ ATOMICS = frozenset({ATOMIC, ATOMIC_STORE, FETCHING_ATOMIC})
     OUTSIDE_MASK,
 ) = range(8)
 
-FLAGS = 4096
-FULL_STEP = 256
-"""The weight of a step in a loop that may never end. In other loops a step weighs 1."""
+FLAGS = 4096  # slots in the hash table of atomics' addresses
+
+# What an access and a branch weigh in a loop that may never end. In other loops each weighs 1.
+FULL_STEP, BRANCH_STEP = 256, 64
 
 
 class Region(Struct):
@@ -142,6 +143,7 @@ class State(Struct):
     cell_words: int
 
     # Who runs
+    blocks_finished: int
     block: int
     thread: int
     warp: int
