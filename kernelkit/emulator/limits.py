@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from kernelkit.arch import Arch, Dim3
 from kernelkit.emulator.launching import Code, Launch, Stuck
 from kernelkit.emulator.memory import Space
+from kernelkit.emulator.registers import lanemask_lt
 from kernelkit.emulator.thread import ROW, Trouble, Wait
-from kernelkit.emulator.translate import Translation
+from kernelkit.emulator.translate import Translation, uses
 from kernelkit.errors import KernelKitError, Span
 
 _GIVE_MASKS = (Wait.ACTIVEMASK, Wait.BALLOT, Wait.MATCH_ANY, Wait.MATCH_ALL)
@@ -38,11 +39,12 @@ def check_launch(name: str, launch: Launch, code: Code, kernel: Translation, arc
     if (threads := math.prod(launch.block)) > ROW:
         raise KernelKitError(f"the emulator runs at most {ROW} threads in a block, not {threads}")
     if arch.warp_size > _MASK_BITS:
-        for site in (site for site, kind in kernel.waits.items() if kind in _GIVE_MASKS):
+        places = [kernel.sites[site] for site, kind in kernel.waits.items() if kind in _GIVE_MASKS]
+        if places or any(value is lanemask_lt for value in uses(kernel.function)):
             raise KernelKitError(
-                f"this gives a mask of {_MASK_BITS} bits, and a warp of {arch.name} has "
+                f"{name} asks for a mask of {_MASK_BITS} bits, and a warp of {arch.name} has "
                 f"{arch.warp_size} lanes. Use a shuffle, or any_sync or all_sync.",
-                kernel.sites[site],
+                next(iter(places), None),
             )
 
 

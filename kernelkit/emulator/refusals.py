@@ -10,6 +10,7 @@ import builtins
 import cmath
 import math
 import random
+import re
 from types import BuiltinFunctionType, FunctionType
 from typing import Any, NoReturn, Protocol
 
@@ -108,7 +109,13 @@ def refuse_syntax(tree: ast.FunctionDef, names: _Names) -> None:
 def refuse_member(path: str, at: Span) -> NoReturn:
     if path in PARAMETERS:
         raise CompileError(f"call cuda.{path}(...) where you name it", at)
-    if path.startswith("libdevice"):
+    if "Array" in path:
+        raise CompileError(
+            "the emulator cannot capture a device array. Pass it as an argument.", at
+        )
+    if re.fullmatch(r"u?(int|float)\d+x\d|u?(char|short|int|long|longlong|float|double)\d", path):
+        way_out = "Use a tuple, or a variable for each part"
+    elif path.startswith("libdevice"):
         way_out = "Use the function in math"
     elif path.startswith("cg"):
         way_out = "To wait for the whole grid, end the kernel and launch another"

@@ -70,19 +70,28 @@ def _first_wait(block: Any, flow: Flow) -> int | None:
 
 def _changed_apart(blocks: dict[int, Any], fork: int, met: set[int], flow: Flow) -> Iterator[str]:
     """What may change after a branch, before the paths join or a barrier brings all together."""
-    todo, seen = list(blocks[fork].terminator.get_targets()), set(met)
-    while todo:
-        if (label := todo.pop()) in seen:
-            continue
-        seen.add(label)
-        barrier = _first_wait(blocks[label], flow)
+    apart = _reached(blocks, fork, met, flow)
+    if any(barrier is not None for barrier in apart.values()):
+        apart = _reached(blocks, fork, set(), flow)  # some are held up, so the others join nobody
+    for label, barrier in apart.items():
         for statement in blocks[label].body[:barrier]:
             if isinstance(statement, ir.Assign):
                 yield statement.target.name
                 if getattr(statement.value, "op", None) == "iternext":
                     yield statement.value.value.name
-        if barrier is None:
-            todo += blocks[label].terminator.get_targets()
+
+
+def _reached(
+    blocks: dict[int, Any], fork: int, ends: set[int], flow: Flow
+) -> dict[int, int | None]:
+    """The blocks after `fork`, short of `ends` and as far as a barrier, each with its barrier."""
+    todo, reached = list(blocks[fork].terminator.get_targets()), dict[int, int | None]()
+    while todo:
+        if (label := todo.pop()) not in reached and label not in ends:
+            reached[label] = _first_wait(blocks[label], flow)
+            if reached[label] is None:
+                todo += blocks[label].terminator.get_targets()
+    return reached
 
 
 def _reads_only_operands(value: Any, flow: Flow) -> bool:

@@ -201,3 +201,17 @@ def test_random_kernels_agree_with_threads_modelled_as_generators(define, launch
     launch(module.kernel, 7, 6, out)
     assert expected.any()
     np.testing.assert_array_equal(out, expected)
+
+
+def test_threads_keep_their_own_counters_if_they_meet_in_different_iterations(define, launch):
+    text = """
+        @cuda.jit
+        def kernel(a):
+            for k in range(2):
+                if cuda.threadIdx.x % 2 == k:
+                    cuda.syncthreads()
+                    a[cuda.threadIdx.x] += 10 + k
+    """
+    a = np.zeros(4)
+    launch(define(text).kernel, 1, 4, a)
+    assert list(a) == [10, 11, 10, 11]

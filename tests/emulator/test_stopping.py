@@ -4,6 +4,7 @@ import _thread
 import threading
 import time
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,6 +12,8 @@ from numba import cuda, njit
 from numba.core import event
 
 from kernelkit.emulator import compile_kernel, interruptible, workers
+from kernelkit.emulator.checks.results import Watch
+from kernelkit.emulator.scheduler import scheduler
 from kernelkit.errors import CompileError
 
 FOREVER = 2**62
@@ -72,6 +75,27 @@ def test_the_stop_button_ends_endless_barriers():
     compiled = compile_kernel(kernel, ())
     with stopped():
         compiled.launch((1, 1, 1), (32, 1, 1), ())
+
+
+@pytest.mark.parametrize("checked", [False, True])
+def test_the_stop_button_ends_a_launch_under_the_scheduler(checked):
+    @cuda.jit
+    def kernel(flag, spins):
+        while spins and cuda.atomic.add(flag, 0, 0) == 0:
+            pass
+        while True:
+            cuda.syncwarp()
+
+    for spins in (False, True):
+        args = (np.zeros(1, np.int32), spins)
+        compiled = compile_kernel(kernel, args, checked)
+        endless = partial(compiled.inspect, watch=Watch(step_limit=2**60))
+        run = endless if checked else compiled.launch
+        scheduler()  # what all kernels share is compiled at its first use
+        if checked:
+            compiled.inspect((1, 1, 1), (1, 1, 1), args, watch=Watch(step_limit=100))
+        with stopped():
+            run((1, 1, 1), (40, 1, 1), args)
 
 
 def test_a_fault_in_one_worker_ends_the_others(launch, monkeypatch):
