@@ -9,6 +9,7 @@ from typing import Any
 from numba.core.errors import NumbaError
 
 from kernelkit.arch import Arch
+from kernelkit.emulator.atomics import Atomic, Fence
 from kernelkit.emulator.cache import Cache
 from kernelkit.emulator.checks.markers import Halted
 from kernelkit.emulator.checks.marking import Marked, mark
@@ -20,8 +21,10 @@ from kernelkit.emulator.checks.results import Inspection, Watch
 from kernelkit.emulator.checks.watching import Instrumented, Monitor
 from kernelkit.emulator.launching import Code, Core, Launch
 from kernelkit.emulator.lowering import Probes, compile_thread
+from kernelkit.emulator.memory import Declaration
 from kernelkit.emulator.native import located_errors
-from kernelkit.emulator.translate import Translation
+from kernelkit.emulator.thread import Wait
+from kernelkit.emulator.translate import Translation, uses
 from kernelkit.emulator.workers import run_in_order
 from kernelkit.errors import KernelKitError
 
@@ -37,7 +40,7 @@ def compile_checked(kernel: Translation, types: tuple[Any, ...]) -> Instrumented
 
 
 def _compile(kernel: Translation, marked: Marked, types: tuple[Any, ...]) -> tuple[Code, Survey]:
-    survey = Survey([Probed(0, BRANCH)] * len(marked.translation.sites))
+    survey = Survey([Probed(0, BRANCH)] * len(marked.translation.sites), _can_settle(kernel))
     probes = Probes(Probing, {"survey": survey, "marks": marked.marks})
     try:
         return Code(compile_thread(marked.translation, types, probes), types, None), survey
@@ -46,6 +49,15 @@ def _compile(kernel: Translation, marked: Marked, types: tuple[Any, ...]) -> tup
         with located_errors(kernel.function.tree.name, kernel.function.files):
             compile_thread(kernel, types)
         raise
+
+
+def _can_settle(kernel: Translation) -> bool:
+    used = list(uses(kernel.function))
+    return (
+        any(isinstance(each, Declaration) and each.shared for each in used)
+        and not any(isinstance(each, Atomic | Fence) for each in used)
+        and Wait.SYNCWARP not in kernel.waits.values()
+    )
 
 
 def inspect(kernel: Instrumented, launch: Launch, arch: Arch, watch: Watch) -> Inspection:

@@ -18,11 +18,12 @@ from numba import types
 from numba.core import cgutils
 from numba.np.arrayobj import store_item
 
+from kernelkit.emulator.checks import shortcuts
 from kernelkit.emulator.checks.effects import item_size
 from kernelkit.emulator.checks.hooks import Event, tell
 from kernelkit.emulator.checks.marking import Mark
 from kernelkit.emulator.checks.monitor import state
-from kernelkit.emulator.checks.monitor.state import Lane, Site, State
+from kernelkit.emulator.checks.monitor.state import Site, State
 from kernelkit.emulator.checks.monitor.structs import WORD
 from kernelkit.emulator.thread import thread_field
 from kernelkit.errors import CompileError
@@ -44,6 +45,7 @@ class Survey:
     """Filled in as a kernel and its functions are lowered. It holds for any with the same text."""
 
     sites: list[Probed]
+    can_settle: bool  # whether it has shared memory, and nothing but barriers to order accesses
     written: dict[object, frozenset[int]] = field(default_factory=dict)  # by Python function
     narrowed_sizes: set[int] = field(default_factory=set)
     kernel_writes: frozenset[int] = frozenset()
@@ -94,19 +96,8 @@ class Probe:
         return self.builder.load(State.field_pointer(self.builder, self._monitor(), name))
 
     def branch(self, taken: Any) -> None:
-        """This is `monitor.requests.log`, which is too short to be worth a call."""
-        builder, lane = self.builder, self._state("lane")
-        site = WORD(self.site(state.BRANCH).constant << state.SITE_SHIFT)
-        tail, end = (Lane.field_pointer(builder, lane, name) for name in ("tail", "end"))
-        entry = builder.load(tail)
-        builder.store(
-            builder.or_(site, builder.zext(taken, WORD)), builder.inttoptr(entry, tail.type)
-        )
-        builder.store(following := builder.add(entry, WORD(state.EVENT_BYTES)), tail)
-        with builder.if_then(
-            builder.icmp_unsigned("==", following, builder.load(end)), likely=False
-        ):
-            self._tell(Event.LOG_OVERFLOWS)
+        site, way = self.site(state.BRANCH).constant, self.builder.zext(taken, WORD)
+        shortcuts.log(self.builder, self._monitor(), site, way)
 
     def meet(self) -> None:
         self.branch(cgutils.true_bit)
@@ -148,9 +139,14 @@ class Probe:
         self, action: int, type_: Any, array: Any, indices: Sequence[Index], value: Any = None
     ) -> Any:
         """Tell of an access, and give the pointer with which to make it."""
-        site = self.site(action, item_size(type_.dtype), indices)
+        size = item_size(type_.dtype)
+        site = self.site(action, size, indices)
         pointer = self.pointer(site, type_, array, indices, action in (state.LOAD, state.PEEK))
-        self.access(site, pointer, value)
+        if action == state.LOAD and self.survey.can_settle:
+            address = self.builder.ptrtoint(pointer, WORD)
+            shortcuts.read(self.builder, self._monitor(), site.constant, size, address)
+        else:
+            self.access(site, pointer, value)
         return pointer
 
     def pointer(

@@ -119,8 +119,9 @@ class Monitor:
             [a.dtype for a in shared], [*(a.start for a in shared), *survey.narrowed_sizes]
         )
         size = regions["end"][0] = code.dynamic_offset + self._launch.dynamic_bytes if shared else 0
-        self._tables["shared"] = np.zeros((-(-size // grain), words), np.int64)
-        describe(regions[0], self._tables["shared"], grain)
+        cells = np.zeros((-(-size // grain), words), np.int64)
+        describe(regions[0], cells, grain)
+        self._set(shared_cells=cells, shared_bytes=size, shared_grain=grain)
         for region, buffer in zip(regions[1:], self._buffers, strict=True):
             # The hidden first parameter makes each position one higher.
             if any(

@@ -90,6 +90,30 @@ def test_random_programs_race_when_an_exact_model_says_so():
 
 
 @cuda.jit
+def all_read_and_one_writes(out, writer, barrier):
+    """With nothing but barriers in a kernel, reads of shared memory take a short cut."""
+    common = cuda.shared.array(1, int32)
+    t = cuda.threadIdx.x
+    if t == 5:
+        common[0] = 1
+    cuda.syncthreads()
+    out[t] = common[0] + common[0]
+    if barrier:
+        cuda.syncthreads()
+    else:
+        cuda.shfl_sync(0xFFFFFFFF, 0, 0)  # orders nothing, but lets a warp's reads go first
+    if t == writer:
+        common[0] = 2
+
+
+def test_any_of_many_readers_is_caught_when_it_writes():
+    for writer, barrier in itertools.product(range(64), (False, True)):
+        found = inspect(all_read_and_one_writes, 1, 64, zeros(64), writer, barrier)
+        assert set(kinds(found)) == (set() if barrier else {"race"})
+        assert found.counters.shared_requests == 1 + 2 * 2 + 1
+
+
+@cuda.jit
 def sum_by_the_last_block(parts, done, out, who_fences):
     is_last = cuda.shared.array(1, int32)
     t = cuda.threadIdx.x

@@ -104,7 +104,7 @@ def _start_block(state: State, number: int, shared_address: int) -> None:
     state.block, state.leaver = number, -1
     state.steps_at_progress = state.steps
     ordering.start_block(state)
-    shared = state.regions[0]
+    shared, state.shared_start = state.regions[0], shared_address
     shared.start, shared.end = shared_address, shared_address + shared.end - shared.start
     shared.to_device, shared.origin = -shared_address, state.block_start
     for i in range(state.active_rows * state.warps):

@@ -142,6 +142,12 @@ class State(Struct):
     region_count: int
     cell_words: int
 
+    # For `shortcuts.read`
+    shared_start: int
+    shared_cells: int
+    shared_bytes: int
+    shared_grain: int
+
     # Who runs
     blocks_finished: int
     block: int

@@ -1,0 +1,68 @@
+"""The two things that a kernel does so often that it does them itself, without the monitor."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from kernelkit.emulator.checks.hooks import Event, tell
+from kernelkit.emulator.checks.monitor.state import (
+    EVENT_BYTES,
+    OTHER_READER,
+    SITE_SHIFT,
+    UPDATER,
+    WRITER,
+    Lane,
+    State,
+)
+from kernelkit.emulator.checks.monitor.structs import WORD
+
+
+def log(builder: Any, monitor: Any, site: int, payload: Any) -> None:
+    """Emit what `monitor.requests.log` does."""
+    lane = builder.load(State.field_pointer(builder, monitor, "lane"))
+    tail, end = (Lane.field_pointer(builder, lane, name) for name in ("tail", "end"))
+    entry = builder.load(tail)
+    following = builder.add(entry, WORD(EVENT_BYTES))
+    is_last = builder.icmp_unsigned("==", following, builder.load(end))
+    builder.store(
+        builder.or_(WORD(site << SITE_SHIFT), payload), builder.inttoptr(entry, tail.type)
+    )
+    builder.store(following, tail)
+    with builder.if_then(is_last, likely=False):
+        tell(builder, monitor, Event.LOG_OVERFLOWS)
+
+
+def read(builder: Any, monitor: Any, site: int, size: int, address: Any) -> None:
+    """Emit a load's probe. If it can teach the shadow nothing, it is only logged.
+
+    That is so for shared memory that was written before the last barrier, and that two threads have
+    read since, as most of a tile's elements soon are. Whoever writes next races with one of those.
+    """
+
+    def state(name: str) -> Any:
+        return builder.load(State.field_pointer(builder, monitor, name))
+
+    look, settled, unsettled, done = (builder.append_basic_block() for _ in range(4))
+    offset = builder.sub(address, state("shared_start"))
+    is_shared = builder.icmp_unsigned("<", offset, state("shared_bytes"))
+    fits = builder.icmp_unsigned("==", state("shared_grain"), WORD(size))
+    builder.cbranch(builder.and_(is_shared, fits), look, unsettled)
+
+    builder.position_at_end(look)
+    cells = builder.inttoptr(state("shared_cells"), WORD.as_pointer())
+    cell = builder.gep(cells, [builder.mul(builder.udiv(offset, WORD(size)), WORD(UPDATER))])
+    writer, reader = (builder.load(builder.gep(cell, [WORD(w)])) for w in (WRITER, OTHER_READER))
+    phase = state("phase_start")
+    is_settled = builder.icmp_signed(">=", reader, phase)
+    is_settled = builder.and_(is_settled, builder.icmp_signed("<", writer, phase))
+    is_settled = builder.and_(is_settled, builder.icmp_signed(">=", writer, state("block_start")))
+    builder.cbranch(is_settled, settled, unsettled)
+
+    builder.position_at_end(settled)
+    log(builder, monitor, site, offset)
+    builder.branch(done)
+
+    builder.position_at_end(unsettled)
+    tell(builder, monitor, Event.ACCESS, WORD(site), address)
+    builder.branch(done)
+    builder.position_at_end(done)
