@@ -194,7 +194,7 @@ def raise_briefly(report: Report) -> None:
 
 
 def _first_line(node: ast.FunctionDef) -> int:
-    return min(each.lineno for each in (node, *node.decorator_list))
+    return node.decorator_list[0].lineno if node.decorator_list else node.lineno
 
 
 def _lines_of(node: ast.stmt) -> range:
