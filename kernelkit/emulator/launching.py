@@ -13,7 +13,7 @@ from kernelkit.arch import Dim3
 from kernelkit.emulator.lowering import ThreadCode
 from kernelkit.emulator.memory import WORD, round_up
 from kernelkit.emulator.packing import packed
-from kernelkit.emulator.scheduler import STATE_ROWS, scheduler
+from kernelkit.emulator.scheduler import new_state, scheduler
 from kernelkit.emulator.thread import (
     COMMON_BYTES,
     FINISHED,
@@ -23,6 +23,7 @@ from kernelkit.emulator.thread import (
     Mail,
     Thread,
     Trouble,
+    Wait,
 )
 
 _ALIGNMENT = 128  # of each part of a core's memory
@@ -114,7 +115,8 @@ class Core:
         code, trouble = self._code, np.zeros(len(Stuck._fields) - 1, np.int64)
         call = packed(code.thread.entry, self._launch.args, code.types)
         points = np.array(code.thread.points, np.int64).reshape(-1, 2)
-        board = self._saved[: len(Mail) * WORD * ROW].view(np.int64).reshape(-1, ROW)
-        state = np.empty((STATE_ROWS, self._threads), np.int64)
-        block = scheduler()(thread, first, last, trouble, call, points, board, state)
+        has_mail = any(kind not in (Wait.BARRIER, Wait.TURN) for _, kind in code.thread.points)
+        mail = self._saved[: len(Mail) * WORD * ROW].view(np.int64).reshape(-1, ROW)
+        board, state = mail if has_mail else None, new_state(self._launch.block)
+        block = scheduler(has_mail)(thread, first, last, trouble, call, points, board, state)
         return None if block == last else Stuck(block, Trouble(trouble[0]), *trouble[1:].tolist())

@@ -13,8 +13,11 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import numpy as np
 from numba import types
+from numpy.typing import NDArray
 
+from kernelkit.arch import Dim3
 from kernelkit.emulator.checks import hooks
 from kernelkit.emulator.native import DEVICE_OPTIONS, helper
 from kernelkit.emulator.packing import run_thread
@@ -34,28 +37,28 @@ from kernelkit.emulator.thread import (
 _MASK, _VALUE, _SOURCE, _ANSWER = map(int, Mail)
 # Rows of `state`, likewise: the resume point, the Wait or one of the two below, and threadIdx.
 _POINT, _KIND, _X, _Y, _Z = range(5)
-STATE_ROWS = 5
 _READY, _GONE = -1, -2
 
 
 @cache
-def scheduler() -> Callable[..., Any]:
+def scheduler(with_mail: bool) -> Callable[..., Any]:
+    """With no mail, `board` is None, and numba skips all that is for warps: it compiles sooner."""
     words, table = types.int64[::1], types.int64[:, ::1]
-    signature = (THREAD_TYPE, types.int64, types.int64, words, words, table, table, table)
+    board = table if with_mail else types.none
+    signature = (THREAD_TYPE, types.int64, types.int64, words, words, table, board, table)
     return compiled_once(_run_blocks, signature, nogil=True, **DEVICE_OPTIONS)
+
+
+def new_state(block: Dim3) -> NDArray[np.int64]:
+    z, y, x = np.indices(block[::-1], np.int64).reshape(3, -1)
+    return np.stack([0 * x, 0 * x, x, y, z])
 
 
 def _run_blocks(
     launch: Any, first: int, last: int, trouble: Any, call: Any, points: Any, board: Any, state: Any
 ) -> int:
     """`points` has each resume point's site and Wait. Gives the block in trouble, or `last`."""
-    width, height, threads = launch.blockDim.x, launch.blockDim.y, state.shape[1]
-    for t in range(threads):
-        state[_X, t], state[_Y, t], state[_Z, t] = (
-            t % width,
-            t // width % height,
-            t // width // height,
-        )
+    threads = state.shape[1]
     for number in range(first, last):
         for t in range(threads):
             state[_POINT, t], state[_KIND, t] = START, _READY
@@ -98,15 +101,19 @@ def _run_warp(
                     hooks.thread_finished(monitor)
             spins |= state[_KIND, t] == Wait.TURN.value
             gathers |= state[_KIND, t] > Wait.TURN.value
-        moved = gathers and _answer_warp(block, start, end, trouble, points, board, state)
-        if trouble[0]:
-            return False
+        moved = False
+        if board is not None and gathers:
+            moved = _answer_warp(block, start, end, trouble, points, board, state)
+            if trouble[0]:
+                return False
         verdict = hooks.round_ended(monitor) if monitor else hooks.GO_ON
         if verdict == hooks.HALT:
             trouble[0] = Trouble.HALTED.value
             return False
         takes_turns = verdict == hooks.AGAIN
-        if not (moved or takes_turns or (gathers and _answer_activemask(start, end, board, state))):
+        if board is not None and gathers and not (moved or takes_turns):
+            moved = _answer_activemask(start, end, board, state)
+        if not (moved or takes_turns):
             return spins
 
 
@@ -187,7 +194,29 @@ def _answer_activemask(start: int, end: int, board: Any, state: Any) -> bool:
 @helper
 def _pass_barrier(block: Any, trouble: Any, points: Any, board: Any, state: Any) -> bool:
     """No thread can move. Let them past their barrier, unless all are gone or they are stuck."""
-    threads, leader, stray, live, total = state.shape[1], -1, -1, 0, 0
+    if board is not None and _is_warp_stuck(block, trouble, points, board, state):
+        return False
+    leader = -1
+    for t in range(state.shape[1]):
+        if state[_KIND, t] != _GONE:
+            leader = t if leader < 0 else leader
+            if state[_POINT, t] != state[_POINT, leader]:
+                _report(trouble, Trouble.BARRIER_DIVERGED.value, leader, t, points, state)
+                if block.monitor:
+                    hooks.barrier_diverged(block.monitor, leader, trouble[2], t, trouble[4])
+                return False
+            state[_KIND, t] = _READY
+    if leader >= 0:
+        if board is not None and points[state[_POINT, leader], 1] == Wait.COUNT.value:
+            _answer_count(board, state)
+        if block.monitor:
+            hooks.barrier_passed(block.monitor, points[state[_POINT, leader], 0])
+    return leader >= 0
+
+
+@helper
+def _is_warp_stuck(block: Any, trouble: Any, points: Any, board: Any, state: Any) -> bool:
+    threads = state.shape[1]
     for t in range(threads):
         if state[_KIND, t] > Wait.TURN.value:
             start = t - t % block.warp_size
@@ -195,31 +224,24 @@ def _pass_barrier(block: Any, trouble: Any, points: Any, board: Any, state: Any)
             for other in range(start, end):
                 is_named = board[_MASK, t] >> (other - start) & 1 and state[_KIND, other] != _GONE
                 if is_named and not _is_with(t, other, end - start, board, state):
-                    return _report(block, True, t, other, trouble, points, state)
-        elif state[_KIND, t] != _GONE:
-            leader = t if leader < 0 else leader
-            if stray < 0 and state[_POINT, t] != state[_POINT, leader]:
-                stray = t
-            live, total = live + 1, total + board[_VALUE, t]
-    if stray >= 0:
-        return _report(block, False, leader, stray, trouble, points, state)
-    for t in range(threads):
-        if state[_KIND, t] != _GONE:
-            state[_KIND, t], board[_MASK, t], board[_ANSWER, t] = _READY, live, total
-    if block.monitor and live:
-        hooks.barrier_passed(block.monitor, points[state[_POINT, leader], 0])
-    return live > 0
+                    _report(trouble, Trouble.WARP_DIVERGED.value, t, other, points, state)
+                    if block.monitor:
+                        hooks.warp_diverged(block.monitor, t, trouble[2], other, trouble[4])
+                    return True
+    return False
 
 
 @helper
-def _report(
-    block: Any, in_warp: bool, t: int, other: int, trouble: Any, points: Any, state: Any
-) -> bool:
-    site, other_site = points[state[_POINT, t], 0], points[state[_POINT, other], 0]
-    trouble[0] = Trouble.WARP_DIVERGED.value if in_warp else Trouble.BARRIER_DIVERGED.value
-    trouble[1], trouble[2], trouble[3], trouble[4] = t, site, other, other_site
-    if block.monitor and in_warp:
-        hooks.warp_diverged(block.monitor, t, site, other, other_site)
-    elif block.monitor:
-        hooks.barrier_diverged(block.monitor, t, site, other, other_site)
-    return False
+def _answer_count(board: Any, state: Any) -> None:
+    live = total = 0
+    for t in range(state.shape[1]):
+        if state[_KIND, t] != _GONE:
+            live, total = live + 1, total + board[_VALUE, t]
+    for t in range(state.shape[1]):
+        board[_MASK, t], board[_ANSWER, t] = live, total
+
+
+@helper
+def _report(trouble: Any, kind: int, t: int, other: int, points: Any, state: Any) -> None:
+    trouble[0], trouble[1], trouble[2] = kind, t, points[state[_POINT, t], 0]
+    trouble[3], trouble[4] = other, points[state[_POINT, other], 0]

@@ -61,6 +61,7 @@ def test_a_checked_launch_finds_the_models_faults_and_no_others(define, seed):
             assert errors == {"divergent-barrier"}, about
         else:
             assert errors <= ({"divergent-barrier"} if outcome.missed else set()), about
+            assert errors or not outcome.skipped, about
             assert inspection.counters.barriers == outcome.barriers, about
             np.testing.assert_equal(args, expected, about)
 

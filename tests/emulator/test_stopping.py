@@ -91,7 +91,7 @@ def test_the_stop_button_ends_a_launch_under_the_scheduler(checked):
         compiled = compile_kernel(kernel, args, checked)
         endless = partial(compiled.inspect, watch=Watch(step_limit=2**60))
         run = endless if checked else compiled.launch
-        scheduler()  # what all kernels share is compiled at its first use
+        scheduler(True)  # what all kernels share is compiled at its first use
         if checked:
             compiled.inspect((1, 1, 1), (1, 1, 1), args, watch=Watch(step_limit=100))
         with stopped():

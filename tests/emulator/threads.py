@@ -59,7 +59,7 @@ def random_kernel(random, warps):
                 ["v += cuda.syncthreads_count(v % 2)"],
                 ["s[t] = v + 1009 * t", "cuda.syncwarp()", "v += s[t - t % 32]", "cuda.syncwarp()"],
             ]
-        return random.choice(choices)
+        return [*random.choice(choices), "v %= 1009"]
 
     def block(counters, depth, length):
         lines = []
@@ -92,6 +92,7 @@ class Outcome:
     races: bool = False
     stuck: bool = False  # threads wait for each other at different places
     missed: bool = False  # a thread ended while another waited for it
+    skipped: bool = False  # and it did so by going on to the kernel's last line
     barriers: int = 0
 
 
@@ -100,6 +101,7 @@ class Thread:
     number: int
     clock: dict = field(default_factory=dict)
     steps: object = None
+    ran_to_end: bool = False
     waits: tuple = None  # the line, the operation's name, its value, and a shuffle's last argument
 
 
@@ -132,7 +134,7 @@ def run_model(text, blocks, block, args, random):
 
     names = {"int64": int}
     generator = "\n".join(map(as_yield, enumerate(text.splitlines())))
-    exec(generator.replace("def kernel(", "def kernel(cuda, "), names)
+    exec(generator.replace("def kernel(", "def kernel(cuda, ") + "\n    return True", names)
     outcome = Outcome()
     for number in range(blocks):
         if not outcome.stuck:
@@ -162,8 +164,8 @@ def _run_block(kernel, number, block, args, random, outcome):
             shared.thread = thread
             try:
                 thread.waits = thread.steps.send(answers[thread])
-            except StopIteration:
-                thread.waits = None
+            except StopIteration as end:
+                thread.waits, thread.ran_to_end = None, bool(end.value)
         answers = _answers(threads, outcome)
     outcome.stuck = any(thread.waits for thread in threads)
 
@@ -177,9 +179,10 @@ def _answers(threads, outcome):
         name = live[0].waits[1]
         if name.startswith("syncthreads") == of_block:
             outcome.missed |= len(live) < len(group)
+            outcome.skipped |= any(thread.ran_to_end for thread in group)
             outcome.barriers += of_block
             if name.startswith("sync"):
-                _synchronise(live)
+                _synchronise(threads if of_block else live)  # to exit is to arrive at a barrier
             values = {
                 thread.number % (len(threads) if of_block else WARP): thread.waits[2]
                 for thread in live
