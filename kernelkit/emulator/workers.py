@@ -33,6 +33,8 @@ def run_all(run: RunBlocks, blocks: int, progress: Progress | None = None) -> No
         sample = min(sample, _MOST_SAMPLED)
     seconds = run_stoppably(_timed, run, 0, sample)
     if left := range(sample, blocks):
+        if progress:
+            progress(sample, blocks)
         workers = min(CORES, len(left), int(seconds / sample * len(left) / _SECONDS_WORTH_A_WORKER))
         size = int(_SECONDS_A_BATCH * sample / seconds) + 1 if progress and seconds else blocks
         if workers > 1:
