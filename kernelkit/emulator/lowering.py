@@ -30,6 +30,7 @@ from kernelkit.emulator.native import DEVICE_OPTIONS
 from kernelkit.emulator.packing import add_packed_entry
 from kernelkit.emulator.refusals import InferAndRefuse
 from kernelkit.emulator.rewrite import Function
+from kernelkit.emulator.source import whole_line
 from kernelkit.emulator.thread import (
     COMMON_BYTES,
     THREAD_TYPE,
@@ -40,6 +41,7 @@ from kernelkit.emulator.thread import (
 )
 from kernelkit.emulator.translate import Translation, waits
 from kernelkit.emulator.uniformity import uniform_variables
+from kernelkit.errors import CompileError
 
 _PACKED = ".packed"
 
@@ -178,6 +180,12 @@ class _DeviceLowering(lowering.Lower):  # type: ignore[misc]
         live = self._flow.live_after(statement, self._block)
         recipes = {name: self._flow.recipe(name) for name in live if name != statement.target.name}
         kept = [name for name, recipe in recipes.items() if recipe is None]
+        if any(isinstance(self.typeof(name), types.NumpyNdIterType) for name in kept):
+            raise CompileError(
+                "the emulator cannot wait for other threads in a loop over np.nditer. "
+                "Loop over a range, or over np.ndindex.",
+                whole_line(statement.loc.filename, statement.loc.line),
+            )
 
         def slot(name: str, is_new: bool) -> Any:
             """A variable has the same place at every wait."""

@@ -138,7 +138,21 @@ class _DeviceRewriter(Rewriter):
         by_position = not node.keywords and not any(isinstance(a, ast.Starred) for a in node.args)
         if by_position and (replacement := device_version(function, len(node.args))):
             return self.call(replacement, *map(self.visit, node.args))
-        return super().visit_Call(node)
+        call = super().visit_Call(node)
+        self._refuse_starred_wait(call, node)
+        return call
+
+    def _refuse_starred_wait(self, call: ast.AST, written: ast.Call) -> None:
+        """A function that waits must be inlined, and numba inlines no call with a `*`."""
+        callee = self.value_of(call.func) if isinstance(call, ast.Call) else None
+        if not (isinstance(callee, Function) and waits(callee)):
+            return
+        if callee.tree.args.vararg or any(isinstance(arg, ast.Starred) for arg in written.args):
+            raise CompileError(
+                f"`{callee.tree.name}` waits for other threads, so the emulator cannot call it "
+                "with `*`. Name each argument, or pass one tuple.",
+                self.span(written),
+            )
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:  # noqa: N802
         node.value, node.slice = self.access(node.value, node.slice, node)

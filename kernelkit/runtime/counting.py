@@ -83,6 +83,8 @@ def counters_line(report: Report) -> str:
     )
     parts += (counted(*each) for each in others if each[0])
     scope = f" in {counted(len(known), 'launch', 'launches')}" * (len(known) < len(report.launches))
+    if not all(launch.exact for launch in report.launches):
+        scope += " roughly, since some requests were counted in parts"
     return f"Counted{scope}: {' · '.join(parts)}"
 
 

@@ -43,6 +43,7 @@ class Launch:
     checked_blocks: int = 0
     lines: Mapping[Span, Counters] = field(default_factory=dict, compare=False, repr=False)
     accesses: Sequence[Access] = field(default=(), compare=False, repr=False)  # of one block
+    exact: bool = True  # False if some requests were too long to hold, and were counted in parts
 
 
 @dataclass(frozen=True, slots=True)

@@ -66,6 +66,7 @@ class Job:
             return launch
         launch = replace(launch, checked_blocks=inspection.blocks, accesses=inspection.accesses)
         if inspection.finished or any(map(is_unsafe, inspection.faults)):  # so no more of it ran
+            launch = replace(launch, exact=inspection.exact)
             return replace(launch, counters=inspection.counters, lines=inspection.lines)
         return launch
 

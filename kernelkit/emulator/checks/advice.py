@@ -23,11 +23,7 @@ def advice(evidence: Evidence, buffers: Sequence[tuple[Buffer, Any]]) -> list[Fa
     """`buffers` are those to look at for unwritten elements, each with its Region."""
     rules = (_negative_indices, _early_exits, _uncoalesced, _bank_conflicts)
     return [
-        *(
-            fault
-            for buffer, region in buffers
-            for fault in _never_written(evidence, buffer, region)
-        ),
+        *(fault for each in buffers for fault in _never_written(evidence, *each)),
         *(fault for rule in rules for fault in merged(rule(evidence))),
         *_float64(evidence),
     ]
@@ -64,10 +60,8 @@ def _early_exits(evidence: Evidence) -> Keyed:
 def _uncoalesced(evidence: Evidence) -> Keyed:
     sites = evidence.sites
     requests = sites["global_load_requests"] + sites["global_store_requests"]
-    sectors, fewest = (
-        sites["global_load_sectors"] + sites["global_store_sectors"],
-        sites["fewest_sectors"],
-    )
+    sectors = sites["global_load_sectors"] + sites["global_store_sectors"]
+    fewest = sites["fewest_sectors"]
     scattered = (sectors > 2 * fewest) & (sectors >= _SECTORS_OF_A_SCATTERED_REQUEST * requests)
     for site in np.flatnonzero(scattered & (sectors >= _WORTH_MENTIONING * sectors.sum())).tolist():
         span, count = evidence.spans[site], int(requests[site])
@@ -77,10 +71,8 @@ def _uncoalesced(evidence: Evidence) -> Keyed:
             f"where adjacent elements would take {fewest[site] / count:.3g}."
         )
         repair = "Let neighbours along threadIdx.x use elements that are neighbours in memory."
-        yield (
-            (line_of(span), span.code),
-            Fault("advice", "uncoalesced", message, span, (), repair, count),
-        )
+        fault = Fault("advice", "uncoalesced", message, span, (), repair, count)
+        yield (line_of(span), span.code), fault
 
 
 def _bank_conflicts(evidence: Evidence) -> Keyed:
@@ -99,7 +91,8 @@ def _bank_conflicts(evidence: Evidence) -> Keyed:
 
 def _float64(evidence: Evidence) -> list[Fault]:
     dtypes = {array.dtype.name for array in evidence.arrays}
-    if evidence.survey.asks_for_float64 or dtypes & {"float64", "complex128"}:
+    wants_float64 = evidence.survey.asks_for_float64 or dtypes & {"float64", "complex128"}
+    if wants_float64 or "float32" not in dtypes:
         return []
     message = "This turns float32 into float64, which most GPUs work on far more slowly."
     repair = "Python's numbers and integers widen it. Wrap them, as in float32(0.5)."
@@ -108,7 +101,7 @@ def _float64(evidence: Evidence) -> list[Fault]:
         for site, span, flops in zip(
             evidence.survey.sites, evidence.spans, evidence.sites["flops"], strict=True
         )
-        if site.promotes and flops and "float32" in dtypes
+        if site.promotes and flops
     )
     others = tuple((fault.span, "so does this") for fault in faults[1:])
     return [

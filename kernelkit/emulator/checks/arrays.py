@@ -29,6 +29,7 @@ class Array:
     strides: tuple[int, ...]
     dtype: np.dtype[Any]
     allocation: int = 0
+    is_dynamic: bool = False  # shared, and as large as the launch makes it
 
     def index_at(self, address: int) -> tuple[int, ...] | None:
         """The index of the element that holds this byte, if one does."""

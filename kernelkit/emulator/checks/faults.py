@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import permutations
 
 from kernelkit.emulator.checks.evidence import Evidence, Noted, line_of, merged
 from kernelkit.emulator.checks.monitor import state
@@ -14,6 +15,7 @@ Keyed = Iterator[tuple[object, Fault]]
 
 _MOVE_BARRIER = "Move the barrier to where all of the block's threads pass it together."
 _MOVE_OPERATION = "Move it to where all the lanes in its mask pass it, or name fewer lanes."
+_FIRST_WRITES = (state.STORE, state.ATOMIC_STORE)
 _UNWRITTEN_REPAIRS = {
     "shared": "Shared memory starts with arbitrary contents. Write it, then cuda.syncthreads().",
     "local": "A local array starts with arbitrary contents. Write each element first.",
@@ -44,16 +46,18 @@ def subscript(evidence: Evidence, note: Noted) -> tuple[str, str]:
 
 def _out_of_bounds(evidence: Evidence) -> Keyed:
     for note in evidence.noted(state.OUT_OF_BOUNDS):
-        site, span, place = (
-            evidence.survey.sites[note.site],
-            evidence.spans[note.site],
-            note.address,
-        )
+        site, span = evidence.survey.sites[note.site], evidence.spans[note.site]
+        place = note.address  # among the subscript's indices
         name, element = subscript(evidence, note)
         index, length = note.indices[place], note.lengths[place]
         axis = f"axis {site.axes[place]} of " if site.axes != (0,) else ""
         verb = "reads" if site.action < state.STORE else "writes"
-        if not length:
+        if index >= 0 and any(array.name == name and array.is_dynamic for array in evidence.arrays):
+            repair = (
+                "Its size comes from the launch, in bytes and not in elements: "
+                "kernel[grid, block, 0, bytes]. Give it more, or test the index."
+            )
+        elif not length:
             repair = "It is empty. Test its shape first."
         elif index >= 0:
             repair = f"Test that the index is below {length} first, with the array's shape."
@@ -61,23 +65,27 @@ def _out_of_bounds(evidence: Evidence) -> Keyed:
             repair = "An unsigned index does not count from the end. Test that it is not negative."
         else:
             repair = "Test that the index is not negative first."
-        if not length and any(a.name == name and a.home == "shared" for a in evidence.arrays):
-            repair = "Give the launch its bytes of shared memory: kernel[grid, block, 0, bytes]."
         message = (
             f"`{element}` is out of bounds: {axis}`{name}` has length {length}, "
             f"and {evidence.thread(note.thread, note.block)} {verb} at {index}."
         )
-        yield (
-            (line_of(span), name),
-            Fault("error", "out-of-bounds", message, span, (), repair, note.count),
-        )
+        fault = Fault("error", "out-of-bounds", message, span, (), repair, note.count)
+        yield (line_of(span), name), fault
+
+
+def _overtaking_reads(evidence: Evidence) -> Iterator[int]:
+    """A read that races with the write meant for it may come first. That is one fault, not two."""
+    for note in evidence.noted(state.RACE):
+        for read, other in permutations((note.site, note.other_site)):
+            is_update = line_of(evidence.spans[read]) == line_of(evidence.spans[other])
+            if evidence.survey.sites[other].action in _FIRST_WRITES and not is_update:
+                yield read
 
 
 def _unwritten_reads(evidence: Evidence) -> Keyed:
-    # A read that races with the write meant for it may well come first. That is one fault, not two.
-    racing = {site for note in evidence.noted(state.RACE) for site in (note.site, note.other_site)}
+    overtaking = set(_overtaking_reads(evidence))
     for note in evidence.noted(state.UNWRITTEN_READ):
-        if note.site in racing:
+        if note.site in overtaking:
             continue
         array, index = evidence.places().locate(note.site, note.address)
         span, action = evidence.spans[note.site], evidence.survey.sites[note.site].action
@@ -167,24 +175,20 @@ def _hang(evidence: Evidence) -> list[Fault]:
         evidence.mark(site) for site in sorted(recent, key=lambda s: evidence.sites["position"][s])
     ]
     loops = [mark.span for mark in marks if mark.is_loop] or [m.loop or m.span for m in marks]
-    waits = any(evidence.survey.sites[site].action == state.FETCHING_ATOMIC for site in recent)
+    actions = {evidence.survey.sites[site].action for site in recent}
     thread = evidence.thread(int(now["hung_thread"]), int(now["block"]))
     message = (
         f"This loop does not seem to end: {thread} "
         f"is still in it after {now['step_limit'] // state.FULL_STEP:,} steps."
     )
-    repair = (
-        "Make sure that what it waits for is done, and not by a block that may not have started."
-        if waits
-        else "Make sure that each turn brings its test closer to failing."
-    )
-    return [
-        Fault(
-            "error",
-            "hang",
-            message,
-            loops[-1],
-            (),
-            f"{repair} If it is only long, raise step_limit.",
+    if state.FETCHING_ATOMIC in actions:
+        repair = (
+            "Make sure that what it waits for is done, "
+            "and not by a block that may not have started."
         )
-    ]
+    else:
+        repair = "Make sure that each turn brings its test closer to failing."
+    if actions == {state.LOAD, state.BRANCH}:
+        repair += " To wait for another thread, read with an atomic: a plain read races."
+    repair += " If it is only long, raise step_limit."
+    return [Fault("error", "hang", message, loops[-1], (), repair)]

@@ -76,24 +76,17 @@ def tell(builder: Any, monitor: Any, event: Event, *args: Any) -> Any:
     return builder.load(result)
 
 
-def _hook(event: Event, typer: Any) -> Any:
-    """An intrinsic with the parameters of `typer`, all integers. It gives the monitor's answer."""
+def _hook(event: Event, parameters: Any) -> Any:
+    """An intrinsic with a lambda's `parameters`, all integers. It gives the monitor's answer."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return tell(builder, args[0], event, *args[1:])
 
-    signature = types.int64(*[types.int64] * (typer.__code__.co_argcount - 1))
-    return intrinsic(_typer_with(typer, (signature, emit)))
-
-
-def _typer_with(parameters: Any, answer: Any) -> Any:
-    """numba reads an intrinsic's parameters from its typer's signature."""
-
     def typer(*args: Any) -> Any:
-        return answer
+        return types.int64(*[types.int64] * (parameters.__code__.co_argcount - 1)), emit
 
-    typer.__wrapped__ = parameters  # type: ignore[attr-defined]
-    return typer
+    typer.__wrapped__ = parameters  # type: ignore[attr-defined]  # numba reads its signature
+    return intrinsic(typer)
 
 
 block_started = _hook(Event.BLOCK_STARTED, lambda _, monitor, number, shared_address: ...)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -12,14 +12,14 @@ from kernelkit.emulator.atomics import Atomic
 from kernelkit.emulator.checks.monitor.state import LOG_ROOM
 from kernelkit.emulator.memory import Declaration
 from kernelkit.emulator.rewrite import Function
-from kernelkit.emulator.thread import wait
 
 Values = Mapping[str, object]
 
+SWAPS = ("cas", "compare_and_swap")
 _WAYS: dict[type, int] = {ast.Lt: 1, ast.LtE: 1, ast.Add: 1, ast.Gt: -1, ast.GtE: -1, ast.Sub: -1}
 
 
-def _callee(node: ast.AST, values: Values) -> object:
+def callee_of(node: ast.AST, values: Values) -> object:
     match node:
         case ast.Call(ast.Name(name)):
             return values.get(name)
@@ -27,7 +27,7 @@ def _callee(node: ast.AST, values: Values) -> object:
 
 
 def _callees(node: ast.AST, values: Values) -> Iterator[Function]:
-    called = (_callee(inner, values) for inner in ast.walk(node))
+    called = (callee_of(inner, values) for inner in ast.walk(node))
     return (function for function in called if isinstance(function, Function))
 
 
@@ -56,11 +56,11 @@ def _most_events(node: ast.AST, values: Values) -> float:
     match node:
         case ast.For(iter=ast.Tuple(items)):
             return len(items) * (inner + 1)
-        case ast.For(iter=ast.Call(args=args) as call) if _callee(call, values) is range:
+        case ast.For(iter=ast.Call(args=args) as call) if callee_of(call, values) is range:
             bounds = [bound for arg in args if (bound := _constant(arg, values)) is not None]
             if 1 <= len(bounds) == len(args) <= 3 and bounds[2:] != [0]:
                 return max(1, len(range(*bounds))) * (inner + 1)
-        case ast.Call() if isinstance(function := _callee(node, values), Function):
+        case ast.Call() if isinstance(function := callee_of(node, values), Function):
             return inner + 1 + _most_events(function.tree, function.values)
     if isinstance(node, ast.For | ast.While):
         return math.inf
@@ -112,7 +112,9 @@ def unable_to_yield(function: Function, unable: bool = False) -> set[Function]:
     tree, values = function.tree, function.values
     unable |= tree.args.vararg is not None or any(value is np.nditer for value in values.values())
     calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call))
-    starred = [_callee(c, values) for c in calls if any(isinstance(a, ast.Starred) for a in c.args)]
+    starred = [
+        callee_of(c, values) for c in calls if any(isinstance(a, ast.Starred) for a in c.args)
+    ]
     found = {function} if unable else set()
     for callee in set(_callees(tree, values)):
         found |= unable_to_yield(callee, unable or any(callee is each for each in starred))
@@ -133,7 +135,7 @@ def counted_from_the_end(index: ast.expr) -> int:
 
 
 def atomic_name(node: ast.AST, values: Values) -> str:
-    return atomic.name if isinstance(atomic := _callee(node, values), Atomic) else ""
+    return atomic.name if isinstance(atomic := callee_of(node, values), Atomic) else ""
 
 
 def peeks(tree: ast.FunctionDef, values: Values) -> set[ast.AST]:
@@ -155,7 +157,7 @@ def peeks(tree: ast.FunctionDef, values: Values) -> set[ast.AST]:
     found: set[ast.AST] = set()
     for loop in (node for node in ast.walk(tree) if isinstance(node, ast.While)):
         for call in (node for node in ast.walk(loop) if isinstance(node, ast.Call)):
-            if atomic_name(call, values) not in ("cas", "compare_and_swap"):
+            if atomic_name(call, values) not in SWAPS:
                 continue
             operands = call.args[-1]
             assert isinstance(operands, ast.Tuple)
@@ -182,40 +184,6 @@ def declared_names(tree: ast.FunctionDef, values: Values) -> dict[int, str]:
     return {
         declaration.site: target.id
         for target, value in pairs
-        if isinstance(declaration := _callee(value, values), Declaration)
+        if isinstance(declaration := callee_of(value, values), Declaration)
         and isinstance(target, ast.Name)
     }
-
-
-def after_waits(kernel: Function) -> dict[int, frozenset[int]]:
-    """For each wait, the numbered nodes of the kernel that come after it, and never before again.
-
-        if t >= n:                      if t < 16:
-            return                          cuda.syncthreads()
-        cuda.syncthreads()              a[t] = t
-
-    On the left, a thread that leaves has nothing more to do, and a GPU does not wait for it. On the
-    right, it goes round the barrier and on with the work that the barrier was to hold back.
-    """
-    found: dict[int, frozenset[int]] = {}
-
-    def visit(block: Sequence[ast.stmt], later: frozenset[int]) -> None:
-        for statement in reversed(block):
-            if isinstance(statement, ast.If):
-                visit(statement.body, later)
-                visit(statement.orelse, later)
-            part = statement.test if isinstance(statement, ast.If) else statement
-            for site in _waits(part, kernel.values):
-                found[site] = found.get(site, later) & later
-            later |= {getattr(node, "lineno", 0) for node in ast.walk(statement)} - {0}
-
-    visit(kernel.tree.body, frozenset())
-    return found
-
-
-def _waits(node: ast.AST, values: Values) -> Iterator[int]:
-    for call in (inner for inner in ast.walk(node) if isinstance(inner, ast.Call)):
-        if (callee := _callee(call, values)) is wait:
-            yield ast.literal_eval(call.args[0])
-        elif isinstance(callee, Function):
-            yield from _waits(callee.tree, callee.values)

@@ -16,6 +16,7 @@ from __future__ import annotations
 
 import ast
 import copy
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -24,6 +25,7 @@ from typing import Any
 import numba
 
 from kernelkit.emulator.checks import idioms
+from kernelkit.emulator.checks.bypasses import after_waits
 from kernelkit.emulator.checks.markers import log_is_full, meet, stop_if_asked
 from kernelkit.emulator.rewrite import Function
 from kernelkit.emulator.thread import Wait, wait
@@ -43,6 +45,7 @@ class Mark:
     loop: Span | None = None  # the head of the innermost loop that it is in, or is the head of
     is_loop: bool = False
     is_ours: bool = False  # no code of the user's
+    in_library: bool = False  # of a subscript: it is numba.cuda.random's, on a generator's state
     array: str = ""  # of a subscript: what is in front of the bracket
     from_the_end: int = 0  # of a subscript: a bit for each index that is written with a minus
     is_peek: bool = False
@@ -76,7 +79,7 @@ def mark(kernel: Translation) -> Marked:
     marked = _Marker(function, work, None).marked()
     waits = {**kernel.waits, work.pause_site: Wait.TURN}
     translation = replace(kernel, function=marked, sites=(*kernel.sites, start), waits=waits)
-    return Marked(translation, tuple(work.marks), idioms.after_waits(marked), work.array_names)
+    return Marked(translation, tuple(work.marks), after_waits(marked), work.array_names)
 
 
 class _Marker:
@@ -171,7 +174,9 @@ class _Marker:
                 array = self._span(head).code if isinstance(head, ast.Name) else ""
                 span = self._span(head)
                 return Mark(span, endless, span, is_loop=True, array=array)
-            case ast.Subscript(array, index) if not self.library_call:
+            case ast.Subscript() if self.library_call:
+                return replace(own, array=_first_argument(self.library_call), in_library=True)
+            case ast.Subscript(array, index):
                 return replace(
                     own,
                     array=self._span(array).code,
@@ -182,6 +187,12 @@ class _Marker:
                 name = "" if self.library_call else self._span(args[1]).code
                 return replace(own, array=name, atomic=atomic, is_dropped=node in self.dropped)
         return own
+
+
+def _first_argument(call: Span) -> str:
+    """As the user spells it, if it is a plain name."""
+    found = re.search(r"\(\s*(\w+)\s*,", call.code)
+    return found[1] if found else ""
 
 
 def _in_order(node: ast.AST) -> list[ast.AST]:

@@ -95,6 +95,10 @@ class Probe:
     def _state(self, name: str) -> Any:
         return self.builder.load(State.field_pointer(self.builder, self._monitor(), name))
 
+    def view(self, type_: Any, array: Any) -> Any:
+        """An array's fields: `data`, `shape`, `strides` and `nitems`."""
+        return self.context.make_array(type_)(self.context, self.builder, array)
+
     def branch(self, taken: Any) -> None:
         site, way = self.site(state.BRANCH).constant, self.builder.zext(taken, WORD)
         shortcuts.log(self.builder, self._monitor(), site, way)
@@ -152,10 +156,7 @@ class Probe:
     def pointer(
         self, site: Any, type_: Any, array: Any, indices: Sequence[Index], only_read: bool
     ) -> Any:
-        builder, view = (
-            self.builder,
-            self.context.make_array(type_)(self.context, self.builder, array),
-        )
+        builder, view = self.builder, self.view(type_, array)
         values = [index.value for index in indices]
         plain = cgutils.get_item_pointer(self.context, builder, type_, view, values)
         self.survey.widest = max(self.survey.widest, item_size(type_.dtype))
@@ -194,8 +195,7 @@ class Probe:
 
     def every_element(self, action: int, type_: Any, array: Any, value: Any = None) -> None:
         context, builder = self.context, self.builder
-        view = context.make_array(type_)(context, builder, array)
-        site = self.site(action, item_size(type_.dtype))
+        view, site = self.view(type_, array), self.site(action, item_size(type_.dtype))
         shape = cgutils.unpack_tuple(builder, view.shape, type_.ndim)
         with cgutils.loop_nest(builder, shape, WORD) as indices:
             self.access(
@@ -208,11 +208,8 @@ class Probe:
         """Tell of an access to one field of a record, or to each. A nested array is a view."""
         start = self.builder.bitcast(record, cgutils.voidptr_t)
         for name in [only] if only else type_.fields:
-            member, pointer = (
-                type_.typeof(name),
-                self.builder.gep(start, [WORD(type_.offset(name))]),
-            )
-            if not (
-                only and action == state.LOAD and isinstance(member, types.Array | types.Record)
-            ):
+            member = type_.typeof(name)
+            is_nested = isinstance(member, types.Array | types.Record)
+            if not (only and action == state.LOAD and is_nested):
+                pointer = self.builder.gep(start, [WORD(type_.offset(name))])
                 self.access(self.site(action, item_size(member)), pointer, value)

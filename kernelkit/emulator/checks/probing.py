@@ -160,7 +160,7 @@ class Probing(lowering.Lower):  # type: ignore[misc]
 
     def _unravel(self, type_: Any, array: Any, place: Any) -> list[Index]:
         builder, indices = self.builder, []
-        shape = self.context.make_array(type_)(self.context, builder, array).shape
+        shape = self.probe.view(type_, array).shape
         for axis in range(type_.ndim - 1, 0, -1):
             length = builder.extract_value(shape, axis)
             length = builder.select(cgutils.is_null(builder, length), WORD(1), length)
@@ -175,7 +175,7 @@ class Probing(lowering.Lower):  # type: ignore[misc]
         if not indices:
             return view, cgutils.true_bit
         context, builder = self.context, self.builder
-        whole = context.make_array(type_)(context, builder, array)
+        whole = self.probe.view(type_, array)
         site = self.probe.site(action, 0, indices)
         is_inside = cgutils.is_not_null(
             builder, self.probe.checked(site, whole, indices, WORD(1), None)
@@ -211,8 +211,7 @@ class Probing(lowering.Lower):  # type: ignore[misc]
             is_output = isinstance(key, np.ufunc) and place >= key.nin
             probe.every_element(STORE if is_output else LOAD, type_, array)
             if (is_output or name in _ADDING) and isinstance(type_.dtype, types.Float):
-                elements = self.context.make_array(type_)(self.context, self.builder, array).nitems
-                probe.count_flops(self.loc.line, elements)
+                probe.count_flops(self.loc.line, probe.view(type_, array).nitems)
 
     # Iteration
 
@@ -239,7 +238,7 @@ class Probing(lowering.Lower):  # type: ignore[misc]
             type_, types.ArrayIterator | types.NumpyFlatType | types.NumpyNdEnumerateType
         ):
             array_type, iterator = type_.array_type, context.make_helper(builder, type_, value)
-            view = context.make_array(array_type)(context, builder, iterator.array)
+            view = self.probe.view(array_type, iterator.array)
             if isinstance(array_type.dtype, types.Record):
                 return
             if isinstance(type_, types.ArrayIterator):

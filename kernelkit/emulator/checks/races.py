@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from kernelkit.emulator.checks.evidence import Evidence, Noted, line_of, merged
+from kernelkit.emulator.checks.idioms import SWAPS
 from kernelkit.emulator.checks.monitor import state
 from kernelkit.emulator.checks.results import Fault
 from kernelkit.errors import Span
@@ -73,10 +74,23 @@ def _races(evidence: Evidence, notes: list[Noted]) -> Iterator[tuple[object, Fau
 def _repair(evidence: Evidence, sides: list[_Side], name: str, across: bool) -> str:
     first, second = sorted(sides, key=lambda side: (side.span.line, side.action != "read"))
     actions = {first.action, second.action}
-    if across and evidence.survey.has_fences:
+    has_fences = evidence.survey.has_fences
+    if evidence.mark(first.site).in_library:
+        return "Threads share a generator. Give each a state of its own, as with cuda.grid(1)."
+    if "write" in actions and any(evidence.mark(side.site).atomic in SWAPS for side in sides):
+        return (
+            "A plain write races with an atomic. Release a lock with cuda.atomic.exch, and write "
+            "a first value before a barrier, or before the launch."
+        )
+    if across and has_fences:
         return (
             "No fence orders them. The earlier thread needs cuda.threadfence() and then an atomic "
             "on a flag, and the later one must wait for that flag with an atomic of its own."
+        )
+    if _takes_locks(evidence) and not has_fences and "atomic" not in actions:
+        return (
+            "A lock orders nothing without fences. If one is meant to guard this, call "
+            "cuda.threadfence() after taking it and before releasing it."
         )
     if actions == {"read", "write"} and _loses_updates(evidence, first, second):
         return (
@@ -99,7 +113,16 @@ def _repair(evidence: Evidence, sides: list[_Side], name: str, across: bool) -> 
     lead = "No barrier lies between them" + (
         ", and a warp is not in lockstep." if in_one_warp else "."
     )
-    return f"{lead} {_barrier_place(evidence, first, second)}"
+    if has_fences:
+        lead += " A fence makes no thread wait."
+    return f"{lead} {_barrier_place(evidence, first, second, in_one_warp)}"
+
+
+def _takes_locks(evidence: Evidence) -> bool:
+    """A guess, from the atomics that this launch made."""
+    made = (evidence.sites["global_atomics"] + evidence.sites["shared_atomics"]).nonzero()[0]
+    names = {evidence.mark(site).atomic for site in made}
+    return "exch" in names and not names.isdisjoint(SWAPS)
 
 
 def _loses_updates(evidence: Evidence, first: _Side, second: _Side) -> bool:
@@ -109,15 +132,18 @@ def _loses_updates(evidence: Evidence, first: _Side, second: _Side) -> bool:
     return first.action == "read" and first.span.code == second.span.code and is_repeated
 
 
-def _barrier_place(evidence: Evidence, first: _Side, second: _Side) -> str:
+def _barrier_place(evidence: Evidence, first: _Side, second: _Side, in_one_warp: bool) -> str:
     passed = (evidence.spans[site] for site in evidence.sites["barriers"].nonzero()[0].tolist())
     barriers = [span for span in passed if span.file == first.span.file]
     line = first.span.line
     if line_of(first.span) == line_of(second.span):
-        loop = first.loop
+        loop, repair = first.loop, "Read into a variable, call cuda.syncthreads(), and then write."
         if loop and not any(b.line > loop.line and _indent(b) > _indent(loop) for b in barriers):
-            return f"Add cuda.syncthreads() to the loop on line {loop.line}, outside any `if`."
-        return "Read into a variable, call cuda.syncthreads(), and only then write."
+            repair = (
+                f"Add cuda.syncthreads() to the loop on line {loop.line}, outside any `if`. "
+                "If the race is within one iteration, also put one between the read and the write."
+            )
+        return repair + " Where only one warp runs this, use cuda.syncwarp()." * in_one_warp
     if any(line < barrier.line < second.span.line for barrier in barriers):
         # There is one on the way down, so the race goes round a loop.
         inner = second.loop if second.loop and second.loop.line > line else None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -185,11 +185,12 @@ class Monitor:
         for placed in self._kernel.code.thread.layout.arrays:
             name = self._kernel.marked.array_names.get(placed.site, "array")
             start, shape = placed.offset, placed.shape
-            if placed.space is Space.DYNAMIC:
+            if is_dynamic := placed.space is Space.DYNAMIC:
                 start = self._kernel.code.dynamic_offset
                 shape = (self._launch.dynamic_bytes // placed.dtype.itemsize,)
             home: arrays.Home = "local" if placed.space is Space.FRAME else "shared"
-            found.append(arrays.packed(name, home, start, shape, placed.dtype))
+            array = arrays.packed(name, home, start, shape, placed.dtype)
+            found.append(replace(array, is_dynamic=is_dynamic))
         return found
 
     def inspection(self) -> Inspection:

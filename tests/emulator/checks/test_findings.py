@@ -4,8 +4,12 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from numba import cuda, float64
+from numba import cuda, float64, int32
+from numba.cuda.random import xoroshiro128p_dtype, xoroshiro128p_uniform_float32
 
+from kernelkit import emulate
+from kernelkit.emulator import compile_kernel
+from kernelkit.errors import CompileError
 from tests.emulator.checks import test_mistakes as mistakes
 from tests.emulator.checks.inspecting import floats, inspect, kinds, zeros
 
@@ -65,6 +69,86 @@ def test_leaving_before_a_wait_is_advice_and_going_round_it_is_an_error():
     assert found == [["early-exit"]] * 3 + [["divergent-barrier"]] * 3
 
 
+@cuda.jit(device=True)
+def wait_if(test):
+    if test:
+        cuda.syncthreads()
+    return 1
+
+
+@cuda.jit
+def last_thing_done(a, how):
+    t = cuda.threadIdx.x
+    if how == 0:
+        for width in (16, 8):
+            if t < width:
+                cuda.syncthreads()
+    elif how == 1:
+        for _ in range(2):
+            if t >= 20:
+                continue
+            cuda.syncthreads()
+    elif how == 2:
+        a[t] = wait_if(t < 20)
+    elif how == 3:
+        for k in range(3):
+            if k > 0:
+                cuda.syncthreads()
+            if t >= 20:
+                return
+    else:
+        for i in range(t, 50, 32):
+            if cuda.any_sync(0xFFFFFFFF, i >= 0):
+                cuda.syncwarp()
+
+
+def test_going_round_a_barrier_shows_in_a_last_loop_and_in_a_device_function():
+    found = [set(kinds(inspect(last_thing_done, 1, 32, floats(32), how))) for how in range(5)]
+    assert found == [{"divergent-barrier"}] * 3 + [{"early-exit"}] * 2
+
+
+@cuda.jit
+def repairs(count, lock, states, how):
+    own = cuda.shared.array(0, int32)
+    t = cuda.threadIdx.x
+    if how == 0:
+        own[0] += 1
+    elif how == 1:
+        own[t] = 0
+    elif how == 2:
+        xoroshiro128p_uniform_float32(states, t // 2)
+    elif how == 3:
+        while lock[0] == 0:
+            pass
+    else:
+        while cuda.atomic.cas(lock, 0, 0, 1) != 0:
+            pass
+        count[0] += 1
+        if how == 4:
+            cuda.atomic.exch(lock, 0, 0)
+        else:
+            lock[0] = 0
+
+
+@pytest.mark.parametrize(
+    ("how", "kind", "words"),
+    [
+        (0, "race", "one update is lost"),
+        (0, "uninitialized-read", "`own[0]`"),  # the race does not hide it
+        (1, "out-of-bounds", "in bytes and not in elements"),
+        (2, "race", "a state of its own"),
+        (2, "out-of-bounds", "`states[1]`"),
+        (3, "hang", "read with an atomic"),
+        (4, "race", "cuda.threadfence() after taking it"),
+        (5, "race", "Release a lock with cuda.atomic.exch"),
+    ],
+)
+def test_the_words_suit_the_mistake(how, kind, words):
+    args = (zeros(1), zeros(1), np.zeros(1, xoroshiro128p_dtype), how)
+    found = inspect(repairs, 1, 4, *args, shared_bytes=4, step_limit=10_000)
+    assert any(fault.kind == kind and words in str(fault) for fault in found.faults)
+
+
 @cuda.jit
 def long_loops(a, n, how):
     k, total = 0, 0
@@ -121,6 +205,30 @@ def test_a_loop_that_cannot_yield_still_runs_and_still_hangs():
     assert kinds(inspect(cannot_yield, 1, 2, zeros(1), out, -1, step_limit=10_000)) == ["hang"]
 
 
+@cuda.jit(device=True)
+def wait_with(*values):
+    cuda.syncthreads()
+
+
+@cuda.jit
+def waits_with_a_star(a):
+    wait_with(a)  # here
+
+
+@cuda.jit
+def waits_in_nditer(a):
+    for _ in np.nditer(a):
+        cuda.syncthreads()  # here
+
+
+@pytest.mark.parametrize("checked", [False, True])
+@pytest.mark.parametrize("kernel", [waits_with_a_star, waits_in_nditer])
+def test_a_wait_where_no_thread_can_yield_is_refused(kernel, checked):
+    with pytest.raises(CompileError, match="other threads") as caught:
+        compile_kernel(kernel, (zeros(2),), checked=checked)
+    assert caught.value.span.text.endswith("# here")
+
+
 @cuda.jit
 def fill(out, rows):
     x, y = cuda.grid(2)
@@ -169,6 +277,17 @@ def strided(a, out, stride):
 @pytest.mark.parametrize(("stride", "expected"), [(0, []), (2, []), (8, ["uncoalesced"])])
 def test_broadcasts_small_strides_and_deliberate_float64_draw_no_advice(stride, expected):
     assert kinds(inspect(strided, 1, 64, floats(512), floats(64), stride)) == expected
+
+
+@cuda.jit
+def whole_sums(a, out):
+    out[cuda.grid(1)] = a.sum()
+
+
+def test_a_report_says_when_its_counts_are_rough():
+    for size, exact in [(100, True), (10_000, False)]:
+        report = emulate(whole_sums, 1, 2, floats(size), floats(2))
+        assert (report.launches[0].exact, "roughly" not in str(report)) == (exact, exact)
 
 
 @cuda.jit
