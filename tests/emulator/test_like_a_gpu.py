@@ -112,4 +112,6 @@ def test_numba_cuda_refuses_those_too(kernel_of, to_ptx):
             return False
         return True
 
-    assert [s for s in ["a[0] = 1", *REFUSED] if compiles(s)] == ["a[0] = 1"]
+    # On np.random it recurses until the stack is full, which can break all its later compiles.
+    statements = [statement for statement in REFUSED if "np.random" not in statement]
+    assert [s for s in [*statements, "a[0] = 1"] if compiles(s)] == ["a[0] = 1"]
