@@ -23,6 +23,7 @@ from kernelkit.emulator.limits import check_launch, stuck_error
 from kernelkit.emulator.lowering import compile_thread
 from kernelkit.emulator.native import as_signature, declared_signatures, located_errors
 from kernelkit.emulator.printing import print_buffer, print_line
+from kernelkit.emulator.raising import raising_at
 from kernelkit.emulator.signatures import parameter_types
 from kernelkit.emulator.source import python_function
 from kernelkit.emulator.translate import Translation, translate, uses
@@ -63,16 +64,17 @@ class CompiledKernel:
             if stuck := Core(self.code, launch).run(flag, first, last):
                 raise stuck_error(stuck, launch, sites)
 
-        try:
-            if self.prints:  # on one core, so that the lines come in the same order each time
-                with print_buffer():
-                    run_in_order(run, range(math.prod(launch.grid)), progress)
-            else:
-                run_all(run, math.prod(launch.grid), progress)
-        except IndexError as error:
-            at = sites[error.site] if isinstance(error, BadIndex) else None
-            reason = f"{error}. Launch {self.name} with checks on, to see the thread and the index."
-            raise located(IndexError)(reason, at) from None
+        with raising_at(sites):
+            try:
+                if self.prints:  # on one core, so that the lines come in the same order each time
+                    with print_buffer():
+                        run_in_order(run, range(math.prod(launch.grid)), progress)
+                else:
+                    run_all(run, math.prod(launch.grid), progress)
+            except IndexError as error:
+                at = sites[error.site] if isinstance(error, BadIndex) else None
+                advice = f"Launch {self.name} with checks on, to see the thread and the index."
+                raise located(IndexError)(f"{error}. {advice}", at) from None
 
     def inspect(
         self,
@@ -87,7 +89,7 @@ class CompiledKernel:
         if not self.instrumented:
             raise KernelKitError(f"to inspect {self.name}, compile it with checked=True.")
         launch = self.prepare(grid, block, args, arch, shared_bytes)
-        with print_buffer() if self.prints else nullcontext():
+        with raising_at(self.translation.sites), print_buffer() if self.prints else nullcontext():
             return inspect(self.instrumented, launch, arch, watch or Watch())
 
     def prepare(

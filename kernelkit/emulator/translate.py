@@ -25,6 +25,7 @@ from kernelkit.emulator.members import INDICES, Cuda, as_part_of_cuda
 from kernelkit.emulator.native import declared_signatures
 from kernelkit.emulator.polling import with_sign_of_counter
 from kernelkit.emulator.printing import print_line
+from kernelkit.emulator.raising import raise_at
 from kernelkit.emulator.refusals import refuse_global, refuse_member, refuse_syntax
 from kernelkit.emulator.rewrite import UNKNOWN, Function, Rewriter
 from kernelkit.emulator.scalars import SCALARS, nanosleep
@@ -153,6 +154,21 @@ class _DeviceRewriter(Rewriter):
                 "with `*`. Name each argument, or pass one tuple.",
                 self.span(written),
             )
+
+    def visit_Assert(self, node: ast.Assert) -> ast.stmt:  # noqa: N802
+        given = self.value_of(node.msg) if node.msg else None
+        text = given if isinstance(given, str) else f"assert {ast.unparse(node.test)}"
+        failure = raise_at(self.new_site(node), AssertionError, text, self)
+        return ast.If(ast.UnaryOp(ast.Not(), self.visit(node.test)), [failure], [])
+
+    def visit_Raise(self, node: ast.Raise) -> ast.AST:  # noqa: N802
+        call = node.exc if isinstance(node.exc, ast.Call) else None
+        kind = node.exc and self.value_of(call.func if call else node.exc)
+        parts = [self.value_of(part) for part in call.args] if call else []
+        is_builtin = isinstance(kind, type) and kind.__module__ == "builtins"
+        if is_builtin and isinstance(kind, type) and all(isinstance(p, str) for p in parts):
+            return raise_at(self.new_site(node), kind, ", ".join(map(str, parts)), self)
+        return self.generic_visit(node)
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:  # noqa: N802
         node.value, node.slice = self.access(node.value, node.slice, node)
