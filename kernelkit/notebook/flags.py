@@ -13,6 +13,7 @@ from typing import NoReturn
 
 from kernelkit.errors import OptionError
 from kernelkit.options import TARGETS, Options
+from kernelkit.runtime.report import KINDS
 
 OPTIONS = tuple(field.name for field in fields(Options))
 _OPTION_HELP = {
@@ -53,7 +54,7 @@ def _parser() -> _Parser:
         add(_flag(name), metavar=metavar, help=words, action="append")
     add("--reference", metavar='"C = A @ B"', help="NumPy statements that give the expected result")
     add("--report", metavar="NAME", help="store the cell's report in this variable")
-    add("--expect", metavar="KIND", help="succeed only if a finding of this kind appears")
+    add("--expect", metavar="KIND", choices=KINDS, help="succeed only if such a finding appears")
     add("--no-check", action="store_true", help="just run")
     add("--static", action="store_true", help="show HTML with no widget")
     add("--help", "-h", action="store_true", help="show this, and run nothing")

@@ -12,6 +12,12 @@ from kernelkit.emulator.checks.results import Access, Counters
 from kernelkit.errors import CheckFailed, Span
 from kernelkit.runtime.lowering import Lowering
 
+KINDS = (
+    *("wrong-result", "race", "out-of-bounds", "uninitialized-read", "divergent-barrier", "hang"),
+    *("uncoalesced", "bank-conflicts", "negative-index", "early-exit", "never-written", "float64"),
+    "fused-multiply-add",
+)
+
 
 @dataclass(frozen=True)
 class Finding:

@@ -238,6 +238,12 @@ def test_a_reference_that_checks_nothing_is_an_error(notebook, reference, words)
     assert notebook["y"].tolist() == [1] * 5
 
 
+def test_a_mistyped_kind_stops_the_cell_before_it_runs(notebook):
+    error = notebook.fail("started = True", "--expect races").error
+    assert "uninitialized-read" in str(error)
+    assert "started" not in notebook.variables
+
+
 def test_expect_turns_the_verdict_round(notebook):
     notebook.define(**vectors())
     output = notebook.magic(DOUBLE, '--reference "y += x" --expect wrong-result')
