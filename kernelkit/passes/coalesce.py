@@ -20,23 +20,21 @@ from kernelkit.errors import Refusal
 from kernelkit.ir.arithmetic import shape_of
 from kernelkit.ir.estimates import Sizes, likely_sizes
 from kernelkit.ir.evaluate import value_at
-from kernelkit.ir.nodes import Assign, Axis, Block, Dim, Expr, For, Load, Map, Stmt, Store, Var
+from kernelkit.ir.nodes import Assign, Block, Dim, Expr, For, Load, Map, Store, Var
 from kernelkit.ir.printing import as_written, listed
 from kernelkit.ir.program import Program
 from kernelkit.ir.walk import (
     blocks,
     expressions,
     names_in,
-    rewrite,
     size_of,
     subexpressions,
     substitute,
 )
 from kernelkit.options import Options
-from kernelkit.passes.nests import nest_of, outermost_maps
+from kernelkit.passes.nests import nest_of, outermost_maps, with_axes
 from kernelkit.passes.step import Rewrite, where
 
-SECTOR_BYTES = 32
 TYPICAL = 16  # stands for an index, a length or a count of iterations that we do not know
 STORE_WEIGHT = 1.5  # the cache softens a scattered load more than a scattered store
 FAR = 2**20  # stands for a stride that data decides
@@ -48,31 +46,27 @@ def coalesce(program: Program, options: Options) -> Rewrite:
     if not nests:
         raise Refusal("there is no nest of parallel loops to choose x from")
     sizes = likely_sizes(program)
-    axes: dict[int, Axis] = {}
-    leaders, details = [], []
+    sector_bytes = options.limits.sector_bytes
+    orders, details = [], []
     for nest in nests:
         accesses = list(_accesses(nest.body, {}, weight=1))
         strides = {
             loop.origin: [_stride(load, loop.index, program, sizes) for load, _, _ in accesses]
             for loop in nest.maps
         }
-        costs = {origin: _cost(accesses, each) for origin, each in strides.items()}
+        costs = {origin: _cost(accesses, each, sector_bytes) for origin, each in strides.items()}
         innermost_first = nest.maps[::-1]  # which settles ties
         order = sorted(innermost_first, key=lambda loop: costs[loop.origin])
-        axes |= {loop.origin: Axis(min(rank, Axis.Z)) for rank, loop in enumerate(order)}
-        leaders.append(order[0].index.name)
+        orders.append(order)
         details.append(_explained(order[0], accesses, strides[order[0].origin]))
-
-    def with_axis(stmt: Stmt) -> Block:
-        return (replace(stmt, axis=axes.get(stmt.origin)) if isinstance(stmt, Map) else stmt,)
-
+    leaders = dict.fromkeys(order[0].index.name for order in orders)
     reason = [
-        f"neighbouring threads walk along {listed(dict.fromkeys(leaders))}",
+        f"neighbouring threads walk along {listed(leaders)}",
         *details,
         "The threads of a warp are neighbours along x, and nearby elements share a memory "
         "transaction. Parallel loops may take any axis, so the result is the same.",
     ]
-    return Rewrite(replace(program, body=rewrite(program.body, with_axis)), "\n".join(reason))
+    return Rewrite(replace(program, body=with_axes(program.body, orders)), "\n".join(reason))
 
 
 Access = tuple[Load, str, float]  # with variables replaced; as it is written; how much it matters
@@ -120,10 +114,12 @@ def _step(position: Expr, index: Var, sizes: Sizes) -> int:
     return min(abs(b - a) for a, b in pairwise(values)) or 1
 
 
-def _cost(accesses: Sequence[Access], strides: Sequence[int]) -> tuple[float, int]:
+def _cost(
+    accesses: Sequence[Access], strides: Sequence[int], sector_bytes: int
+) -> tuple[float, int]:
     """The bytes that each further thread brings in, and then how far apart the threads are."""
     extra = sum(
-        weight * min(SECTOR_BYTES, stride * load.array.dtype.itemsize)
+        weight * min(sector_bytes, stride * load.array.dtype.itemsize)
         for (load, _, weight), stride in zip(accesses, strides, strict=True)
     )
     return extra, sum(strides)

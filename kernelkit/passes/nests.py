@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from kernelkit.ir.nodes import Assign, Block, Map, Stmt
-from kernelkit.ir.walk import assigned, blocks, expressions, names_in, reads_memory
+from kernelkit.ir.nodes import Assign, Axis, Block, Map, Stmt
+from kernelkit.ir.walk import assigned, blocks, expressions, names_in, reads_memory, rewrite
 
 
 @dataclass(frozen=True)
@@ -45,3 +45,15 @@ def outermost_maps(block: Block) -> Iterator[Map]:
         else:
             for inner in blocks(stmt):
                 yield from outermost_maps(inner)
+
+
+def with_axes(block: Block, orders: Iterable[Sequence[Map]]) -> Block:
+    """In each order the first map takes x, the next y, and the rest share z."""
+    axes = {
+        loop.origin: Axis(min(rank, Axis.Z)) for order in orders for rank, loop in enumerate(order)
+    }
+
+    def with_axis(stmt: Stmt) -> Block:
+        return (replace(stmt, axis=axes.get(stmt.origin)) if isinstance(stmt, Map) else stmt,)
+
+    return rewrite(block, with_axis)

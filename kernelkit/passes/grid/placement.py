@@ -18,7 +18,6 @@ from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import (
     Alloc,
     Assign,
-    Axis,
     Block,
     Check,
     Expr,
@@ -37,7 +36,6 @@ from kernelkit.ir.walk import (
     contains,
     names_in,
     reads_memory,
-    rewrite,
     statements,
     stored,
     touched,
@@ -46,7 +44,7 @@ from kernelkit.ir.walk import (
 )
 from kernelkit.passes.grid.assuming import Assuming
 from kernelkit.passes.grid.local_arrays import filled_by_loops, with_fixed_shapes
-from kernelkit.passes.nests import nest_of, outermost_maps
+from kernelkit.passes.nests import nest_of, outermost_maps, with_axes
 from kernelkit.passes.step import where
 
 MANY_LAUNCHES = 1000
@@ -165,12 +163,7 @@ class Placement:
         maps = [loop for stmt in outermost_maps(tuple(fill)) for loop in nest_of(stmt).maps]
         if alloc.array.name not in self.program.column_major:
             maps.reverse()
-        axes = {loop.origin: Axis(min(rank, Axis.Z)) for rank, loop in enumerate(maps)}
-
-        def with_axis(stmt: Stmt) -> Block:
-            return (replace(stmt, axis=axes[stmt.origin]) if isinstance(stmt, Map) else stmt,)
-
-        return rewrite((alloc_, *fill), with_axis)
+        return with_axes((alloc_, *fill), [maps])
 
 
 def _is_loop_of_launches(stmt: Stmt) -> bool:
