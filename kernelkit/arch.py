@@ -33,6 +33,11 @@ class Arch:
             return Arch(name, (int(match[1]), int(match[2])))
         raise OptionError(f"unknown arch {name!r}. Use 'auto', 'sm_75', 'sm_80'… or 'basic'.")
 
+    @property
+    def is_basic(self) -> bool:
+        """Whether to emit only what Numba's own simulator runs too."""
+        return self.name == "basic"
+
     def block_fault(self, block: Dim3) -> str | None:
         """Why a GPU would refuse this block, if it would."""
         if (threads := math.prod(block)) > self.max_block_threads:

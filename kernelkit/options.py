@@ -11,6 +11,7 @@ from kernelkit.arch import DEFAULT_ARCH, Arch, Dim3
 from kernelkit.errors import OptionError
 
 TARGETS = ("auto", "gpu", "emulator")
+STRATEGIES = ("auto", "atomic", "tree", "shuffle")
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Options:
     arch: Arch | None = None  # None stands for the GPU that is present
     skip: frozenset[str] = frozenset()
     block: Dim3 | None = None  # None lets map-to-grid choose
+    tile: int | None = None  # None lets the tile pass choose whether, and how large
+    reduce: str = "auto"
     step_limit: int | None = None  # None leaves it to the emulator
 
     @property
@@ -30,9 +33,7 @@ class Options:
         known = [field.name for field in fields(self)]
         for name in changes.keys() - known:
             raise OptionError(f"unknown option {name!r}. The options are {', '.join(known)}.")
-        readers = {"target": _target, "arch": _arch, "skip": _skip, "block": _block}
-        readers["step_limit"] = _step_limit
-        options = replace(self, **{name: readers[name](value) for name, value in changes.items()})
+        options = replace(self, **{name: _READERS[name](value) for name, value in changes.items()})
         if options.block and (fault := options.limits.block_fault(options.block)):
             raise OptionError(f"block={options.block} cannot be launched: {fault}.")
         return options
@@ -42,6 +43,24 @@ def _target(value: Any) -> Any:
     if value not in TARGETS:
         raise OptionError(f"unknown target {value!r}. The targets are {', '.join(TARGETS)}.")
     return value
+
+
+def _reduce(value: Any) -> Any:
+    if value not in STRATEGIES:
+        raise OptionError(f"unknown way to reduce {value!r}. The ways are {', '.join(STRATEGIES)}.")
+    return value
+
+
+def _tile(value: Any) -> Any:
+    if value is None or value == "auto":
+        return None
+    try:
+        edge = int(value) if isinstance(value, str) else operator.index(value)
+    except (TypeError, ValueError):
+        edge = 0
+    if edge < 2:
+        raise OptionError(f"tile takes one whole number from 2 up, such as 16, not {value!r}.")
+    return edge
 
 
 def _arch(value: Any) -> Any:
@@ -85,3 +104,14 @@ def _block(value: Any) -> Any:
     if not 1 <= len(sizes) <= 3:
         raise OptionError(f"block takes one to three whole numbers, such as 16,16, not {value!r}.")
     return (*sizes, 1, 1)[:3]
+
+
+_READERS = {
+    "target": _target,
+    "arch": _arch,
+    "skip": _skip,
+    "block": _block,
+    "tile": _tile,
+    "reduce": _reduce,
+    "step_limit": _step_limit,
+}

@@ -34,6 +34,7 @@ from kernelkit.ir.nodes import (
     If,
     Launch,
     Map,
+    Shuffle,
     Stmt,
     Store,
     Transfer,
@@ -92,7 +93,7 @@ class _Walk:
 
     def _changed_by(self, stmt: Stmt) -> Iterator[Place]:
         match stmt:
-            case Assign(var) | For(var) | Map(var):
+            case Assign(var) | Shuffle(var) | For(var) | Map(var):
                 yield Place(var.name)
             case Store(array) | Transfer(array):
                 yield from map(Place, family([array.name], self.binds))

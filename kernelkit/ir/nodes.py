@@ -20,6 +20,7 @@ from kernelkit.ir.types import INT, Number, Scalar
 class Space(Enum):
     HOST = "host"
     GLOBAL = "global"  # the device's main memory
+    SHARED = "shared"  # common to the threads of one block
     LOCAL = "local"  # private to one thread
 
 
@@ -151,6 +152,19 @@ class Axis(IntEnum):
 class Level(Enum):
     GRID = "grid"  # one iteration for each block of the grid
     BLOCK = "block"  # one iteration for each thread of a block
+    TEAM = "team"  # any number of iterations, which the threads of a block share out
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """A loop touches `target` only to fold values into it with `op`, so their order is free.
+
+    The updates stay ordinary statements: run in order, the loop means what it always did.
+    """
+
+    target: Var | Array
+    op: Op
+    along: tuple[Var, ...] = ()  # set whenever the target improves, as the position of an argmin
 
 
 # Statements
@@ -181,12 +195,31 @@ class Store(Statement):
 
 
 @dataclass(frozen=True)
+class Atomic(Store):
+    """Combine `value` with the element by `op`, with no other thread in between."""
+
+    op: Op
+
+
+@dataclass(frozen=True)
+class Copy(Store):
+    """Move `count` neighbouring elements in one access. `value` loads the first of them.
+
+    What an asynchronous copy moves has arrived only after a `Commit` and then an `Await`.
+    """
+
+    count: int = 1
+    is_async: bool = False
+
+
+@dataclass(frozen=True)
 class Alloc(Statement):
     """A new array: filled with a value, a copy of a view, or left uninitialised."""
 
     array: Array
     shape: tuple[Expr, ...]
     fill: Expr | View | None = None
+    alignment: int | None = None  # in bytes, where wide accesses need it
 
 
 @dataclass(frozen=True)
@@ -218,13 +251,15 @@ class For(Statement):
     range: Range
     body: Block
     promised: bool = False  # written with `prange`
+    reductions: tuple[Reduction, ...] = ()
 
 
 @dataclass(frozen=True)
 class Map(Statement):
     """A loop whose iterations may run in any order, or all at once.
 
-    Each iteration has its own copy of the variables, and those of the last one survive.
+    Each iteration has its own copy of the variables, and those of the last one survive. Only
+    the targets of its reductions are common to all.
     """
 
     index: Var
@@ -233,6 +268,33 @@ class Map(Statement):
     axis: Axis | None = None
     level: Level | None = None
     strided: bool = False  # more iterations than blocks, so each block takes several
+    reductions: tuple[Reduction, ...] = ()
+
+
+@dataclass(frozen=True)
+class Barrier(Statement):
+    """Wait for every thread of the block. Each then sees what the others have stored."""
+
+
+@dataclass(frozen=True)
+class Shuffle(Statement):
+    """Take `value` from the thread `distance` lanes further on in the warp, if there is one."""
+
+    var: Var
+    value: Expr
+    distance: Expr
+
+
+@dataclass(frozen=True)
+class Commit(Statement):
+    """Close a group: the asynchronous copies that this thread has begun since the last one."""
+
+
+@dataclass(frozen=True)
+class Await(Statement):
+    """Wait until no more than the `pending` latest of this thread's groups are under way."""
+
+    pending: int = 0
 
 
 @dataclass(frozen=True)
@@ -288,6 +350,10 @@ Stmt: TypeAlias = (
     | Bind
     | If
     | Loop
+    | Barrier
+    | Shuffle
+    | Commit
+    | Await
     | Break
     | Continue
     | Return

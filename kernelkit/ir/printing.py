@@ -10,13 +10,18 @@ from kernelkit.ir.nodes import (
     Alloc,
     Array,
     Assign,
+    Atomic,
+    Await,
+    Barrier,
     Bind,
     Block,
     Break,
     Cast,
     Check,
+    Commit,
     Const,
     Continue,
+    Copy,
     Expr,
     For,
     If,
@@ -25,8 +30,10 @@ from kernelkit.ir.nodes import (
     Load,
     Map,
     Range,
+    Reduction,
     Result,
     Return,
+    Shuffle,
     Space,
     Stmt,
     Store,
@@ -34,10 +41,24 @@ from kernelkit.ir.nodes import (
     View,
     While,
 )
+from kernelkit.ir.ops import Op
 from kernelkit.ir.syntax import subscript, syntax
 from kernelkit.ir.walk import blocks, with_operands
 
 INDENT = "    "
+REDUCTION_WORDS = {
+    Op.ADD: "sum",
+    Op.MUL: "product",
+    Op.MIN: "min",
+    Op.MAX: "max",
+    Op.MINIMUM: "minimum",
+    Op.MAXIMUM: "maximum",
+    Op.AND: "all",
+    Op.OR: "any",
+    Op.BITAND: "bit_and",
+    Op.BITOR: "bit_or",
+    Op.BITXOR: "bit_xor",
+}
 Speller = Callable[[Expr], ast.expr]
 
 
@@ -107,6 +128,8 @@ def _placed(array: Array) -> str:
 def _allocation(alloc: Alloc) -> str:
     shape = ", ".join(map(text, alloc.shape))
     layout = f"{alloc.array.dtype.name}[{shape}]"
+    if alloc.array.space is Space.SHARED:
+        return f"shared({layout})"
     match alloc.fill:
         case View():
             return f"copy({result_text(alloc.fill, _tree, _placed)})"
@@ -117,8 +140,21 @@ def _allocation(alloc: Alloc) -> str:
     return f"full({layout}, {text(alloc.fill)})"
 
 
+def _reduction(reduction: Reduction) -> str:
+    """`sum=total`, or `argmin=(least, where)`."""
+    word, names = REDUCTION_WORDS[reduction.op], (reduction.target, *reduction.along)
+    joined = ", ".join(each.name for each in names)
+    return f"arg{word}=({joined})" if reduction.along else f"{word}={joined}"
+
+
+def _loop_arguments(loop: For | Map) -> str:
+    return ", ".join([range_arguments(loop.range), *map(_reduction, loop.reductions)])
+
+
 def _iterations(loop: Map) -> str:
-    arguments = range_arguments(loop.range)
+    arguments = _loop_arguments(loop)
+    if loop.level is Level.TEAM:
+        return f"together({arguments})"
     if loop.axis is None:
         return f"parallel({arguments})"
     axis = loop.axis.name.lower()
@@ -132,6 +168,13 @@ def headline(stmt: Stmt) -> str:
     match stmt:
         case Assign(var, value):
             return assignment(_tree(var), _tree(value))
+        case Shuffle(var, value, distance):
+            return f"{var.name} = shuffle_down({text(value)}, {text(distance)})"
+        case Atomic(array, indices, value, op):
+            return f"atomic_{op.name.lower()}({text(Load(array, indices))}, {text(value)})"
+        case Copy(array, indices, value, count, is_async):
+            ends = f"{text(Load(array, indices))}, {text(value)}"
+            return f"copy{'_async' * is_async}({ends}{f', count={count}' * (count > 1)})"
         case Store(array, indices, value):
             return assignment(_tree(Load(array, indices)), _tree(value))
         case Alloc(array):
@@ -142,10 +185,16 @@ def headline(stmt: Stmt) -> str:
             return f"if {text(condition)}"
         case While(condition):
             return f"while {text(condition)}"
-        case For(index, bounds, _, promised):
-            return f"for {index.name} in {'p' * promised}range({range_arguments(bounds)})"
+        case For(index, promised=promised):
+            return f"for {index.name} in {'p' * promised}range({_loop_arguments(stmt)})"
         case Map(index):
             return f"for {index.name} in {_iterations(stmt)}"
+        case Barrier():
+            return "barrier()"
+        case Commit():
+            return "commit_copies()"
+        case Await(pending):
+            return f"await_copies({f'pending={pending}' * bool(pending)})"
         case Break():
             return "break"
         case Continue():

@@ -23,9 +23,11 @@ from kernelkit.ir.nodes import (
     Map,
     Pick,
     Range,
+    Reduction,
     Result,
     Return,
     Select,
+    Shuffle,
     Space,
     Stmt,
     Store,
@@ -142,6 +144,8 @@ def with_expressions(stmt: Stmt, change: Change) -> Stmt:
     match stmt:
         case Assign(_, value):
             return replace(stmt, value=change(value))
+        case Shuffle(_, value, distance):
+            return replace(stmt, value=change(value), distance=change(distance))
         case Store(_, indices, value):
             return replace(stmt, value=change(value), indices=each(indices))
         case Alloc(_, shape, fill):
@@ -176,7 +180,7 @@ def whole_arrays(stmt: Stmt) -> tuple[Array, ...]:
 def defined(stmt: Stmt) -> tuple[Var | Array, ...]:
     """The names that a statement gives a new value."""
     match stmt:
-        case Assign(var):
+        case Assign(var) | Shuffle(var):
             return (var,)
         case Alloc(array):
             return (array,)
@@ -281,9 +285,16 @@ def relocated(expr: Expr, spaces: Mapping[str, Space]) -> Expr:
 
 
 def moved(block: Block, spaces: Mapping[str, Space]) -> Block:
+    def reduction(each: Reduction) -> Reduction:
+        if isinstance(each.target, Array) and each.target.name in spaces:
+            return replace(each, target=each.target.at(spaces[each.target.name]))
+        return each
+
     def statement(stmt: Stmt) -> Block:
         if isinstance(stmt, Store | Alloc) and stmt.array.name in spaces:
             stmt = replace(stmt, array=stmt.array.at(spaces[stmt.array.name]))
+        if isinstance(stmt, For | Map):
+            stmt = replace(stmt, reductions=tuple(map(reduction, stmt.reductions)))
         return (with_expressions(stmt, lambda expr: relocated(expr, spaces)),)
 
     return rewrite(block, statement)

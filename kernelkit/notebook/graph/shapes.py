@@ -24,10 +24,11 @@ INDENT = "\N{NO-BREAK SPACE}" * 2
 MARGIN = 12
 PADDING = 7
 
-GREY, BLUE, VIOLET, TEAL = "#7d8590", "#2f81f7", "#9a63e8", "#12a5a0"
+GREY, BLUE, VIOLET, TEAL, PINK = "#7d8590", "#2f81f7", "#9a63e8", "#12a5a0", "#d6409f"
 SPACES = {
     Space.HOST: (GREY, "host"),
     Space.GLOBAL: (VIOLET, "global"),
+    Space.SHARED: (PINK, "shared"),
     Space.LOCAL: (TEAL, "local"),
 }
 MARKS = {

@@ -51,7 +51,8 @@ MANY_LAUNCHES = 1000
 
 
 def in_order(loop: Map) -> For:
-    return For(loop.index, loop.range, loop.body, span=loop.span, origin=loop.origin)
+    plain = For(loop.index, loop.range, loop.body, reductions=loop.reductions)
+    return replace(plain, span=loop.span, origin=loop.origin, note=loop.note)
 
 
 @dataclass
