@@ -4,24 +4,19 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass, field, replace
-from enum import Enum, IntEnum
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from kernelkit.arch import Axis as Axis
 from kernelkit.arch import Dim3
+from kernelkit.arch import Level as Level
+from kernelkit.arch import Space as Space
 from kernelkit.errors import Span
 from kernelkit.ir.ops import Op
 from kernelkit.ir.types import INT, Number, Scalar
 
 # Memory
-
-
-class Space(Enum):
-    HOST = "host"
-    GLOBAL = "global"  # the device's main memory
-    SHARED = "shared"  # common to the threads of one block
-    LOCAL = "local"  # private to one thread
 
 
 @dataclass(frozen=True)
@@ -141,18 +136,6 @@ class Range:
     start: Expr
     stop: Expr
     step: Expr
-
-
-class Axis(IntEnum):
-    X = 0
-    Y = 1
-    Z = 2
-
-
-class Level(Enum):
-    GRID = "grid"  # one iteration for each block of the grid
-    BLOCK = "block"  # one iteration for each thread of a block
-    TEAM = "team"  # any number of iterations, which the threads of a block share out
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ def best_target() -> Target:
     except Exception as error:
         reason = str(error).strip().partition("\n")[0] or type(error).__name__
         return Target("emulator", f"a trial launch on the GPU failed: {reason}")
-    return Target("gpu", name, Arch(f"sm_{major}{minor}", (major, minor)))
+    return Target("gpu", name, Arch.named(f"sm_{major}{minor}"))
 
 
 def _has_driver() -> bool:
