@@ -22,6 +22,7 @@ from kernelkit.ir.nodes import (
     Alloc,
     Apply,
     Array,
+    Barrier,
     Block,
     Dim,
     Expr,
@@ -35,6 +36,7 @@ from kernelkit.ir.nodes import (
 )
 from kernelkit.ir.ops import Op
 from kernelkit.ir.program import Program
+from kernelkit.ir.teams import dealt, shared_bytes
 from kernelkit.ir.types import BOOL, INT, Scalar
 from kernelkit.ir.walk import (
     all_subexpressions,
@@ -56,11 +58,21 @@ class _KernelWriter(Writer):
     def allocation(self, alloc: Alloc) -> str:
         shape = tuple_text([self.dialect.text(length) for length in alloc.shape])
         element = self.dialect.type_name(Scalar(alloc.array.dtype))
-        return f"{self.dialect.scope['cuda']}.local.array({shape}, {element})"
+        aligned = f", alignment={alloc.alignment}" if alloc.alignment else ""
+        memory = f"{self.dialect.scope['cuda']}.{alloc.array.space.value}"
+        return f"{memory}.array({shape}, {element}{aligned})"
+
+    def statement(self, stmt: Stmt) -> list[Line]:
+        match stmt:
+            case Barrier():
+                return self.line(stmt, f"{self.dialect.scope['cuda']}.syncthreads()")
+        return super().statement(stmt)
 
 
 def kernel_of(launch: Launch, program: Program, scope: Scope) -> Kernel:
-    body = rewrite(launch.body, lambda stmt: _for_one_thread(stmt, launch, scope))
+    body = rewrite(
+        dealt(launch, scope.names).body, lambda stmt: _for_one_thread(stmt, launch, scope)
+    )
     # An array that stays on the host can still lend its length.
     lengths: dict[Expr, Expr] = {
         dim: Var(scope.fresh(f"{dim.array.name}_shape_{dim.axis}"), INT)
@@ -95,6 +107,8 @@ def _for_one_thread(stmt: Stmt, launch: Launch, scope: Scope) -> Block:
     if stmt.level is None or stmt.strided:
         # A `return` ends one iteration, and this thread has more to do.
         body = without_jumps(body, jumps_out(body), lambda: Var(scope.fresh("done"), BOOL))
+    if stmt.strided and shared_bytes(body) and not isinstance(body[-1], Barrier):
+        body = (*body, Barrier(span=stmt.span, note="the next turn reuses the shared memory"))
     if stmt.level is None or stmt.axis is None:
         return (replace(stmt, body=body),)
     axis = stmt.axis

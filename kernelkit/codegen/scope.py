@@ -31,13 +31,13 @@ class Helper:
 class Scope:
     def __init__(self, users: Iterable[str]) -> None:
         self._users = frozenset(users)
-        self._names = Names(self._users | _OURS)
+        self.names = Names(self._users | _OURS)
         self._aliases: dict[str, str] = {}
         self._twins: dict[str, str] = {}
         self._helpers: dict[Helper, tuple[str, str]] = {}
 
     def fresh(self, hint: str) -> str:
-        return self._names.fresh(hint)
+        return self.names.fresh(hint)
 
     def __getitem__(self, name: str) -> str:
         """What to write for `np`, `float32`, `range` and the like."""

@@ -16,6 +16,7 @@ from kernelkit.ir.nodes import (
     Alloc,
     Array,
     Assign,
+    Barrier,
     Bind,
     Block,
     Break,
@@ -84,6 +85,8 @@ class Writer(ABC):
             case For(index, bounds, body) | Map(index, bounds, body):
                 values = f"{dialect.scope['range']}({range_arguments(bounds, dialect.text)})"
                 return self._headed(stmt, f"for {index.name} in {values}", body)
+            case Barrier():  # on the CPU, maps run one after another
+                return []
             case Break() | Continue() | Return(None):
                 return self.line(stmt, headline(stmt))
             case Return(value):

@@ -1,38 +1,49 @@
 """Run a program directly, so that tests can check each pass alone.
 
 Maps run in a shuffled order, and the device has memory of its own. So a loop that was wrongly
-made parallel, or a missing transfer, gives a wrong answer here too.
+made parallel, a missing barrier or a missing transfer gives a wrong answer here too.
 """
 
 from __future__ import annotations
 
+import itertools
 import random
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Generator, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, cast
 
 import numpy as np
 
+from kernelkit.arch import DEFAULT_ARCH, Arch
 from kernelkit.ir.evaluate import convert, evaluate
+from kernelkit.ir.lockstep import POISON, DeviceFault, Wait, run_block
 from kernelkit.ir.nodes import (
     Alloc,
+    Apply,
     Array,
     Assign,
+    Atomic,
+    Await,
+    Barrier,
     Bind,
     Block,
     Break,
     Check,
+    Commit,
     Continue,
+    Copy,
     Dim,
     Expr,
     For,
     If,
     Launch,
+    Level,
     Load,
     Map,
     Range,
     Result,
     Return,
+    Shuffle,
     Space,
     Stmt,
     Store,
@@ -42,29 +53,43 @@ from kernelkit.ir.nodes import (
     While,
 )
 from kernelkit.ir.program import Fixed, Program
+from kernelkit.ir.teams import disbanded, hardware_maps, team_chain, thread_body
 from kernelkit.ir.types import Scalar
 
 Jump = Break | Continue | Return | None
-POISON = 111  # what uninitialised memory holds
+Running = Generator[Wait, Any, Jump]
+Element = tuple[int, ...]
 
 
-class DeviceFault(Exception):
-    """A kernel touched memory outside its arrays, or was launched with no blocks."""
-
-
-def interpret(program: Program, values: Mapping[str, Any], seed: int = 0) -> Any:
+def interpret(
+    program: Program, values: Mapping[str, Any], seed: int = 0, arch: Arch = DEFAULT_ARCH
+) -> Any:
     """Run on the inputs in `values`, in place, and give the result."""
     bound = {i.binding: values[i.name] for i in program.inputs if not isinstance(i.binding, Fixed)}
-    machine = _Machine(dict(bound), random.Random(seed))
-    jump = machine.run(program.body)
+    machine = _Machine(dict(bound), program, arch, random.Random(seed))
+    jump = _to_the_end(machine.run(program.body))
     return machine.result(jump.value) if isinstance(jump, Return) else None
+
+
+def _to_the_end(running: Running) -> Jump:
+    """Run code that has no other thread to wait for."""
+    while True:
+        try:
+            next(running)
+        except StopIteration as end:
+            return cast(Jump, end.value)
 
 
 @dataclass
 class _Machine:
     values: dict[Var | Array, Any]
+    program: Program
+    arch: Arch
     shuffler: random.Random
-    in_kernel: bool = False
+    team: list[_Machine] = field(default_factory=list)  # in a kernel, the threads of the block
+    shared: dict[int, Any] = field(default_factory=dict)  # their arrays, by the Alloc's origin
+    # This thread's asynchronous copies, in groups of which the last is still open.
+    under_way: list[list[tuple[Any, Any]]] = field(default_factory=lambda: [[]])
 
     def value(self, expr: Expr) -> Any:
         return evaluate(expr, self._lookup)
@@ -77,10 +102,10 @@ class _Machine:
                 return self.values[array][self._element(array, indices)]
         return self.values[expr]
 
-    def _element(self, array: Array, indices: Iterable[Expr]) -> tuple[int, ...]:
+    def _element(self, array: Array, indices: Iterable[Expr]) -> Element:
         element = tuple(map(self.value, indices))
         pairs = zip(element, self.values[array].shape, strict=False)
-        if self.in_kernel and not all(-length <= index < length for index, length in pairs):
+        if self.team and not all(-length <= index < length for index, length in pairs):
             raise DeviceFault(f"{array.name}{list(element)} is out of bounds")
         return element
 
@@ -98,52 +123,97 @@ class _Machine:
                 return whole[self._element(array, indices)] if indices else whole
         return self.value(result)
 
-    def run(self, block: Block) -> Jump:
-        return next(filter(None, map(self._step, block)), None)
+    def run(self, block: Block) -> Running:
+        for stmt in block:
+            if jump := (yield from self._step(stmt)):
+                return jump
+        return None
 
-    def _step(self, stmt: Stmt) -> Jump:
+    def _step(self, stmt: Stmt) -> Running:
         match stmt:
-            case Assign(var, value):
-                self.values[var] = self.value(value)
-            case Store(array, indices, value):
-                stored = self.value(value)
-                self.values[array][self._element(array, indices)] = stored
-            case Alloc(array, shape, fill):
-                poison = convert(POISON, Scalar(array.dtype))
-                contents = poison if fill is None else self.result(fill)
-                self.values[array] = np.full(list(map(self.value, shape)), contents, array.dtype)
-            case Bind(targets, sources):
-                self.values.update(zip(targets, [self.values[s] for s in sources], strict=True))
             case If(condition, then, otherwise):
-                return self.run(then if self.value(condition) else otherwise)
+                return (yield from self.run(then if self.value(condition) else otherwise))
             case While(condition, body):
-                return self._repeat(body, iter(lambda: bool(self.value(condition)), False))
+                tests = iter(lambda: bool(self.value(condition)), False)
+                return (yield from self._repeat(body, tests))
             case For(index, bounds, body):
                 steps = (self.values.update({index: i}) for i in self._range(bounds))
-                return self._repeat(body, steps)
+                return (yield from self._repeat(body, steps))
+            case Map(level=Level.TEAM) if self.team:
+                yield from self._together(stmt)
             case Map():
                 self._map(stmt)
             case Break() | Continue() | Return():
                 return stmt
+            case Barrier():
+                yield Wait(stmt)
+            case Shuffle(var, value, distance):
+                taken = yield Wait(stmt, self.value(value), self.value(distance))
+                self.values[var] = convert(taken, var.type)
+            case _:
+                self._act(stmt)
+        return None
+
+    def _act(self, stmt: Stmt) -> None:
+        match stmt:
+            case Assign(var, value):
+                self.values[var] = self.value(value)
+            case Atomic(array, indices, value, op):
+                combined = Apply(op, (Load(array, indices), value), value.type)
+                self._act(Store(array, indices, combined))
+            case Copy(array, indices, Load(source, start), count, is_async):
+                target, moved = self._run(array, indices, count), self._run(source, start, count)
+                if is_async:
+                    self.under_way[-1].append((target, moved.copy()))
+                target[...] = POISON if is_async else moved
+            case Commit():
+                self.under_way.append([])
+            case Await(pending):
+                while len(self.under_way) > pending + 1:
+                    for target, moved in self.under_way.pop(0):
+                        target[...] = moved
+            case Store(array, indices, value):
+                stored = self.value(value)
+                self.values[array][self._element(array, indices)] = stored
+            case Alloc(array) if array.space is Space.SHARED:
+                if stmt.origin not in self.shared:
+                    self.shared[stmt.origin] = self._allocated(stmt)
+                self.values[array] = self.shared[stmt.origin]
+            case Alloc(array):
+                self.values[array] = self._allocated(stmt)
+            case Bind(targets, sources):
+                self.values.update(zip(targets, [self.values[s] for s in sources], strict=True))
             case Check(condition, error, message) if not self.value(condition):
                 raise error(
                     "".join(p if isinstance(p, str) else str(self.value(p)) for p in message)
                 )
-            case Launch(name, grid, _, body):
-                if min(map(self.value, grid)) < 1:
-                    raise DeviceFault(f"{name} is launched with no blocks")
-                _Machine(dict(self.values), self.shuffler, in_kernel=True).run(body)
+            case Launch():
+                self._launch(stmt)
             case Transfer(array, to, in_place):
                 source = self.values[array.at(Space.GLOBAL if to is Space.HOST else Space.HOST)]
                 if in_place or to is Space.HOST:
                     self.values[array.at(to)][...] = source
                 else:
                     self.values[array.at(to)] = source.copy()
-        return None
 
-    def _repeat(self, body: Block, iterations: Iterable[object]) -> Return | None:
+    def _allocated(self, alloc: Alloc) -> Any:
+        poison = convert(POISON, Scalar(alloc.array.dtype))
+        contents = poison if alloc.fill is None else self.result(alloc.fill)
+        return np.full(list(map(self.value, alloc.shape)), contents, alloc.array.dtype)
+
+    def _run(self, array: Array, indices: Iterable[Expr], count: int) -> Any:
+        """A view of the neighbouring elements that one wide access covers."""
+        whole, element = self.values[array], self._element(array, indices)
+        if array.name in self.program.column_major:
+            whole, element = whole.T, element[::-1]
+        run = whole[element[:-1]][element[-1] :][:count]
+        if len(run) < count or np.ravel_multi_index(element, whole.shape, "wrap") % count:
+            raise DeviceFault(f"a wide access to {array.name} is misaligned or out of bounds")
+        return run
+
+    def _repeat(self, body: Block, iterations: Iterable[object]) -> Running:
         for _ in iterations:
-            match self.run(body):
+            match (yield from self.run(body)):
                 case Break():
                     break
                 case Return() as jump:
@@ -151,10 +221,53 @@ class _Machine:
         return None
 
     def _map(self, loop: Map) -> None:
-        indices = self._range(loop.range)
-        outside = self.values
-        for index in self.shuffler.sample(indices, len(indices)):
-            thread = _Machine(outside | {loop.index: index}, self.shuffler, self.in_kernel)
-            thread.run(loop.body)  # a Return here ends only its own thread
+        indices, outside = self._range(loop.range), self.values
+        has_ties = any(reduction.along for reduction in loop.reductions)  # which order settles
+        for index in indices if has_ties else self.shuffler.sample(indices, len(indices)):
+            thread = replace(self, values=outside | {loop.index: index})
+            _to_the_end(thread.run(loop.body))  # a Return here ends only its own iteration
+            outside.update(thread._results_of(loop))
             if index == indices[-1]:
                 self.values = thread.values
+        self.values.update({var: outside[var] for var in self._results_of(loop)})
+
+    def _results_of(self, loop: Map) -> dict[Var | Array, Any]:
+        targets = (var for each in loop.reductions for var in (each.target, *each.along))
+        return {var: self.values[var] for var in targets if var in self.values}
+
+    def _together(self, loop: Map) -> Running:
+        if loop.reductions:  # how the threads merge their parts is for a later pass to say
+            yield Wait(loop)
+            if self is self.team[0]:
+                self._map(replace(loop, body=disbanded(loop.body)))
+                for thread in self.team:
+                    thread.values.update(self._results_of(loop))
+            yield Wait(loop)
+            return None
+        chain = team_chain(loop)
+        points = itertools.product(*(self._range(each.range) for each in chain))
+        number = next(at for at, thread in enumerate(self.team) if thread is self)
+        for point in itertools.islice(points, number, None, len(self.team)):
+            self.values.update(zip((each.index for each in chain), point, strict=True))
+            yield from self.run(chain[-1].body)
+        return None
+
+    def _launch(self, launch: Launch) -> None:
+        if min(map(self.value, launch.grid)) < 1:
+            raise DeviceFault(f"{launch.name} is launched with no blocks")
+        blocks, threads = (self._points(launch, level) for level in (Level.GRID, Level.BLOCK))
+        for block in self.shuffler.sample(blocks, len(blocks)):
+            first = _Machine({}, self.program, self.arch, self.shuffler)
+            first.team += (
+                replace(first, values=self.values | block | thread, under_way=[[]])
+                for thread in threads
+            )
+            running = [thread.run(thread_body(launch)) for thread in first.team]
+            run_block(running, self.arch.warp_size, self.shuffler)
+
+    def _points(self, launch: Launch, level: Level) -> list[dict[Var | Array, int]]:
+        """The indices of each block or thread, with x counting fastest."""
+        maps = [loop for loop in hardware_maps(launch) if loop.level is level]
+        maps.sort(key=lambda loop: -(loop.axis or 0))
+        points = itertools.product(*(self._range(loop.range) for loop in maps))
+        return [{loop.index: at for loop, at in zip(maps, each, strict=True)} for each in points]

@@ -6,26 +6,34 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from kernelkit.arch import DEFAULT_ARCH, Arch
 from kernelkit.errors import KernelKitError
+from kernelkit.ir.arithmetic import constant
 from kernelkit.ir.liveness import live_in
 from kernelkit.ir.nodes import (
     Alloc,
     Apply,
     Assign,
+    Await,
+    Barrier,
     Bind,
     Block,
     Break,
     Check,
+    Commit,
     Continue,
+    Copy,
     Expr,
     For,
     If,
     Launch,
+    Level,
     Load,
     Map,
     Pick,
     Return,
     Select,
+    Shuffle,
     Space,
     Stmt,
     Store,
@@ -35,8 +43,10 @@ from kernelkit.ir.nodes import (
 from kernelkit.ir.ops import Op
 from kernelkit.ir.printing import headline, listed, text
 from kernelkit.ir.program import Program
+from kernelkit.ir.teams import shared_bytes
 from kernelkit.ir.types import INT
-from kernelkit.ir.walk import blocks, expressions, statements, subexpressions
+from kernelkit.ir.uniformity import Same, Uniformity
+from kernelkit.ir.walk import blocks, contains, expressions, statements, subexpressions
 
 
 class InvalidProgram(KernelKitError):
@@ -49,15 +59,16 @@ class _Place:
     in_loop: bool = False  # the nearest loop is sequential, so `break` has somewhere to go
     in_map: bool = False
     in_kernel: bool = False
+    in_team_map: bool = False
 
 
-def verify(program: Program, after: str) -> None:
-    for stmt, fault in _faults(program):
+def verify(program: Program, after: str, arch: Arch = DEFAULT_ARCH) -> None:
+    for stmt, fault in _faults(program, arch):
         where = f" in `{headline(stmt)}`" if stmt else ""
         raise InvalidProgram(f"{after} left invalid IR{where}: {fault}", stmt)
 
 
-def _faults(program: Program) -> Iterator[tuple[Stmt | None, str]]:
+def _faults(program: Program, arch: Arch) -> Iterator[tuple[Stmt | None, str]]:
     seen = Counter(stmt.origin for stmt in statements(program.body))
     for stmt in statements(program.body):
         if seen[stmt.origin] > 1:
@@ -65,6 +76,24 @@ def _faults(program: Program) -> Iterator[tuple[Stmt | None, str]]:
     if unset := live_in(program.body) - {input.name for input in program.inputs}:
         yield None, f"{listed(sorted(unset))} may be read before being set"
     yield from _block_faults(program.body, _Place())
+    for stmt in statements(program.body):
+        if isinstance(stmt, Launch):
+            yield from _launch_faults(stmt, arch)
+
+
+def _launch_faults(launch: Launch, arch: Arch) -> Iterator[tuple[Stmt, str]]:
+    if fault := arch.block_fault(launch.block):
+        yield launch, fault
+    if (size := shared_bytes(launch.body)) > arch.max_static_shared_bytes:
+        yield launch, f"{size} bytes of shared memory are more than a block has"
+    if not contains(launch.body, Barrier, Shuffle):
+        return
+    uniformity = Uniformity.of(launch, arch)
+    for stmt in statements(launch.body):
+        if isinstance(stmt, Barrier | Shuffle):
+            group = Same.BLOCK if isinstance(stmt, Barrier) else Same.WARP
+            if uniformity.of_control(stmt) < group:
+                yield stmt, f"only some threads of a {group.name.lower()} may reach it"
 
 
 def _block_faults(block: Block, place: _Place) -> Iterator[tuple[Stmt, str]]:
@@ -82,7 +111,8 @@ def _inside(stmt: Stmt, place: _Place) -> _Place:
     match stmt:
         case For(index):
             return replace(place, indices=place.indices | {index.name}, in_loop=True)
-        case Map(index):
+        case Map(index, level=level):
+            place = replace(place, in_team_map=place.in_team_map or level is Level.TEAM)
             return replace(place, indices=place.indices | {index.name}, in_loop=False, in_map=True)
         case While():
             return replace(place, in_loop=True)
@@ -93,7 +123,7 @@ def _inside(stmt: Stmt, place: _Place) -> _Place:
 
 def _statement_fault(stmt: Stmt, place: _Place) -> str | None:
     match stmt:
-        case Assign(var, value) if var.type != value.type:
+        case Assign(var, value) | Shuffle(var, value) if var.type != value.type:
             return f"a {value.type} is assigned to a {var.type} with no cast"
         case Assign(var) | For(var) | Map(var) if var.name in place.indices:
             return f"{var.name} is the index of a loop around it"
@@ -107,12 +137,22 @@ def _statement_fault(stmt: Stmt, place: _Place) -> str | None:
             return "there is no sequential loop to jump in"
         case Return(value) if (value is not None) if place.in_kernel else place.in_map:
             return "a parallel loop cannot return"
-        case Map(level=level) if level and not place.in_kernel:
+        case Map(level=Level.GRID | Level.BLOCK) if not place.in_kernel:
             return "blocks and threads exist only in a launch"
+        case Map(level=Level.TEAM) | Barrier() if not (place.in_map or place.in_kernel):
+            return "there is no team of threads outside a parallel loop"
+        case Barrier() if place.in_team_map:
+            return "only some threads of a block may reach it"
+        case Shuffle() | Copy() | Commit() | Await() if not place.in_kernel:
+            return "only a kernel can do this"
+        case Copy(value=value) if not isinstance(value, Load):
+            return "a copy must start from an element"
         case Launch() | Transfer() | Bind() | Check() if place.in_kernel:
             return "only the host can do this"
-        case Alloc(array) if place.in_kernel != (array.space is Space.LOCAL):
-            return "kernels allocate local arrays, and only those"
+        case Alloc(array) if place.in_kernel != (array.space in (Space.LOCAL, Space.SHARED)):
+            return "kernels allocate local and shared arrays, and only those"
+        case Alloc(_, shape, fill) if place.in_kernel and (fill or None in map(constant, shape)):
+            return "a kernel's own arrays have constant shapes, and start uninitialised"
         case Store(array) if array.space is Space.GLOBAL and not place.in_kernel:
             return "the host cannot store to the device"
     return None

@@ -44,6 +44,7 @@ from kernelkit.ir.ops import Op
 from kernelkit.ir.printing import as_written, listed
 from kernelkit.ir.program import Program
 from kernelkit.ir.slicing import sliced
+from kernelkit.ir.teams import has_team
 from kernelkit.ir.walk import (
     all_subexpressions,
     assigned,
@@ -139,8 +140,11 @@ class _Launcher:
 
         safe = guarded(nest, self.facts, self.signs, self.assuming)
         leftovers = Leftovers.of(nest, live, self.names)
-        work = leftovers.in_kernel(replace(nest, body=faults.flagged(safe.body)))
-        geometry = Geometry.of(nest.maps, self.sizes, self.options, is_at_most)
+        work = leftovers.in_kernel(replace(nest, body=faults.flagged(safe.body)), self.names)
+        if has_team(nest.body):
+            geometry = Geometry.of_teams(nest, self.sizes, self.options)
+        else:
+            geometry = Geometry.of(nest.maps, self.sizes, self.options, is_at_most)
         kernel = geometry.around(nest.maps, work, self.names.copy())
         parameters, kernel = with_parameters(kernel, live, self.names)
         name = self.names.fresh(f"{self.function}_kernel")
@@ -157,6 +161,8 @@ class _Launcher:
         shape = "×".join(str(dimension.threads) for dimension in geometry.dimensions)
         each = indices if len(nest.maps) == 1 else f"({indices})"
         summary = f"one thread for each {each}, in blocks of {shape}" if shape else "one thread"
+        if geometry.team:
+            summary = f"one block of {geometry.team} threads for each {each}"
         self.summaries.append(summary)
         sentences = [f"{where(nest.maps[0])}{name} has {summary}."]
         if not shape:
@@ -191,12 +197,13 @@ def _with_known_directions(block: Block, nest: Nest, facts: Facts) -> Block:
 
 
 def _within_a_thread(stmt: Stmt) -> Block:
-    return (in_order(stmt) if isinstance(stmt, Map) else stmt,)
+    return (in_order(stmt) if isinstance(stmt, Map) and stmt.level is None else stmt,)
 
 
 def _with_transfers(launch: Launch) -> Block:
-    local = [name for name, target in assigned(launch.body).items() if isinstance(target, Array)]
-    arrays = [array for array in touched(launch.body).values() if array.name not in local]
+    own = [target for target in assigned(launch.body).values() if isinstance(target, Array)]
+    local = [array.name for array in own if array.space is not Space.SHARED]
+    arrays = [array for array in touched(launch.body).values() if array not in own]
     spaces = dict.fromkeys(local, Space.LOCAL) | {array.name: Space.GLOBAL for array in arrays}
     written = [array for array in arrays if array.name in stored(launch.body)]
     return (

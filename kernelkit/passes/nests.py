@@ -32,9 +32,15 @@ def nest_of(outer: Map) -> Nest:
 def _joins(inner: Map, before: list[Stmt], varying: set[str]) -> bool:
     bounds, changed = expressions(inner), assigned(inner.body)
     is_box = not reads_memory(*bounds) and not names_in(*bounds) & varying
-    return is_box and all(
-        isinstance(stmt, Assign) and not reads_memory(stmt.value) and stmt.var.name not in changed
-        for stmt in before
+    return (
+        inner.level is None
+        and is_box
+        and all(
+            isinstance(stmt, Assign)
+            and not reads_memory(stmt.value)
+            and stmt.var.name not in changed
+            for stmt in before
+        )
     )
 
 

@@ -41,7 +41,7 @@ def run_passes(program: Program, options: Options) -> tuple[Step, ...]:
         except Refusal as refusal:
             steps.append(Step(name, False, refusal.reason, program, program))
         else:
-            verify(rewrite.program, after=name)
+            verify(rewrite.program, after=name, arch=options.limits)
             steps.append(Step(name, True, rewrite.reason, program, rewrite.program))
             program = rewrite.program
     return tuple(steps)

@@ -43,6 +43,7 @@ from kernelkit.ir.nodes import (
     For,
     If,
     Load,
+    Map,
     Range,
     Select,
     Stmt,
@@ -154,7 +155,7 @@ class _Guard:
                     value = substitute(value, values)
                     if self._is_known(value) and size_of(value) < LONGEST_INDEX:
                         kept[var] = value
-                case For(index, _, body) if not any(isinstance(j, Break) for j in jumps_out(body)):
+                case For(index, _, body) | Map(index, _, body) if not _breaks(body):
                     bounds = [substitute(bound, values) for bound in expressions(stmt)]
                     if self._is_known(*bounds) and not names_in(*bounds) & names_in(*box):
                         entered = all_of([inner, is_entered(Range(*bounds))])
@@ -244,6 +245,10 @@ class _Guard:
         why = f"{as_written(end.access)} stays in bounds"
         floors = self.assuming.floors(Dim(end.access.array, end.axis))
         return self.assuming.proves(facts, goal, [*self.relations, *floors], why)
+
+
+def _breaks(body: Block) -> bool:
+    return any(isinstance(jump, Break) for jump in jumps_out(body))
 
 
 def is_sure_to_pass(stmt: Stmt, facts: Mapping[int, Facts]) -> bool:

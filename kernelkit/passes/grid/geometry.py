@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 from kernelkit.arch import Arch, Dim3
@@ -26,9 +26,11 @@ from kernelkit.ir.estimates import Sizes, likely_count
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import Apply, Assign, Axis, Block, Expr, If, Level, Map, Var
 from kernelkit.ir.ops import Op
+from kernelkit.ir.teams import indices_at, is_team_map, team_chain
 from kernelkit.ir.types import INT
-from kernelkit.ir.walk import substituted
+from kernelkit.ir.walk import statements, substituted
 from kernelkit.options import Options
+from kernelkit.passes.nests import Nest
 
 BLOCK_THREADS = 256  # enough warps to hide latency, and it divides what a multiprocessor holds
 
@@ -54,6 +56,18 @@ class Dimension:
 @dataclass(frozen=True)
 class Geometry:
     dimensions: tuple[Dimension, ...]
+    team: int | None = None  # if each iteration has a whole block, how many threads that is
+
+    @staticmethod
+    def of_teams(nest: Nest, sizes: Sizes, options: Options) -> Geometry:
+        """A block for each iteration. They all lie along x, which has room for billions."""
+        arch, extent = options.limits, _likely_extent(nest.maps, sizes)
+        most_blocks = arch.max_grid[Axis.X] if (extent or 0) > arch.max_grid[Axis.X] else None
+        chains = (team_chain(stmt) for stmt in statements(nest.body) if is_team_map(stmt))
+        longest = max(_likely_extent(chain, sizes) or BLOCK_THREADS for chain in chains)
+        whole_warps = math.ceil(longest / arch.warp_size) * arch.warp_size
+        threads = math.prod(options.block) if options.block else min(BLOCK_THREADS, whole_warps)
+        return Geometry((Dimension(Axis.X, nest.maps, 1, most_blocks),), threads)
 
     @staticmethod
     def of(
@@ -64,8 +78,7 @@ class Geometry:
         # With no axes chosen, they go to the loops as they are written: x to the outermost.
         order = sorted(maps, key=lambda loop: loop.axis or 0)
         groups = [group for group in (order[:1], order[1:2], order[2:]) if group]
-        counts = [[likely_count(loop.range, sizes) for loop in group] for group in groups]
-        extents = [None if None in each else math.prod(filter(None, each)) for each in counts]
+        extents = [_likely_extent(group, sizes) for group in groups]
         arch = options.limits
         block = _fitted(options.block, len(groups)) if options.block else _block(extents, arch)
         dimensions = []
@@ -81,7 +94,7 @@ class Geometry:
     @property
     def block(self) -> Dim3:
         x, y, z, *_ = [dimension.threads for dimension in self.dimensions] + [1, 1, 1]
-        return x, y, z
+        return self.team or x, y, z
 
     @property
     def grid(self) -> tuple[Expr, Expr, Expr]:
@@ -96,6 +109,8 @@ class Geometry:
         """The kernel: each thread finds its iteration, and runs it unless it lies past the end."""
         if not self.dimensions:
             return substituted(body, {loop.index: loop.range.start for loop in maps})
+        if self.team:
+            return _around_team(self.dimensions[0], self.team, body, names)
         levels: list[tuple[Level, Dimension, Var]] = []
         found: dict[int, Block] = {}  # by the origin of the map
         guards: dict[int, Expr] = {}
@@ -121,6 +136,13 @@ class Geometry:
         return body
 
 
+def _around_team(dimension: Dimension, threads: int, body: Block, names: Names) -> Block:
+    block, thread = (Var(names.fresh(f"{part}_x"), INT) for part in ("block", "thread"))
+    body = (*_indices(dimension, block, names)[0], *body)
+    team = _level(Level.BLOCK, replace(dimension, threads=threads), thread, body)
+    return (_level(Level.GRID, dimension, block, (team,)),)
+
+
 def _level(level: Level, dimension: Dimension, index: Var, body: Block) -> Map:
     loop, axis = dimension.maps[0], dimension.axis
     if level is Level.BLOCK:  # these threads are what the loop has become
@@ -140,19 +162,17 @@ def _indices(dimension: Dimension, position: Expr, names: Names) -> tuple[Block,
         index, bounds = maps[0].index, maps[0].range
         return (Assign(index, nth(bounds, position), span=span),), precedes_stop(index, bounds)
     flat = Var(names.fresh("_".join(loop.index.name for loop in maps)), INT)
-    found = [Assign(flat, position, span=span, note=f"{len(maps)} loops share this axis")]
-    for at, loop in enumerate(maps):
-        digit: Expr = flat
-        if maps[at + 1 :]:
-            digit = Apply(Op.FLOORDIV, (digit, _product(maps[at + 1 :])), INT)
-        if at:
-            digit = Apply(Op.MOD, (digit, trip_count(loop.range)), INT)
-        found.append(Assign(loop.index, nth(loop.range, digit), span=loop.span))
-    return tuple(found), compare(flat, Op.LT, dimension.count)
+    numbered = Assign(flat, position, span=span, note=f"{len(maps)} loops share this axis")
+    return (numbered, *indices_at(maps, flat)), compare(flat, Op.LT, dimension.count)
 
 
 def _product(maps: Sequence[Map]) -> Expr:
     return reduce(mul, (trip_count(loop.range) for loop in maps))
+
+
+def _likely_extent(maps: Sequence[Map], sizes: Sizes) -> int | None:
+    counts = [likely_count(loop.range, sizes) for loop in maps]
+    return None if None in counts else math.prod(filter(None, counts))
 
 
 def _fitted(block: Dim3, rank: int) -> list[int]:

@@ -14,6 +14,7 @@ from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import Alloc, Array, Assign, Block, Cast, If, Load, Map, Stmt, Store, Var
 from kernelkit.ir.ops import Op
 from kernelkit.ir.slicing import sliced
+from kernelkit.ir.teams import by_one_thread, has_team
 from kernelkit.ir.walk import (
     all_subexpressions,
     assigned,
@@ -45,10 +46,12 @@ class Leftovers:
             {v: Array(names.fresh(f"last_{v.name}"), v.type.dtype, 1) for v in from_data},
         )
 
-    def in_kernel(self, nest: Nest) -> Block:
+    def in_kernel(self, nest: Nest, names: Names) -> Block:
         """The thread's work, less what only the host needs, and then the handing back."""
         first = (integer(0),)
-        stores = tuple(Store(array, first, var) for var, array in self.handed_back.items())
+        stores: Block = tuple(Store(array, first, var) for var, array in self.handed_back.items())
+        if stores and has_team(nest.body):
+            stores = (by_one_thread(stores, names),)
         is_last = all_of(compare(loop.index, Op.EQ, last(loop.range)) for loop in nest.maps)
         note = "what the last iteration leaves in a variable outlives the loop"
         body = (*nest.body, If(is_last, stores, note=note)) if stores else nest.body

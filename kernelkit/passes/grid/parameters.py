@@ -30,6 +30,7 @@ from kernelkit.ir.nodes import (
     Var,
 )
 from kernelkit.ir.ops import Op
+from kernelkit.ir.teams import HARDWARE
 from kernelkit.ir.types import BOOL, COMPLEX, FLOAT, INT, Scalar
 from kernelkit.ir.walk import (
     assigned,
@@ -63,7 +64,7 @@ def with_parameters(kernel: Block, live: Collection[str], names: Names) -> tuple
                 parameters[expr] = Assign(var, expr, span=stmt.span)
             return parameters[expr].var
 
-        is_launch_size = isinstance(stmt, Map) and stmt.level and not stmt.strided
+        is_launch_size = isinstance(stmt, Map) and stmt.level in HARDWARE and not stmt.strided
         return (stmt if is_launch_size else with_expressions(stmt, replaced),)
 
     kernel = rewrite(kernel, visit)

@@ -30,6 +30,7 @@ from kernelkit.ir.nodes import (
     While,
 )
 from kernelkit.ir.program import Program
+from kernelkit.ir.teams import disbanded
 from kernelkit.ir.types import INT
 from kernelkit.ir.walk import (
     assigned,
@@ -89,7 +90,7 @@ class Placement:
                 del self.assuming.made[assumed:]
                 why = f"{where(stmt)}{stmt.index.name} stays on the CPU: {refusal.reason}."
                 self.declined.append(why)
-                stmt = in_order(stmt)
+                stmt = in_order(replace(stmt, body=disbanded(stmt.body)))
         if isinstance(stmt, For):
             repeats *= likely_count(stmt.range, self.sizes) or 1
         return (with_blocks(stmt, lambda inner: self._chosen(inner, repeats)),)
@@ -111,7 +112,7 @@ class Placement:
     def _with_local_arrays(self, loop: Map) -> Map:
         if not contains(loop.body, Alloc):
             return loop
-        return with_fixed_shapes(loop, self.facts, self.sizes, self.assuming, self.names)
+        return with_fixed_shapes(loop, self.facts, self.sizes, self.assuming, self.names, self.arch)
 
     def _with_steady_range(self, loop: Map) -> Block:
         """Python works out a range once. We need it in several places, so it must not change."""
