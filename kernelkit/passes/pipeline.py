@@ -42,6 +42,6 @@ def run_passes(program: Program, options: Options) -> tuple[Step, ...]:
             steps.append(Step(name, False, refusal.reason, program, program))
         else:
             verify(rewrite.program, after=name, arch=options.limits)
-            steps.append(Step(name, True, rewrite.reason, program, rewrite.program))
+            steps.append(Step(name, True, rewrite.reason, program, rewrite.program, rewrite.boxes))
             program = rewrite.program
     return tuple(steps)

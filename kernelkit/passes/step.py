@@ -11,12 +11,14 @@ from dataclasses import dataclass
 
 from kernelkit.ir.nodes import Statement
 from kernelkit.ir.program import Program
+from kernelkit.passes.flatten.picture import Box
 
 
 @dataclass(frozen=True)
 class Rewrite:
     program: Program
     reason: str  # what changed, and why that is legal
+    boxes: tuple[Box, ...] = ()
 
 
 def where(stmt: Statement) -> str:
@@ -31,6 +33,7 @@ class Step:
     reason: str
     before: Program
     after: Program
+    boxes: tuple[Box, ...] = ()  # which thread runs what, where a pass merged inner loops
 
     @property
     def summary(self) -> str:
