@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from kernelkit.ir.arithmetic import compare, constant
-from kernelkit.ir.nodes import Apply, Assign, Const, Dim, Expr, For, Map, Select, Var
+from kernelkit.ir.nodes import Apply, Assign, Const, Dim, Expr, For, Map, Select, Shuffle, Var
 from kernelkit.ir.ops import Op
 from kernelkit.ir.program import Program
 from kernelkit.ir.types import INT
@@ -22,6 +22,11 @@ ANY, NOT_NEGATIVE, POSITIVE = -1, 0, 1
 
 
 def signs(program: Program) -> list[Expr]:
+    least = least_values(program)
+    return [compare(var, Op.GE, sign) for var, sign in least.items() if sign != ANY]
+
+
+def least_values(program: Program) -> Mapping[Var, int]:
     """Suppose that all are positive, and give up what an assignment contradicts."""
     given = {input.name for input in program.inputs}
     sources = [(var, value) for var, value in _sources(program) if var.name not in given]
@@ -30,16 +35,16 @@ def signs(program: Program) -> list[Expr]:
     while not is_settled:
         is_settled = True
         for var, value in sources:
-            if (sign := _sign(value, least)) < least.get(var, ANY):
+            if (sign := sign_of(value, least)) < least.get(var, ANY):
                 least[var], is_settled = sign, False
-    return [compare(var, Op.GE, sign) for var, sign in least.items() if sign != ANY]
+    return least
 
 
 def _sources(program: Program) -> Iterator[tuple[Var, Expr]]:
     """What variables are given. An index lies between the ends of its range."""
     for stmt in statements(program.body):
         match stmt:
-            case Assign(var, value):
+            case Assign(var, value) | Shuffle(var, value):
                 yield var, value
             case For(index, bounds) | Map(index, bounds):
                 yield index, bounds.start
@@ -47,7 +52,7 @@ def _sources(program: Program) -> Iterator[tuple[Var, Expr]]:
                     yield index, bounds.stop
 
 
-def _sign(expr: Expr, least: Mapping[Var, int]) -> int:
+def sign_of(expr: Expr, least: Mapping[Var, int]) -> int:
     match expr if expr.type == INT else None:  # narrower integers wrap around
         case Const(int(value)):
             return max(ANY, min(value, POSITIVE))
@@ -56,9 +61,9 @@ def _sign(expr: Expr, least: Mapping[Var, int]) -> int:
         case Var() as var:
             return least.get(var, ANY)
         case Select(_, one, other):
-            return min(_sign(one, least), _sign(other, least))
+            return min(sign_of(one, least), sign_of(other, least))
         case Apply(op, (left, right)):
-            low, high = sorted((_sign(left, least), _sign(right, least)))
+            low, high = sorted((sign_of(left, least), sign_of(right, least)))
             match op:
                 case Op.MAX:
                     return high
@@ -69,7 +74,7 @@ def _sign(expr: Expr, least: Mapping[Var, int]) -> int:
                 case Op.MUL | Op.MIN:
                     return low
                 case Op.LSHIFT | Op.POW:
-                    return _sign(left, least)
+                    return sign_of(left, least)
                 case Op.FLOORDIV | Op.MOD | Op.RSHIFT:
                     return NOT_NEGATIVE
     return ANY

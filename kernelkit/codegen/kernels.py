@@ -11,6 +11,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from kernelkit.codegen.lines import Line, tuple_text
+from kernelkit.codegen.loop_forms import in_its_form
 from kernelkit.codegen.module import KernelSpec, Parameter
 from kernelkit.codegen.numba_dialect import NumbaDialect
 from kernelkit.codegen.scope import Scope
@@ -73,6 +74,7 @@ def kernel_of(launch: Launch, program: Program, scope: Scope) -> Kernel:
     body = rewrite(
         dealt(launch, scope.names).body, lambda stmt: _for_one_thread(stmt, launch, scope)
     )
+    body = rewrite(body, in_its_form)
     # An array that stays on the host can still lend its length.
     lengths: dict[Expr, Expr] = {
         dim: Var(scope.fresh(f"{dim.array.name}_shape_{dim.axis}"), INT)
@@ -84,7 +86,7 @@ def kernel_of(launch: Launch, program: Program, scope: Scope) -> Kernel:
     read = filter(str.isidentifier, live_in(body))  # which `cuda.threadIdx.x` is not
     taken = in_users_order(set(read), body, program)
     name = scope.fresh(launch.name)
-    writer = _KernelWriter(NumbaDialect(scope, on_device=True))
+    writer = _KernelWriter(NumbaDialect(scope, on_device=True, unsigned=launch.unsigned))
     lines = writer.function(name, [each.name for each in taken], body)
     return Kernel(
         KernelSpec(name, tuple(_parameter(each, program) for each in taken)),

@@ -17,7 +17,7 @@ from kernelkit.codegen.prelude import arithmetic_helper
 from kernelkit.ir.arithmetic import constant
 from kernelkit.ir.nodes import Apply, Cast, Const, Expr, Load, Pick, Var
 from kernelkit.ir.ops import COMPARISONS, ROUNDINGS, Op
-from kernelkit.ir.syntax import BINARY, UNARY, call, operation
+from kernelkit.ir.syntax import BINARY, UNARY, call, operation, subscript
 from kernelkit.ir.types import INT, Scalar
 
 _INT64, _UINT64 = Scalar(np.dtype("int64")), Scalar(np.dtype("uint64"))
@@ -36,6 +36,7 @@ _BITWISE = (Op.BITAND, Op.BITOR, Op.BITXOR)
 @dataclass(frozen=True)
 class NumbaDialect(Dialect):
     on_device: bool
+    unsigned: tuple[str, ...] = ()  # arrays whose indices need no test for counting from the end
 
     def type_name(self, type: Scalar) -> str:
         return self.scope["boolean" if type.kind == "b" else type.dtype.name]
@@ -58,7 +59,14 @@ class NumbaDialect(Dialect):
                 for each in expr.choices
             ]
             return Spelled(ast.Subscript(ast.Tuple(trees), self.index(expr.position)))
+        if isinstance(expr, Load) and expr.array.name in self.unsigned:
+            indices = map(self._unsigned_index, expr.indices)
+            return Spelled(subscript(ast.Name(self.name(expr.array)), indices))
         return super().plainly(expr)
+
+    def _unsigned_index(self, index: Expr) -> ast.expr:
+        tree = self.index(index)
+        return tree if isinstance(index, Const) else self.converted(tree, _UINT64)
 
     def index(self, index: Expr) -> ast.expr:
         if isinstance(index, Cast) and _is_narrow(index.value.type):

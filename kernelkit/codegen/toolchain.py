@@ -54,7 +54,7 @@ def cubin(module: Module, arch: Arch) -> dict[str, bytes]:
 
 def sass(module: Module, arch: Arch) -> str:
     """What `nvdisasm -c` prints for each kernel, one after another."""
-    return "".join(map(_disassembled, cubin(module, arch).values()))
+    return "".join(map(disassembled, cubin(module, arch).values()))
 
 
 def resources(module: Module, arch: Arch) -> dict[str, Resources]:
@@ -152,7 +152,7 @@ def _resources(log: str, arch: Arch) -> Resources:
 
 
 @functools.lru_cache(maxsize=64)
-def _disassembled(code: bytes) -> str:
+def disassembled(code: bytes) -> str:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "kernel.cubin")
         file.write_bytes(code)

@@ -15,6 +15,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any, Protocol
 
 from llvmlite import ir
@@ -53,6 +54,10 @@ def with_polls(
             names.value_of(function) is range and _is_quick(loop, names) and _is_plain(loop)
         ):
             return _in_pieces(loop, variable, polls, names)
+        case ast.While(ast.Compare(ast.Name(), [ast.Lt()]), [*_, ast.AugAssign()], orelse=[]) if (
+            _is_quick(loop, names) and _is_plain(loop) and not _continues(loop)
+        ):
+            loop.body = [_several_turns(loop, names)]
     loop.body.insert(0, polls)
     return [loop]
 
@@ -87,7 +92,7 @@ def _most_iterations(node: ast.AST, names: Namespace) -> float:
     return float("inf") if isinstance(node, ast.For | ast.While) else inner
 
 
-def _is_quick(loop: ast.For, names: Namespace) -> bool:
+def _is_quick(loop: ast.For | ast.While, names: Namespace) -> bool:
     """Whether the body keeps to scalars: one slice or one call may take milliseconds."""
 
     def is_quick_function(function: object) -> bool:
@@ -105,10 +110,22 @@ def _is_quick(loop: ast.For, names: Namespace) -> bool:
     )
 
 
-def _is_plain(loop: ast.For) -> bool:
+def _is_plain(loop: ast.For | ast.While) -> bool:
     """Whether it is innermost, has no `break`, and hides no step in `range(*bounds)`."""
-    inside = (node for part in (loop.iter, *loop.body) for node in ast.walk(part))
+    head = loop.iter if isinstance(loop, ast.For) else loop.test
+    inside = (node for part in (head, *loop.body) for node in ast.walk(part))
     return not any(isinstance(n, ast.For | ast.While | ast.Break | ast.Starred) for n in inside)
+
+
+def _continues(loop: ast.While) -> bool:
+    return any(isinstance(node, ast.Continue) for node in ast.walk(loop))
+
+
+def _several_turns(loop: ast.While, names: Namespace) -> ast.For:
+    """Up to a piece of the iterations of a `while` that counts, with no poll among them."""
+    leave = ast.If(ast.UnaryOp(ast.Not(), deepcopy(loop.test)), [ast.Break()], [])
+    turns = names.call(range, ast.Constant(PIECE))
+    return ast.For(ast.Name(names.fresh("turn"), ast.Store()), turns, [*loop.body, leave], [])
 
 
 def _in_pieces(loop: ast.For, variable: str, polls: ast.stmt, names: Namespace) -> list[ast.stmt]:

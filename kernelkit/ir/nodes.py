@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass, field, replace
+from enum import Enum
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -150,6 +151,14 @@ class Reduction:
     along: tuple[Var, ...] = ()  # set whenever the target improves, as the position of an argmin
 
 
+class Form(Enum):
+    """How a sequential loop is written out. All mean the same. The values are for the printer."""
+
+    RANGE = "range"
+    WHILE = "counted"  # with a counter of its own; the body changes no bound and has no `continue`
+    UNROLLED = "unrolled"  # the body once for each index; the bounds are constants, with no jumps
+
+
 # Statements
 
 new_origin = itertools.count().__next__
@@ -235,6 +244,7 @@ class For(Statement):
     body: Block
     promised: bool = False  # written with `prange`
     reductions: tuple[Reduction, ...] = ()
+    form: Form = Form.RANGE
 
 
 @dataclass(frozen=True)
@@ -314,6 +324,7 @@ class Launch(Statement):
     grid: tuple[Expr, Expr, Expr]
     block: Dim3
     body: Block
+    unsigned: tuple[str, ...] = ()  # the arrays that it never gives a negative index
 
 
 @dataclass(frozen=True)

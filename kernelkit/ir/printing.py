@@ -24,6 +24,7 @@ from kernelkit.ir.nodes import (
     Copy,
     Expr,
     For,
+    Form,
     If,
     Launch,
     Level,
@@ -129,7 +130,7 @@ def _allocation(alloc: Alloc) -> str:
     shape = ", ".join(map(text, alloc.shape))
     layout = f"{alloc.array.dtype.name}[{shape}]"
     if alloc.array.space is Space.SHARED:
-        return f"shared({layout})"
+        return f"shared({layout}{f', alignment={alloc.alignment}' * bool(alloc.alignment)})"
     match alloc.fill:
         case View():
             return f"copy({result_text(alloc.fill, _tree, _placed)})"
@@ -185,8 +186,9 @@ def headline(stmt: Stmt) -> str:
             return f"if {text(condition)}"
         case While(condition):
             return f"while {text(condition)}"
-        case For(index, promised=promised):
-            return f"for {index.name} in {'p' * promised}range({_loop_arguments(stmt)})"
+        case For(index, promised=promised, form=form):
+            values = "prange" if promised and form is Form.RANGE else form.value
+            return f"for {index.name} in {values}({_loop_arguments(stmt)})"
         case Map(index):
             return f"for {index.name} in {_iterations(stmt)}"
         case Barrier():
@@ -205,8 +207,8 @@ def headline(stmt: Stmt) -> str:
             return f"raise {error.__name__}"
         case Check(condition, error):
             return f"check {text(condition)} else {error.__name__}"
-        case Launch(name):
-            return f"launch {name}"
+        case Launch(name, unsigned=unsigned):
+            return f"launch {name}" + f" with unsigned({', '.join(unsigned)})" * bool(unsigned)
         case Transfer(array, to):
             return f"copy {array.name} to the {'host' if to is Space.HOST else 'device'}"
     assert_never(stmt)

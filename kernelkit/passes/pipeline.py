@@ -13,6 +13,7 @@ from kernelkit.passes.map_to_grid import map_to_grid
 from kernelkit.passes.parallelize import parallelize
 from kernelkit.passes.place_transfers import place_transfers
 from kernelkit.passes.step import Rewrite, Step
+from kernelkit.passes.streamline import streamline
 
 Pass = Callable[[Program, Options], Rewrite]
 
@@ -20,6 +21,7 @@ PIPELINE: dict[str, Pass] = {
     "parallelize": parallelize,
     "coalesce": coalesce,
     "map-to-grid": map_to_grid,
+    "streamline": streamline,
     "place-transfers": place_transfers,
 }
 

@@ -20,6 +20,7 @@ from kernelkit.runtime.lowering import Lowering, lower, refreshed
 MOST_KEYS = 64
 MOST_PER_KEY = 8
 _LARGE = 9  # bits: from 256 on, all sizes get the same shape of block
+_VAST = 25  # bits: from 16 million on, no pass chooses differently
 
 
 @dataclass
@@ -112,4 +113,9 @@ def _sizes(values: Mapping[str, Any]) -> tuple[int, ...]:
 
 def _classes(sizes: tuple[int, ...]) -> Hashable:
     """Blocks are shaped to fit the loops, so one made for 3 rows would be poor for 3,000."""
-    return tuple([min(size.bit_length(), _LARGE) * (-1 if size < 0 else 1) for size in sizes])
+    return tuple([_class_of(size.bit_length()) * (-1 if size < 0 else 1) for size in sizes])
+
+
+def _class_of(bits: int) -> int:
+    """Large sizes still decide whether tuning pays, so each factor of four has its own class."""
+    return bits if bits <= _LARGE else (min(bits, _VAST) - 1) | 1

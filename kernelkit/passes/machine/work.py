@@ -1,0 +1,55 @@
+"""Guess how much work a launch does, to tell whether it is worth making harder to read."""
+
+from __future__ import annotations
+
+import math
+
+from kernelkit.ir.arithmetic import integer, nth
+from kernelkit.ir.estimates import Sizes, likely_count
+from kernelkit.ir.evaluate import value_at
+from kernelkit.ir.nodes import Assign, Block, Expr, For, Launch, Level, Map, While
+from kernelkit.ir.walk import blocks
+
+HOT_ITERATIONS = 2**19  # of inner loops, in all threads together
+MANY_THREADS = 2**22
+UNKNOWN_TRIPS = 16  # what a loop counts as when data decides its length
+
+
+def likely_threads(launch: Launch, sizes: Sizes) -> int:
+    counts = (value_at(count, sizes) or 1 for count in launch.grid)
+    return math.prod(counts) * math.prod(launch.block)
+
+
+def likely_iterations(launch: Launch, sizes: Sizes) -> int:
+    """How often the innermost statements run, if the thread in the middle is typical."""
+    return _iterations(launch.body, dict(sizes), math.prod(launch.block))
+
+
+def _iterations(block: Block, known: dict[Expr, int], team: int) -> int:
+    """`team` is how many threads would share out a TEAM map here."""
+    most = 1
+    for stmt in block:
+        trips, sharing = UNKNOWN_TRIPS if isinstance(stmt, While) else 1, 1
+        if isinstance(stmt, Assign) and stmt.var.type.is_integer:
+            _learn(known, stmt.var, value_at(stmt.value, known))
+        elif isinstance(stmt, For | Map):
+            trips = _enter(stmt, known)
+            sharing = team if isinstance(stmt, Map) and stmt.level is Level.TEAM else 1
+        inner = (_iterations(each, known, team // sharing) for each in blocks(stmt))
+        most = max(most, trips * max(inner, default=1) // sharing)
+    return most
+
+
+def _enter(loop: For | Map, known: dict[Expr, int]) -> int:
+    """The loop's length. Its index is set to the middle of its range."""
+    trips = likely_count(loop.range, known)
+    middle = None if trips is None else value_at(nth(loop.range, integer(trips // 2)), known)
+    _learn(known, loop.index, middle)
+    return UNKNOWN_TRIPS if trips is None else trips
+
+
+def _learn(known: dict[Expr, int], var: Expr, value: int | None) -> None:
+    if value is None:
+        known.pop(var, None)
+    else:
+        known[var] = int(value)
