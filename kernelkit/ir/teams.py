@@ -74,7 +74,8 @@ def hardware_maps(launch: Launch) -> tuple[Map, ...]:
 
 def thread_body(launch: Launch) -> Block:
     """What one thread does."""
-    return (launch, *hardware_maps(launch))[-1].body
+    maps = hardware_maps(launch)
+    return maps[-1].body if maps else launch.body
 
 
 def with_thread_body(launch: Launch, body: Block) -> Launch:
@@ -165,8 +166,8 @@ def deal(loop: Map, thread: Expr, threads: int, names: Names) -> Block:
         body = at(number)
         return repeated(number, Range(thread, count, integer(threads)), body)
     if known <= threads:
-        first, *rest = _if_there(thread, known, threads, at(thread))
-        return (replace(first, note=loop.note or first.note), *rest)
+        opening, *rest = _if_there(thread, known, threads, at(thread))
+        return (replace(opening, note=loop.note or opening.note), *rest)
     # With a constant count of turns, the compiler can unroll them.
     turn, number = Var(names.fresh("turn"), INT), numbered()
     body = _if_there(number, known, threads, at(number))

@@ -9,13 +9,14 @@ from __future__ import annotations
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from kernelkit.ir import nodes, walk
 from kernelkit.ir.nodes import Array, Block, Space, Stmt
 from kernelkit.ir.printing import headline
 from kernelkit.ir.program import Program
+from kernelkit.ir.uniformity import Same, Uniformity
 from kernelkit.notebook.graph import shapes, subsets
 from kernelkit.notebook.graph.shapes import Figure
 from kernelkit.notebook.graph.wiring import Item, Traffic, wired
@@ -27,7 +28,19 @@ MOST_ARROWS = 8  # into one node, or out of it
 
 def figure_of(program: Program) -> Figure:
     uses = Counter(access.array for stmt in program.body for access in subsets.accesses(stmt))
-    return _Painter(uses).block(program.body, is_outermost=True)
+    figure = _Painter(uses).block(program.body, is_outermost=True)
+    return shapes.with_variation(figure, dict(_varying(program)))
+
+
+def _varying(program: Program) -> Iterator[tuple[int, str]]:
+    """The statements of kernels whose values, indices or conditions differ within a block."""
+    for launch in walk.statements(program.body):
+        if isinstance(launch, nodes.Launch):
+            uniformity = Uniformity.of(launch)
+            for stmt in walk.statements(launch.body):
+                values = (uniformity.of_value(each, at=stmt) for each in walk.expressions(stmt))
+                if (same := min(values, default=Same.GRID)) < Same.BLOCK:
+                    yield stmt.origin, f"varies by {same.name.lower()}"
 
 
 @dataclass
@@ -86,6 +99,8 @@ class _Painter:
         match stmt:
             case nodes.For(body=body) | nodes.While(body=body):
                 return scope(shapes.SEQUENTIAL, body)
+            case nodes.Map(body=body, level=nodes.Level.TEAM):
+                return scope(shapes.TEAM, body)
             case nodes.Map(body=body):
                 return scope(shapes.PARALLEL, body)
             case nodes.Launch(body=body):
@@ -94,6 +109,8 @@ class _Painter:
                 branches = [scope(shapes.CONDITION, then)]
                 branches += [scope(shapes.CONDITION, otherwise, "else")] if otherwise else []
                 return shapes.stack(branches, gap=4)
+            case nodes.Barrier():
+                return shapes.barrier(headline(stmt), stmt.origin)
             case nodes.Transfer(to=to):
                 return shapes.transfer("to host" if to is Space.HOST else "to device", stmt.origin)
         quiet = not isinstance(stmt, nodes.Store) and not walk.reads_memory(*walk.expressions(stmt))

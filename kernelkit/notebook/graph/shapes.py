@@ -8,7 +8,7 @@ from __future__ import annotations
 import html
 import math
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import wcwidth
@@ -23,6 +23,7 @@ COLUMNS, MOST_LINES = 48, 4  # longer text is wrapped, and then cut
 INDENT = "\N{NO-BREAK SPACE}" * 2
 MARGIN = 12
 PADDING = 7
+BARRIER_WIDTH = 200
 
 GREY, BLUE, VIOLET, TEAL, PINK = "#7d8590", "#2f81f7", "#9a63e8", "#12a5a0", "#d6409f"
 SPACES = {
@@ -71,6 +72,7 @@ class Scope:
 
 SEQUENTIAL = Scope("sequential", "↻ in order", GREY, radius=0)
 PARALLEL = Scope("parallel", "parallel", BLUE, stacked=True)
+TEAM = Scope("parallel team", "one block", PINK, stacked=True)
 KERNEL = Scope("kernel", "GPU kernel", VIOLET)
 CONDITION = Scope("condition", "", GREY, dashes="3 3")
 
@@ -148,6 +150,16 @@ def statement(text: str, origin: int, quiet: bool = False) -> Figure:
     return Figure(width, height, svg, (Spot(origin, 0, 0, width, height),))
 
 
+def barrier(text: str, origin: int) -> Figure:
+    """A bar across the scope, which no thread passes alone."""
+    width, height = BARRIER_WIDTH, LINE + 3
+    band = element("rect", width=width, height=height, fill=PINK, opacity=0.17)
+    rules = element("path", d=f"M0 0H{width:g}M0 {height}H{width:g}", stroke=PINK, stroke_width=2)
+    words = _text([text], width / 2, 1, text_anchor="middle")
+    svg = element("g", band + rules + words, class_="node barrier")
+    return Figure(width, height, svg, (Spot(origin, 0, 0, width, height),))
+
+
 def transfer(text: str, origin: int) -> Figure:
     """A fat arrow, pointing down."""
     width, height = measured([text], SMALL_FONT) + 2 * PADDING, 26
@@ -188,7 +200,7 @@ def scope(
 ) -> Figure:
     """At least `room` wide. `contents` is told how much room there is inside."""
     lines = wrapped(title, COLUMNS if look is SEQUENTIAL else COLUMNS + 8)
-    tag = "" if look is PARALLEL and len(title) > COLUMNS - 8 else look.tag
+    tag = "" if look.stacked and len(title) > COLUMNS - 8 else look.tag
     r, rim = look.radius, 4 * look.stacked
     inside = max(measured(lines) + bool(tag) * (measured([tag], 10) + 12), room - rim - 2 * PADDING)
     body = contents(inside)
@@ -254,6 +266,24 @@ def _mark(spot: Spot, change: Change) -> str:
     badge = element("circle", cx=x, cy=y, r=6.5, fill=colour)
     badge += _text([sign], x, y - 7.5, fill="#fff", font_weight="bold", text_anchor="middle")
     return element("g", element("title", change.value) + outline + badge, class_=change.value)
+
+
+def with_variation(figure: Figure, varying: Mapping[int, str]) -> Figure:
+    """Put a sign on the statements that differ within a block, and a key under the graph."""
+
+    def sign(x: float, y: float, words: str) -> str:
+        badge = element("rect", x=x - 6, y=y - 6, width=12, height=12, rx=3, fill=BLUE)
+        badge += _text(["≠"], x, y - 7.5, fill="#fff", text_anchor="middle")
+        return element("g", element("title", words) + badge, class_="varies")
+
+    spots = [spot for spot in figure.spots if spot.origin in varying]
+    if not spots:
+        return figure
+    signs = (sign(spot.x + spot.width + 1, spot.y + 2, varying[spot.origin]) for spot in spots)
+    words = caption(["differs between the threads of a block"])
+    key = composed(words.width + 16, words.height, [(16, 0, words)])
+    key = replace(key, svg=sign(6, 7, "varies by thread") + key.svg)
+    return stack([replace(figure, svg=figure.svg + "".join(signs)), key], gap=8)
 
 
 def document(figure: Figure, marks: Marks) -> str:
