@@ -15,6 +15,7 @@ from kernelkit.notebook.graph.changes import Change, changes
 from kernelkit.notebook.graph.shapes import document
 from kernelkit.options import Options
 from kernelkit.passes.pipeline import run_passes
+from tests.ir.test_teams import arguments, as_team
 from tests.support import program_of
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -207,3 +208,10 @@ def test_drawing_needs_no_dot_and_says_nothing(tmp_path):
     done = subprocess.run([sys.executable, script], env=environment, capture_output=True)
     assert done.stderr == b""
     assert groups(done.stdout.decode(), "kernel")
+
+
+def test_a_kernel_marks_what_varies_by_thread_and_is_cut_by_its_barriers():
+    svg = as_team(arguments(), 8).svg()
+    assert svg.count("class='node barrier'") == str(as_team(arguments(), 8)).count("barrier()")
+    assert "node array shared" in svg
+    assert svg.count("<title>varies by thread</title>") == 5 + 1  # the stores, and the key

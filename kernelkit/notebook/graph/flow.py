@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from kernelkit.ir import nodes, walk
@@ -49,6 +49,23 @@ class _Painter:
     budget: int = MOST_PARTS
 
     def block(self, block: Block, room: float = 0, is_outermost: bool = False) -> Figure:
+        """A barrier cuts across a block, and each phase between two is a graph of its own."""
+        if not any(map(_is_barrier, block)):
+            return self.phase(block, room, list(Space) * is_outermost)
+        parts: list[Figure | Stmt] = []
+        for are_barriers, run in itertools.groupby(block, _is_barrier):
+            parts += run if are_barriers else [self.phase(tuple(run), 0, [Space.SHARED])]
+        room = max([room, *(part.width for part in parts if isinstance(part, Figure))])
+        return shapes.stack(
+            [
+                each
+                if isinstance(each, Figure)
+                else shapes.barrier(headline(each), each.origin, room)
+                for each in parts
+            ]
+        )
+
+    def phase(self, block: Block, room: float, ovals: Collection[Space]) -> Figure:
         items, busy = [], list[Stmt]()
         runs = _runs(block)
         room = room if _is_nest(block) else 0
@@ -65,11 +82,12 @@ class _Painter:
         # Arrows that would only pass through to the next scope in are left out. The outermost
         # block keeps its ovals, unless that scope has copies in it, and so has its own.
         passes_through = len(busy) == 1 and bool(walk.blocks(busy[0]))
-        needs_ovals = is_outermost and not walk.contains(block, nodes.Transfer)
+        spaces = {array.space for item in items for array in (*item.reads, *item.writes)}
+        needs_ovals = not spaces.isdisjoint(ovals) and not walk.contains(block, nodes.Transfer)
         if not busy or (passes_through and not needs_ovals):
             return shapes.stack([item.figure for item in items] or [shapes.caption(["pass"])])
         on_host = walk.contains(block, nodes.Launch, nodes.Transfer)
-        return wired(items, with_ovals=is_outermost or on_host)
+        return wired(items, list(Space) if on_host else ovals)
 
     def item(self, stmt: Stmt, room: float) -> Item:
         inside = list(walk.statements((stmt,)))
@@ -80,6 +98,8 @@ class _Painter:
             here = Counter(access.array for access in found)
             private = {array for array in here if array in made and here[array] >= self.uses[array]}
             found = tuple(access for access in found if access.array not in private)
+        if isinstance(stmt, nodes.Alloc) and stmt.array.space in (Space.SHARED, Space.LOCAL):
+            found = ()  # this only sets memory aside
         labelled = not isinstance(stmt, nodes.Transfer | nodes.Alloc)
         return Item(
             self.figure(stmt, room),
@@ -109,12 +129,14 @@ class _Painter:
                 branches = [scope(shapes.CONDITION, then)]
                 branches += [scope(shapes.CONDITION, otherwise, "else")] if otherwise else []
                 return shapes.stack(branches, gap=4)
-            case nodes.Barrier():
-                return shapes.barrier(headline(stmt), stmt.origin)
             case nodes.Transfer(to=to):
                 return shapes.transfer("to host" if to is Space.HOST else "to device", stmt.origin)
         quiet = not isinstance(stmt, nodes.Store) and not walk.reads_memory(*walk.expressions(stmt))
         return shapes.statement(headline(stmt), stmt.origin, quiet)
+
+
+def _is_barrier(stmt: Stmt) -> bool:
+    return isinstance(stmt, nodes.Barrier)
 
 
 def _is_nest(block: Block) -> bool:

@@ -23,7 +23,6 @@ COLUMNS, MOST_LINES = 48, 4  # longer text is wrapped, and then cut
 INDENT = "\N{NO-BREAK SPACE}" * 2
 MARGIN = 12
 PADDING = 7
-BARRIER_WIDTH = 200
 
 GREY, BLUE, VIOLET, TEAL, PINK = "#7d8590", "#2f81f7", "#9a63e8", "#12a5a0", "#d6409f"
 SPACES = {
@@ -150,9 +149,9 @@ def statement(text: str, origin: int, quiet: bool = False) -> Figure:
     return Figure(width, height, svg, (Spot(origin, 0, 0, width, height),))
 
 
-def barrier(text: str, origin: int) -> Figure:
+def barrier(text: str, origin: int, room: float) -> Figure:
     """A bar across the scope, which no thread passes alone."""
-    width, height = BARRIER_WIDTH, LINE + 3
+    width, height = max(measured([text]) + 2 * PADDING, room), LINE + 3
     band = element("rect", width=width, height=height, fill=PINK, opacity=0.17)
     rules = element("path", d=f"M0 0H{width:g}M0 {height}H{width:g}", stroke=PINK, stroke_width=2)
     words = _text([text], width / 2, 1, text_anchor="middle")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -31,9 +31,9 @@ class Item:
     renames: frozenset[Array] = frozenset()  # these names now stand for other arrays
 
 
-def wired(items: Sequence[Item], with_ovals: bool) -> Figure:
-    """Without ovals, an array that merely enters or leaves the block is drawn as a dot."""
-    sketch = _Sketch(with_ovals)
+def wired(items: Sequence[Item], ovals: Collection[Space]) -> Figure:
+    """In other spaces than these, an array that merely enters or leaves is drawn as a dot."""
+    sketch = _Sketch(ovals)
     stages = list(_stages(items))
     for position, stage in enumerate(stages):
         later = {array for each in stages[position + 1 :] for item in each for array in item.reads}
@@ -66,7 +66,7 @@ def _stages(items: Sequence[Item]) -> Iterator[list[Item]]:
 
 @dataclass
 class _Sketch:
-    with_ovals: bool
+    ovals: Collection[Space]
     figures: list[Figure] = field(default_factory=list)
     nodes: list[Node] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
@@ -88,7 +88,7 @@ class _Sketch:
             for array, label in {**dict.fromkeys(waiting, ()), **item.reads}.items():
                 source = self.latest.get(array)
                 if source is None:
-                    source = self.array(array, self.with_ovals)
+                    source = self.array(array, array.space in self.ovals)
                     self.keep_below(floor, source)
                     is_held_down = True
                 is_held_down |= self.writers.get(source) in floor
@@ -104,7 +104,7 @@ class _Sketch:
         """Gives the nodes that the next stage's own inputs must stay below."""
         targets = []
         for array, label in item.writes.items():
-            as_oval = self.with_ovals or array in read_later
+            as_oval = array.space in self.ovals or array in read_later
             targets.append(self.array(array, as_oval))
             self.arrow(box, targets[-1], label, array.space)
             if as_oval:
