@@ -92,7 +92,7 @@ def _steps(lowering: LoweringView, drawn: list[StepView]) -> str:
 def _panel(step: StepView, with_graphs: bool) -> str:
     parts = [_tag("div", _prose(step.detail), "white-space:pre-wrap")] if step.detail else []
     if with_graphs:
-        parts.append(_tag("div", "".join(map(_graph, step.graphs)), "display:flex"))
+        parts.append(_tag("div", "".join(map(_graph, step.graphs)), "display:flex;flex-wrap:wrap"))
     elif step.applied:
         parts.append(_tag("div", "Graphs are left out here, to keep the notebook small.", QUIET))
     else:

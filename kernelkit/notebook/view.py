@@ -17,6 +17,7 @@ from pygments.lexers.python import PythonLexer
 from pygments.token import Token
 
 from kernelkit.arch import Dim3
+from kernelkit.notebook.graph.boxes import figure_of_box
 from kernelkit.notebook.graph.changes import Marks, changes
 from kernelkit.notebook.graph.flow import figure_of
 from kernelkit.notebook.graph.shapes import MARGIN, MARKS, Figure, document
@@ -145,6 +146,10 @@ def _steps(steps: Sequence[Step]) -> tuple[StepView, ...]:
         graphs = tuple(
             _graph(title, figures[id(program)], marks)
             for title, program in (sides if step.applied else {"Unchanged": step.after}).items()
+        )
+        graphs = (
+            *(_graph("Which thread runs what", figure_of_box(b), {}) for b in step.boxes),
+            *graphs,
         )
         detail = textwrap.dedent(step.reason.partition("\n")[2]).strip("\n")
         diff = tuple(step.diff()) if step.applied else ()

@@ -53,8 +53,9 @@ class _Painter:
         if not any(map(_is_barrier, block)):
             return self.phase(block, room, list(Space) * is_outermost)
         parts: list[Figure | Stmt] = []
-        for are_barriers, run in itertools.groupby(block, _is_barrier):
-            parts += run if are_barriers else [self.phase(tuple(run), 0, [Space.SHARED])]
+        for are_barriers, group in itertools.groupby(block, _is_barrier):
+            run = tuple(group)
+            parts += run if are_barriers else [self.phase(run, 0, [Space.SHARED])]
         room = max([room, *(part.width for part in parts if isinstance(part, Figure))])
         return shapes.stack(
             [

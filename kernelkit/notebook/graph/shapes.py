@@ -120,7 +120,7 @@ def measured(lines: Iterable[str], size: int = FONT) -> int:
     return math.ceil(0.61 * size * max(map(wcwidth.wcswidth, lines), default=0))
 
 
-def _text(lines: Iterable[str], x: float, top: float, **attributes: float | str) -> str:
+def lettering(lines: Iterable[str], x: float, top: float, **attributes: float | str) -> str:
     return "".join(
         element("text", html.escape(line, quote=False), x=x, y=top + LINE * n + 11.5, **attributes)
         for n, line in enumerate(lines)
@@ -144,7 +144,7 @@ def statement(text: str, origin: int, quiet: bool = False) -> Figure:
         stroke="currentColor",
         stroke_opacity=opacity,
     )
-    words = _text(lines, PADDING, 2 if quiet else 4)
+    words = lettering(lines, PADDING, 2 if quiet else 4)
     svg = element("g", box + words, class_="node statement")
     return Figure(width, height, svg, (Spot(origin, 0, 0, width, height),))
 
@@ -154,7 +154,7 @@ def barrier(text: str, origin: int, room: float) -> Figure:
     width, height = max(measured([text]) + 2 * PADDING, room), LINE + 3
     band = element("rect", width=width, height=height, fill=PINK, opacity=0.17)
     rules = element("path", d=f"M0 0H{width:g}M0 {height}H{width:g}", stroke=PINK, stroke_width=2)
-    words = _text([text], width / 2, 1, text_anchor="middle")
+    words = lettering([text], width / 2, 1, text_anchor="middle")
     svg = element("g", band + rules + words, class_="node barrier")
     return Figure(width, height, svg, (Spot(origin, 0, 0, width, height),))
 
@@ -164,7 +164,7 @@ def transfer(text: str, origin: int) -> Figure:
     width, height = measured([text], SMALL_FONT) + 2 * PADDING, 26
     outline = f"M0 0H{width}V18L{width / 2:g} {height}L0 18Z"
     shape = element("path", d=outline, fill=VIOLET, fill_opacity=0.3, stroke=VIOLET)
-    words = _text([text], PADDING, 2, font_size=SMALL_FONT)
+    words = lettering([text], PADDING, 2, font_size=SMALL_FONT)
     svg = element("g", shape + words, class_="node transfer")
     return Figure(width, height, svg, (Spot(origin, 0, 0, width, height),))
 
@@ -177,7 +177,7 @@ def oval(name: str, space: Space) -> Figure:
     shape = element(
         "ellipse", cx=x, cy=y, rx=x, ry=y, fill=colour, fill_opacity=0.18, stroke=colour
     )
-    words = _text([name], x, 3, font_weight="bold") + _text([place], x, 15, font_size=9)
+    words = lettering([name], x, 3, font_weight="bold") + lettering([place], x, 15, font_size=9)
     svg = element("g", shape + words, class_=f"node array {place}", text_anchor="middle")
     return Figure(width, height, svg)
 
@@ -190,7 +190,7 @@ def connector(space: Space) -> Figure:
 def caption(lines: Sequence[str]) -> Figure:
     lines = [part for line in lines for part in wrapped(line)]
     width = measured(lines, SMALL_FONT) + 2
-    words = _text(lines, width / 2, -1, font_size=SMALL_FONT, text_anchor="middle")
+    words = lettering(lines, width / 2, -1, font_size=SMALL_FONT, text_anchor="middle")
     return Figure(width, LINE * len(lines) - 1, words)
 
 
@@ -219,12 +219,16 @@ def scope(
     )
     if look is not CONDITION:
         band = element("rect", width=width, height=head, rx=r, fill=look.colour, opacity=0.17)
-        svg += band + _text([tag] * bool(tag), width - PADDING, 3, font_size=10, text_anchor="end")
+        svg += band + lettering(
+            [tag] * bool(tag), width - PADDING, 3, font_size=10, text_anchor="end"
+        )
     for by in range(2, rim + 1, 2):
         card = f"M{r + by} {height + by:g}H{width + by - r:g}q{r} 0 {r} -{r}V{r + by}"
         svg += element("path", d=card, fill="none", stroke=look.colour, opacity=1 - by / 7)
     inner = composed(width, height, [((width - body.width) / 2, head + gap, body)])
-    svg = element("g", svg + _text(lines, PADDING, 3) + inner.svg, class_=f"cluster {look.kind}")
+    svg = element(
+        "g", svg + lettering(lines, PADDING, 3) + inner.svg, class_=f"cluster {look.kind}"
+    )
     return Figure(width + rim, height + rim, svg, (Spot(origin, 0, 0, width, head), *inner.spots))
 
 
@@ -263,7 +267,7 @@ def _mark(spot: Spot, change: Change) -> str:
     )
     x, y = spot.x - 1, spot.y + 1
     badge = element("circle", cx=x, cy=y, r=6.5, fill=colour)
-    badge += _text([sign], x, y - 7.5, fill="#fff", font_weight="bold", text_anchor="middle")
+    badge += lettering([sign], x, y - 7.5, fill="#fff", font_weight="bold", text_anchor="middle")
     return element("g", element("title", change.value) + outline + badge, class_=change.value)
 
 
@@ -272,7 +276,7 @@ def with_variation(figure: Figure, varying: Mapping[int, str]) -> Figure:
 
     def sign(x: float, y: float, words: str) -> str:
         badge = element("rect", x=x - 6, y=y - 6, width=12, height=12, rx=3, fill=BLUE)
-        badge += _text(["≠"], x, y - 7.5, fill="#fff", text_anchor="middle")
+        badge += lettering(["≠"], x, y - 7.5, fill="#fff", text_anchor="middle")
         return element("g", element("title", words) + badge, class_="varies")
 
     spots = [spot for spot in figure.spots if spot.origin in varying]
