@@ -143,11 +143,12 @@ def test_globals_and_helpers_are_read_at_each_call(monkeypatch, lowerings):
 
 def test_large_sizes_share_a_lowering_and_tiny_ones_do_not_stick(lowerings):
     kernel = kk.kernel(scale)
-    for size in (0, 1, 1000, 5000):
+    for size in (0, 1, 20_000, 30_000):
         kernel.lower(np.ones(size))
     assert len(lowerings) == 3
-    assert kernel.lower(np.ones(70_000)) is lowerings[-1]
-    assert kernel.lower(np.ones(70_000, np.float32)) is not lowerings[2]
+    assert kernel.lower(np.ones(60_000)) is lowerings[-1]
+    assert kernel.lower(np.ones(60_000, np.float32)) is not lowerings[2]
+    assert kernel.lower(np.ones(600_000)) is not lowerings[2]
 
 
 def test_the_same_array_twice_is_another_lowering():
