@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from kernelkit.codegen.copies import aligned_for_copies, copy_call
 from kernelkit.codegen.lines import Line, tuple_text
 from kernelkit.codegen.loop_forms import in_its_form
 from kernelkit.codegen.module import KernelSpec, Parameter
@@ -23,8 +24,11 @@ from kernelkit.ir.nodes import (
     Alloc,
     Apply,
     Array,
+    Await,
     Barrier,
     Block,
+    Commit,
+    Copy,
     Dim,
     Expr,
     Launch,
@@ -67,6 +71,8 @@ class _KernelWriter(Writer):
         match stmt:
             case Barrier():
                 return self.line(stmt, f"{self.dialect.scope['cuda']}.syncthreads()")
+            case Copy() | Commit() | Await():
+                return self.line(stmt, copy_call(stmt, self.dialect))
         return super().statement(stmt)
 
 
@@ -74,7 +80,7 @@ def kernel_of(launch: Launch, program: Program, scope: Scope) -> Kernel:
     body = rewrite(
         dealt(launch, scope.names).body, lambda stmt: _for_one_thread(stmt, launch, scope)
     )
-    body = rewrite(body, in_its_form)
+    body = aligned_for_copies(rewrite(body, in_its_form))
     # An array that stays on the host can still lend its length.
     lengths: dict[Expr, Expr] = {
         dim: Var(scope.fresh(f"{dim.array.name}_shape_{dim.axis}"), INT)

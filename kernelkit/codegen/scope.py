@@ -10,12 +10,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from kernelkit.codegen.lines import Line, joined, plain
+from kernelkit.intrinsics import IMPORTS
 from kernelkit.ir.names import Names
 from kernelkit.ir.types import DTYPES
 
 _STANDARD = ("cmath", "math")
 _FROM_NUMBA = frozenset({"cuda", "njit", "boolean", *(dtype.name for dtype in DTYPES)} - {"bool"})
-_OURS = frozenset({*_STANDARD, "np", *_FROM_NUMBA, *vars(builtins)})
+_OURS = frozenset({*_STANDARD, "np", *_FROM_NUMBA, *IMPORTS, *vars(builtins)})
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Helper:
     text: str
     decorator: str = ""
     fields: tuple[tuple[str, str | Helper], ...] = ()  # what other `{words}` stand for
+    is_for_kernels: bool = False  # it has no decorator, but belongs with those that have
 
 
 class Scope:
@@ -64,7 +66,11 @@ class Scope:
         return self._helpers[helper][0]
 
     def helper_lines(self, compiled: bool) -> list[Line]:
-        texts = (text for h, (_, text) in self._helpers.items() if bool(h.decorator) == compiled)
+        texts = (
+            text
+            for helper, (_, text) in self._helpers.items()
+            if bool(helper.decorator or helper.is_for_kernels) == compiled
+        )
         return joined(map(plain, texts), gap=2)
 
     def import_lines(self) -> list[Line]:
@@ -79,7 +85,9 @@ class Scope:
         standard = [f"import {name}" for name in spelled(_STANDARD)]
         standard += from_module("builtins", self._users & vars(builtins).keys())
         others = [f"import numpy as {self['np']}"] if self.imported("np") else []
-        others += from_module("numba", _FROM_NUMBA)
+        homes = dict.fromkeys(_FROM_NUMBA, "numba") | IMPORTS
+        for module in sorted(set(homes.values())):
+            others += from_module(module, (name for name in homes if homes[name] == module))
         return joined(([Line(text) for text in group] for group in (standard, others)), gap=1)
 
 

@@ -14,7 +14,8 @@ that function for each thread of each block. In the order in which a kernel meet
     kernel       compile, cache and launch (with `arguments`, `limits`, `launching` and `workers`)
 
 What cuda's members become is in `thread`, `registers`, `memory`, `collectives`, `atomics`,
-`scalars`, `arithmetic`, `printing` and `raising`. `checks` finds faults and counts.
+`scalars`, `arithmetic`, `printing` and `raising`. The intrinsics of generated modules are found by
+`recognition`, and become `copies`. `checks` finds faults and counts.
 
 `host` gives the stop button to ordinary @njit functions, and `bounds` a line to their IndexErrors.
 """

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 
 from kernelkit.arch import Arch, Dim3
+from kernelkit.emulator.copies import End
 from kernelkit.emulator.launching import Code, Launch, Stuck
 from kernelkit.emulator.memory import Space
 from kernelkit.emulator.registers import lanemask_lt
@@ -38,6 +39,7 @@ def check_launch(name: str, launch: Launch, code: Code, kernel: Translation, arc
         )
     if (threads := math.prod(launch.block)) > ROW:
         raise KernelKitError(f"the emulator runs at most {ROW} threads in a block, not {threads}")
+    _check_copies(name, kernel, arch)
     if arch.warp_size > _MASK_BITS:
         places = [kernel.sites[site] for site, kind in kernel.waits.items() if kind in _GIVE_MASKS]
         if places or any(value is lanemask_lt for value in uses(kernel.function)):
@@ -46,6 +48,20 @@ def check_launch(name: str, launch: Launch, code: Code, kernel: Translation, arc
                 f"{arch.warp_size} lanes. Use a shuffle, or any_sync or all_sync.",
                 next(iter(places), None),
             )
+
+
+def _check_copies(name: str, kernel: Translation, arch: Arch) -> None:
+    for each in kernel.copies:
+        if isinstance(each, End):
+            size, is_async = each.size, each.is_async
+        else:
+            size, is_async = arch.smallest_async_copy_bytes, True
+        if fault := arch.copy_fault(size, is_async):
+            way_out = "Give one of those sizes."
+            if not (arch.async_copy_sizes if is_async else arch.copy_sizes):
+                way_out = "Assign the elements instead, or ask for arch='sm_80' or later."
+            at = kernel.sites[each.site]
+            raise KernelKitError(f"a GPU could not run {name}: {fault}. {way_out}", at)
 
 
 def stuck_error(stuck: Stuck, launch: Launch, sites: Sequence[Span]) -> KernelKitError:

@@ -24,6 +24,7 @@ from numba.core import cgutils, compiler, compiler_machinery, ir, lowering, type
 
 from kernelkit.emulator.arithmetic import device_operator
 from kernelkit.emulator.atomics import Atomic, Fence, atomic_function, fence_function
+from kernelkit.emulator.copies import End, Grouping, end_function, grouping_function
 from kernelkit.emulator.liveness import Flow
 from kernelkit.emulator.memory import WORD, Declaration, Layout, Region, Space, array_maker
 from kernelkit.emulator.native import DEVICE_OPTIONS
@@ -89,6 +90,10 @@ def compile_thread(
                     return atomic_function(value)
                 case Fence():
                     return fence_function(value)
+                case End():
+                    return end_function(value, kernel.bounded)
+                case Grouping():
+                    return grouping_function(value)
                 case Declaration(shared, site):
                     local = Space.FRAME if probes or waits(function) else Space.STACK
                     space = Space.SHARED if shared else local

@@ -29,7 +29,7 @@ PIECE = 4096
 """The most iterations of a plain loop that run between two polls."""
 
 _SHORT = 256
-_OWN_MODULES = ("arithmetic", "bounds", "memory", "registers", "scalars")
+_OWN_MODULES = ("arithmetic", "bounds", "copies", "memory", "registers", "scalars")
 _QUICK_MODULES = ("math", "cmath", *(f"{__package__}.{name}" for name in _OWN_MODULES))
 _QUICK_BUILTINS = (abs, bool, complex, float, int, len, max, min, range, round)
 

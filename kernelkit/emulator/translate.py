@@ -12,6 +12,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -20,12 +21,14 @@ from kernelkit.emulator.arithmetic import device_version
 from kernelkit.emulator.atomics import Atomic, Fence
 from kernelkit.emulator.bounds import bounded_access, bounded_at
 from kernelkit.emulator.calls import PARAMETERS, cuda_call
+from kernelkit.emulator.copies import End, Grouping, copy_call
 from kernelkit.emulator.guard import split_off_guards
 from kernelkit.emulator.members import INDICES, Cuda, as_part_of_cuda
 from kernelkit.emulator.native import declared_signatures
 from kernelkit.emulator.polling import with_sign_of_counter
 from kernelkit.emulator.printing import print_line
 from kernelkit.emulator.raising import raise_at
+from kernelkit.emulator.recognition import intrinsic_name
 from kernelkit.emulator.refusals import refuse_global, refuse_member, refuse_syntax
 from kernelkit.emulator.rewrite import UNKNOWN, Function, Rewriter
 from kernelkit.emulator.scalars import SCALARS, nanosleep
@@ -44,6 +47,10 @@ class Translation:
     waits: dict[int, Wait]  # by site
     scheduled: bool  # whether it needs the scheduler, or can do with the loops of `blocks`
     bounded: bool  # whether a bad index raises an error
+
+    @cached_property
+    def copies(self) -> tuple[End | Grouping, ...]:
+        return tuple(each for each in uses(self.function) if isinstance(each, End | Grouping))
 
 
 @dataclass
@@ -130,6 +137,8 @@ class _DeviceRewriter(Rewriter):
         function = self.value_of(node.func)
         if isinstance(function, Cuda) and function.path in PARAMETERS:
             return cuda_call(function.path, node, self)
+        if name := intrinsic_name(function, self.span(node)):
+            return copy_call(name, node, self)
         if function is print:
             if node.keywords:
                 raise CompileError("a GPU's print takes no keywords. Drop them.", self.span(node))

@@ -86,6 +86,9 @@ def _launch_faults(launch: Launch, arch: Arch) -> Iterator[tuple[Stmt, str]]:
         yield launch, fault
     if (size := shared_bytes(launch.body)) > arch.max_static_shared_bytes:
         yield launch, f"{size} bytes of shared memory are more than a block has"
+    for stmt in statements(launch.body):
+        if fault := _hardware_fault(stmt, arch):
+            yield stmt, fault
     if not contains(launch.body, Barrier, Shuffle):
         return
     uniformity = Uniformity.of(launch, arch)
@@ -94,6 +97,23 @@ def _launch_faults(launch: Launch, arch: Arch) -> Iterator[tuple[Stmt, str]]:
             group = Same.BLOCK if isinstance(stmt, Barrier) else Same.WARP
             if uniformity.of_control(stmt) < group:
                 yield stmt, f"only some threads of a {group.name.lower()} may reach it"
+
+
+def _hardware_fault(stmt: Stmt, arch: Arch) -> str | None:
+    staging = arch.memory_of(Level.GRID), arch.memory_of(Level.BLOCK)
+    match stmt:
+        case Copy(target, _, Load(source), is_async=True) if (
+            source.space,
+            target.space,
+        ) != staging:
+            return "an asynchronous copy goes from global to shared memory"
+        case Copy(target, count=count, is_async=is_async):
+            return arch.copy_fault(count * target.dtype.itemsize, is_async)
+        case Commit() | Await():
+            return arch.copy_fault(arch.smallest_async_copy_bytes, is_async=True)
+        case Shuffle() if arch.memory_of(Level.WARP) is not Space.LOCAL:
+            return f"{arch.name} has no shuffles"
+    return None
 
 
 def _block_faults(block: Block, place: _Place) -> Iterator[tuple[Stmt, str]]:

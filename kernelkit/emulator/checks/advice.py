@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from kernelkit.emulator.checks.arrays import Array, Buffer
-from kernelkit.emulator.checks.evidence import Evidence, line_of, merged
-from kernelkit.emulator.checks.faults import Keyed, subscript, wait_name, went_round
+from kernelkit.emulator.checks.evidence import Evidence, Keyed, line_of, merged
+from kernelkit.emulator.checks.faults import subscript, wait_name, went_round
 from kernelkit.emulator.checks.monitor import state
 from kernelkit.emulator.checks.results import Fault
 

@@ -24,7 +24,7 @@ REDUCTIONS = _words("all any argmax argmin item max mean min prod std sum var")
 
 _WRITE_NOTHING = REDUCTIONS | _words(
     "enumerate iter len ndenumerate next reshape searchsorted shape size transpose view zip "
-    "meet convert_arguments convert_result"
+    "meet copy_from convert_arguments convert_result"
 )
 _SUMS = (operator.add, operator.sub, operator.iadd, operator.isub)
 _MATHEMATICS = ("math", "cmath", "kernelkit.emulator.arithmetic", "kernelkit.emulator.scalars")
@@ -80,7 +80,9 @@ def written_parameters(
 def _is_numbers(type_: Any) -> bool:
     if isinstance(type_, types.BaseTuple):
         return all(map(_is_numbers, type_))
-    return isinstance(type_, types.Number | types.Boolean | types.SliceType | types.DTypeSpec)
+    # The only raw pointer is that to the source of a copy.
+    plain = types.Number | types.Boolean | types.SliceType | types.DTypeSpec | types.RawPointer
+    return isinstance(type_, plain)
 
 
 def _written_arguments(

@@ -15,6 +15,9 @@ from kernelkit.emulator.checks.probes import Probed, Survey
 from kernelkit.emulator.checks.results import Fault
 from kernelkit.errors import Span
 
+Keyed = Iterator[tuple[object, Fault]]
+"""Faults, each with the key by which `merged` joins it to its like."""
+
 
 @dataclass(frozen=True)
 class Noted:

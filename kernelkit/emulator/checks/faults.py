@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import permutations
 
-from kernelkit.emulator.checks.evidence import Evidence, Noted, line_of, merged
+from kernelkit.emulator.checks.copy_faults import bad_addresses, unawaited_copies
+from kernelkit.emulator.checks.evidence import Evidence, Keyed, Noted, line_of, merged
 from kernelkit.emulator.checks.monitor import state
 from kernelkit.emulator.checks.races import races
 from kernelkit.emulator.checks.results import Fault
 from kernelkit.emulator.thread import Wait
-
-Keyed = Iterator[tuple[object, Fault]]
 
 _MOVE_BARRIER = "Move the barrier to where all of the block's threads pass it together."
 _MOVE_OPERATION = "Move it to where all the lanes in its mask pass it, or name fewer lanes."
@@ -28,7 +27,9 @@ def errors(evidence: Evidence) -> list[Fault]:
     """Causes come before what may only follow from them."""
     return [
         *merged(_out_of_bounds(evidence)),
+        *merged(bad_addresses(evidence)),
         *merged(_divergences(evidence)),
+        *merged(unawaited_copies(evidence)),
         *races(evidence),
         *merged(_unwritten_reads(evidence)),
         *_hang(evidence),
@@ -52,6 +53,9 @@ def _out_of_bounds(evidence: Evidence) -> Keyed:
         index, length = note.indices[place], note.lengths[place]
         axis = f"axis {site.axes[place]} of " if site.axes != (0,) else ""
         verb = "reads" if site.action < state.STORE else "writes"
+        if site.spans and (count := site.spans[place]) > 1:
+            yield (line_of(span), name), _overrun(evidence, note, element, count)
+            continue
         if index >= 0 and any(array.name == name and array.is_dynamic for array in evidence.arrays):
             repair = (
                 "Its size comes from the launch, in bytes and not in elements: "
@@ -62,7 +66,8 @@ def _out_of_bounds(evidence: Evidence) -> Keyed:
         elif index >= 0:
             repair = f"Test that the index is below {length} first, with the array's shape."
         elif note.detail >> place & 1:
-            repair = "An unsigned index does not count from the end. Test that it is not negative."
+            kind = "A copy's" if site.spans else "An unsigned"
+            repair = f"{kind} index does not count from the end. Test that it is not negative."
         else:
             repair = "Test that the index is not negative first."
         message = (
@@ -71,6 +76,16 @@ def _out_of_bounds(evidence: Evidence) -> Keyed:
         )
         fault = Fault("error", "out-of-bounds", message, span, (), repair, note.count)
         yield (line_of(span), name), fault
+
+
+def _overrun(evidence: Evidence, note: Noted, element: str, count: int) -> Fault:
+    message = (
+        f"The {count} elements from `{element}` on reach out of bounds, "
+        f"in the copy of {evidence.thread(note.thread, note.block)}."
+    )
+    repair = f"Test that all {count} lie within the array, and assign them one by one if not."
+    span = evidence.spans[note.site]
+    return Fault("error", "out-of-bounds", message, span, (), repair, note.count)
 
 
 def _overtaking_reads(evidence: Evidence) -> Iterator[int]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from kernelkit.emulator.atomics import Atomic
 from kernelkit.emulator.checks.monitor.state import LOG_ROOM
+from kernelkit.emulator.copies import End
 from kernelkit.emulator.memory import Declaration
 from kernelkit.emulator.rewrite import Function
 
@@ -64,7 +65,8 @@ def _most_events(node: ast.AST, values: Values) -> float:
             return inner + 1 + _most_events(function.tree, function.values)
     if isinstance(node, ast.For | ast.While):
         return math.inf
-    return inner + 2 * isinstance(node, ast.Subscript | ast.If | ast.IfExp | ast.BoolOp)
+    is_copy = isinstance(callee_of(node, values), End)
+    return inner + is_copy + 2 * isinstance(node, ast.Subscript | ast.If | ast.IfExp | ast.BoolOp)
 
 
 def endless_loops(tree: ast.AST, values: Values) -> Iterator[ast.While]:

@@ -27,6 +27,7 @@ import numba
 from kernelkit.emulator.checks import idioms
 from kernelkit.emulator.checks.bypasses import after_waits
 from kernelkit.emulator.checks.markers import log_is_full, meet, stop_if_asked
+from kernelkit.emulator.copies import End
 from kernelkit.emulator.rewrite import Function
 from kernelkit.emulator.thread import Wait, wait
 from kernelkit.emulator.translate import Translation
@@ -186,6 +187,8 @@ class _Marker:
             case ast.Call(args=args) if atomic := idioms.atomic_name(node, self.values):
                 name = "" if self.library_call else self._span(args[1]).code
                 return replace(own, array=name, atomic=atomic, is_dropped=node in self.dropped)
+            case ast.Call() if isinstance(end := idioms.callee_of(node, self.values), End):
+                return replace(own, array=end.array)
         return own
 
 

@@ -11,7 +11,7 @@ They are calls, rather than the checks themselves, so that a kernel compiles nea
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from numba import types
@@ -25,6 +25,7 @@ from kernelkit.emulator.checks.marking import Mark
 from kernelkit.emulator.checks.monitor import state
 from kernelkit.emulator.checks.monitor.state import Site, State
 from kernelkit.emulator.checks.monitor.structs import WORD
+from kernelkit.emulator.copies import End, Grouping, move, spans_of
 from kernelkit.emulator.thread import thread_field
 from kernelkit.errors import CompileError
 
@@ -38,6 +39,8 @@ class Probed:
     size: int = 0
     axes: tuple[int, ...] = ()  # those whose indices it checks
     promotes: bool = False
+    spans: tuple[int, ...] = ()  # of an end of a copy: the elements that it covers along each axis
+    asynchrony: int = 0
 
 
 @dataclass
@@ -59,6 +62,7 @@ class Index(NamedTuple):
     value: Any
     is_unsigned: bool = False
     is_deliberate: bool = False  # if negative
+    span: int = 1  # a wide copy also touches the elements after this one
 
 
 class Probe:
@@ -169,7 +173,7 @@ class Probe:
     ) -> Any:
         """`plain`, if each index is from 0 to its length. One out of bounds gives 0 by default."""
         builder = self.builder
-        lengths = [builder.extract_value(view.shape, index.axis) for index in indices]
+        lengths = [self._room(view, index) for index in indices]
         strays = cgutils.false_bit
         for index, length in zip(indices, lengths, strict=True):
             strays = builder.or_(strays, builder.icmp_unsigned(">=", index.value, length))
@@ -192,6 +196,48 @@ class Probe:
         address.add_incoming(plain, before)
         address.add_incoming(verdict, stray)
         return address
+
+    def _room(self, view: Any, index: Index) -> Any:
+        """How many places there are along this axis at which the access could begin."""
+        builder, length = self.builder, self.builder.extract_value(view.shape, index.axis)
+        if index.span == 1:
+            return length
+        room = builder.sub(length, WORD(index.span - 1))
+        return builder.select(builder.icmp_signed("<", room, WORD(0)), WORD(0), room)
+
+    def copy_from(self, end: End, type_: Any, array: Any, index: Any) -> Any:
+        return self._copy_end(end, type_, array, index, WORD(0))
+
+    def copy_to(self, end: End, type_: Any, array: Any, index: Any, source: Any) -> None:
+        target = self._copy_end(end, type_, array, index, self.builder.ptrtoint(source, WORD))
+        if not end.is_async:
+            move(self.builder, target, source, end.size)
+
+    def _copy_end(self, end: End, type_: Any, array: Any, index: Any, source: Any) -> Any:
+        """Tell of one end, and give the pointer with which to touch it."""
+        builder, spans = self.builder, tuple(spans_of(end, type_))
+        indices = [
+            Index(axis, value, is_unsigned=True, span=spans[axis])
+            for axis, value in enumerate(cgutils.unpack_tuple(builder, index))
+        ]
+        action, asynchrony, stand_in = (
+            (state.STORE, state.ASYNC_STORE, "sink")
+            if end.is_target
+            else (state.LOAD, state.ASYNC_LOAD, "zeros")
+        )
+        probed = Probed(self.lowering.loc.line, action, end.size, tuple(range(type_.ndim)))
+        site = WORD(self._add(replace(probed, spans=spans, asynchrony=asynchrony * end.is_async)))
+        self.survey.widest = max(self.survey.widest, end.size)
+        pointer = self.pointer(site, type_, array, indices, only_read=not end.is_target)
+        address = self._tell(Event.COPY_END, site, builder.ptrtoint(pointer, WORD), source)
+        address = builder.select(cgutils.is_null(builder, address), self._state(stand_in), address)
+        return builder.inttoptr(address, cgutils.voidptr_t)
+
+    def group_copies(self, grouping: Grouping) -> None:
+        if grouping.pending is None:
+            self._tell(Event.COPIES_COMMITTED)
+        else:
+            self._tell(Event.COPIES_AWAITED, WORD(grouping.pending))
 
     def every_element(self, action: int, type_: Any, array: Any, value: Any = None) -> None:
         context, builder = self.context, self.builder

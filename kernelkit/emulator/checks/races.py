@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from kernelkit.emulator.checks.copy_faults import wait_lines, wait_repair
 from kernelkit.emulator.checks.evidence import Evidence, Noted, line_of, merged
 from kernelkit.emulator.checks.idioms import SWAPS
 from kernelkit.emulator.checks.monitor import state
@@ -136,6 +137,18 @@ def _barrier_place(evidence: Evidence, first: _Side, second: _Side, in_one_warp:
     passed = (evidence.spans[site] for site in evidence.sites["barriers"].nonzero()[0].tolist())
     barriers = [span for span in passed if span.file == first.span.file]
     line = first.span.line
+    if (
+        evidence.survey.sites[first.site].asynchrony == state.ASYNC_STORE
+        and line < second.span.line
+    ):
+        waits = [each for each in wait_lines(evidence) if each < second.span.line]
+        if not waits:
+            return wait_repair(evidence, second.span.line)
+        if not any(waits[-1] < barrier.line < second.span.line for barrier in barriers):
+            return (
+                "A thread waits only for its own copies. "
+                f"Add cuda.syncthreads() after the wait on line {waits[-1]}."
+            )
     if line_of(first.span) == line_of(second.span):
         loop, repair = first.loop, "Read into a variable, call cuda.syncthreads(), and then write."
         if loop and not any(b.line > loop.line and _indent(b) > _indent(loop) for b in barriers):

@@ -22,9 +22,11 @@ from kernelkit.emulator.checks.monitor import state
 from kernelkit.emulator.checks.monitor.entry import monitor_code
 from kernelkit.emulator.checks.monitor.state import (
     Fence,
+    Flight,
     Knowledge,
     Lane,
     Note,
+    Queue,
     Region,
     Site,
     State,
@@ -68,6 +70,7 @@ class Instrumented:
         sites, marks = self.survey.sites, self.marked.marks
         table = Site.table(len(sites))
         table["action"], table["size"] = [s.action for s in sites], [s.size for s in sites]
+        table["asynchrony"] = [site.asynchrony for site in sites]
         table["position"] = [site.node * state.SITES + n for n, site in enumerate(sites)]
         weights = np.where(table["action"] == state.BRANCH, state.BRANCH_STEP, state.FULL_STEP)
         table["step_weight"] = np.where([marks[site.node].endless for site in sites], weights, 1)
@@ -95,6 +98,7 @@ class Monitor:
         self._set(code=monitor_code()[0], threads=self._threads, warp_size=arch.warp_size)
         self._lay_out_shadows()
         self._lay_out_time()
+        self._lay_out_flights()
         self._lay_out_requests()
         self._lay_out_notes()
 
@@ -150,6 +154,12 @@ class Monitor:
             self._set(flags=_words(state.FLAGS), published_rows=rows)
             self._set(published=Knowledge.table((1 + rows) * (threads + 1)))
             self._set(acquired=Knowledge.table(threads + 2), fences=Fence.table(2 * (threads + 2)))
+
+    def _lay_out_flights(self) -> None:
+        if self._kernel.marked.translation.copies:
+            smallest = self._arch.smallest_async_copy_bytes
+            flights = Flight.table(2 + int(self._state["shared_bytes"]) // smallest)
+            self._set(flights=flights, flight_bytes=smallest, queues=Queue.table(self._threads))
 
     def _lay_out_requests(self) -> None:
         arch, size = self._arch, self._arch.warp_size

@@ -11,7 +11,7 @@ import numba
 
 from kernelkit.emulator.checks import hooks
 from kernelkit.emulator.checks.hooks import AGAIN, EVENT_BITS, GO_ON, HALT, Event
-from kernelkit.emulator.checks.monitor import ordering
+from kernelkit.emulator.checks.monitor import flights, ordering
 from kernelkit.emulator.checks.monitor.functions import compiled, inlined
 from kernelkit.emulator.checks.monitor.requests import overflow, replay
 from kernelkit.emulator.checks.monitor.shadow import access, stray_address
@@ -60,6 +60,8 @@ def monitor_code() -> tuple[int, Any]:
 
 @compiled
 def _rare_event(state: State, event: int, a: int, b: int, c: int, d: int) -> int:
+    if event == Event.COPY_END:
+        return flights.copy_end(state, a, b, c)
     if event == Event.THREAD_RUNS:
         _run_thread(state, a, b)
     elif event == Event.THREAD_FINISHED:
@@ -70,6 +72,10 @@ def _rare_event(state: State, event: int, a: int, b: int, c: int, d: int) -> int
         return stray_address(state, a, b, c, d)
     elif event == Event.LOG_OVERFLOWS:
         overflow(state)
+    elif event == Event.COPIES_COMMITTED:
+        state.queues[state.thread].committed += 1
+    elif event == Event.COPIES_AWAITED:
+        flights.land(state, a)
     elif event == Event.FENCE:
         ordering.pass_fence(state, a)
     elif event == Event.WARP_SYNCHRONISED:
@@ -104,6 +110,8 @@ def _start_block(state: State, number: int, shared_address: int) -> None:
     state.block, state.leaver = number, -1
     state.steps_at_progress = state.steps
     ordering.start_block(state)
+    if state.flight_bytes:
+        flights.forget_flights(state)
     shared, state.shared_start = state.regions[0], shared_address
     shared.start, shared.end = shared_address, shared_address + shared.end - shared.start
     shared.to_device, shared.origin = -shared_address, state.block_start

@@ -19,6 +19,7 @@ from kernelkit.emulator.checks.monitor.state import (
     ATOMIC_STORE,
     FETCHING_ATOMIC,
     GLOBAL_START,
+    IN_FLIGHT,
     IS_ATOMIC,
     LOAD,
     NEGATIVE_INDEX,
@@ -33,6 +34,7 @@ from kernelkit.emulator.checks.monitor.state import (
     THREAD_MASK,
     THREAD_SHIFT,
     TICK,
+    UNAWAITED,
     UNWRITTEN,
     UNWRITTEN_READ,
     UPDATER,
@@ -50,19 +52,19 @@ def access(state: State, number: int, address: int, value: int) -> None:
     site = state.sites[number]
     region = site.region
     if not region.start <= address < region.end:
-        if not _find_region(state, number, address):
+        if not find_region(state, number, address):
             return
         region = site.region
     if region.has_cells:
         shift = region.grain_shift
         cell = (address - region.start >> shift) * state.cell_words
         if site.size >> shift != 1 or not _is_plainly_safe(state, region, cell, number):
-            _check(state, region, cell, number, address, value)
+            check(state, region, cell, number, address, value)
     log(state, number << SITE_SHIFT | address + region.to_device)
 
 
 @compiled
-def _find_region(state: State, number: int, address: int) -> bool:
+def find_region(state: State, number: int, address: int) -> bool:
     """None holds a local or constant array, or the stand-in for an element out of bounds."""
     if 0 <= address - state.frame < state.frame_bytes:
         _access_local(state, number, address - state.frame)
@@ -80,7 +82,9 @@ def _is_plainly_safe(state: State, region: Region, cell: int, number: int) -> bo
     """A short cut for most loads and stores. If it says yes, it has recorded the access."""
     cells, origin, action = region.cells, region.origin, state.sites[number].action
     writer = cells[cell + WRITER]
-    if state.has_fences or writer < state.block_start or not is_in_order(state, writer, origin):
+    if state.has_fences or not state.block_start <= writer < IN_FLIGHT:
+        return False
+    if not is_in_order(state, writer, origin):
         return False
     if state.cell_words > UPDATER and cells[cell + UPDATER] >= origin:
         return False
@@ -114,7 +118,7 @@ def _keep_second(state: State, region: Region, cell: int, first: int, record: in
 
 
 @compiled
-def _check(state: State, region: Region, cell: int, number: int, address: int, value: int) -> None:
+def check(state: State, region: Region, cell: int, number: int, address: int, value: int) -> None:
     site, cells, origin = state.sites[number], region.cells, region.origin
     action, on_device = site.action, address + region.to_device
     is_atomic = action >= ATOMIC
@@ -124,6 +128,12 @@ def _check(state: State, region: Region, cell: int, number: int, address: int, v
     if is_atomic and state.synchronises:
         use_flag(state, on_device, action == FETCHING_ATOMIC)
     for _ in range(site.size >> region.grain_shift):
+        writer = cells[cell + WRITER]
+        if writer >= IN_FLIGHT:
+            begun = writer - IN_FLIGHT  # with no barrier since, a wait alone would not help
+            kind = UNAWAITED if is_in_order(state, begun, origin) else RACE
+            note(state, kind, number, begun % SITES, on_device, begun)
+            return
         is_own_ordered = True
         for word in range(state.cell_words):
             old = cells[cell + word]
@@ -139,7 +149,6 @@ def _check(state: State, region: Region, cell: int, number: int, address: int, v
             if conflicts and not rival:
                 rival = old
 
-        writer = cells[cell + WRITER]
         if action == STORE:
             region.cells_written += writer < TICK
             if address > region.last_written:

@@ -13,6 +13,7 @@ THREAD_SHIFT = 16
 THREAD_MASK = 1023
 TICK = 1 << 26
 TIME_BITS = 37
+IN_FLIGHT = 1 << 62  # added to the record of an asynchronous copy, until it lands
 UNWRITTEN = 1  # in place of a write's record: fresh device memory
 
 # The words of a shadow cell, each a record. Only a kernel that has atomics gets the last.
@@ -29,6 +30,7 @@ LOG_ROOM = 8192 + 8  # no power of two, so that lanes use different parts of the
 # What a site does. A peek is the plain read that a compare-and-swap loop starts from.
 LOAD, PEEK, STORE, ATOMIC, ATOMIC_STORE, FETCHING_ATOMIC, BRANCH, ARITHMETIC = range(8)
 ATOMICS = frozenset({ATOMIC, ATOMIC_STORE, FETCHING_ATOMIC})
+ASYNC_LOAD, ASYNC_STORE = 1, 2  # the two ends of an asynchronous copy
 
 # What a note is about.
 (
@@ -40,7 +42,10 @@ ATOMICS = frozenset({ATOMIC, ATOMIC_STORE, FETCHING_ATOMIC})
     DIVERGED_BARRIER,
     DIVERGED_WARP,
     OUTSIDE_MASK,
-) = range(8)
+    UNAWAITED,
+    MISALIGNED,
+    MISPLACED,
+) = range(11)
 
 FLAGS = 4096  # slots in the hash table of atomics' addresses
 
@@ -67,7 +72,8 @@ class Site(Struct):
     """One access, branch, barrier or run of arithmetic in the compiled code."""
 
     action: int
-    size: int  # of an element, in bytes
+    size: int  # of an element or a copy, in bytes
+    asynchrony: int
     region: Region  # where its last access went
     position: int  # in the order in which a warp's lanes catch up with each other
     line: int  # its row of `State.active`
@@ -115,6 +121,23 @@ class Knowledge(Struct):
 class Fence(Struct):
     time: int
     phase: int  # the start of the phase that it was in
+
+
+class Flight(Struct):
+    """An asynchronous copy that is under way. Its place in the table follows from its target."""
+
+    site: int  # of its target; 0 for a free place
+    offset: int  # of its target, in shared memory
+    source: int
+    group: int
+    next: int  # the thread's one before it; 0 ends the list
+
+
+class Queue(Struct):
+    """One thread's asynchronous copies."""
+
+    first: int
+    committed: int  # groups so far
 
 
 class Lane(Struct):
@@ -177,6 +200,11 @@ class State(Struct):
     published_rows: int
     acquired: Knowledge  # one for each thread, and then two for the block
     flags: Words
+
+    # Asynchronous copies; see `flights`
+    flights: Flight
+    flight_bytes: int  # of shared memory, for each place in that table; 0 if there is none
+    queues: Queue
 
     # Requests
     lanes: Lane
