@@ -9,6 +9,7 @@ from kernelkit.ir.program import Program
 from kernelkit.ir.verify import verify
 from kernelkit.options import Options
 from kernelkit.passes.coalesce import coalesce
+from kernelkit.passes.costing import with_costs
 from kernelkit.passes.map_to_grid import map_to_grid
 from kernelkit.passes.parallelize import parallelize
 from kernelkit.passes.place_transfers import place_transfers
@@ -46,4 +47,4 @@ def run_passes(program: Program, options: Options) -> tuple[Step, ...]:
             verify(rewrite.program, after=name, arch=options.limits)
             steps.append(Step(name, True, rewrite.reason, program, rewrite.program, rewrite.boxes))
             program = rewrite.program
-    return tuple(steps)
+    return with_costs(steps, options)

@@ -7,8 +7,11 @@ from __future__ import annotations
 
 import difflib
 import importlib
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
+from kernelkit.analysis.model.cost import Cost
+from kernelkit.arch import DEFAULT_ARCH
 from kernelkit.ir.nodes import Statement
 from kernelkit.ir.program import Program
 from kernelkit.passes.flatten.picture import Box
@@ -34,6 +37,15 @@ class Step:
     before: Program
     after: Program
     boxes: tuple[Box, ...] = ()  # which thread runs what, where a pass merged inner loops
+    _costing: Callable[[], Cost] | None = field(default=None, compare=False, kw_only=True)
+
+    @property
+    def cost(self) -> Cost:
+        """What the kernels would do after this step, by a model.
+
+        Before map-to-grid, that is of the kernels which map-to-grid would make at this point.
+        """
+        return self._costing() if self._costing else Cost(self.after, DEFAULT_ARCH)
 
     @property
     def summary(self) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from kernelkit.analysis.model.cost import Cost
 from kernelkit.arch import Arch
 from kernelkit.codegen.emit import emit
 from kernelkit.codegen.module import Module
@@ -46,6 +47,11 @@ class Lowering:
     def program(self) -> Program:
         """The program after the last pass."""
         return self.steps[-1].after
+
+    @property
+    def cost(self) -> Cost:
+        """What the kernels will do at this call's sizes, by a model. This runs nothing."""
+        return self.steps[-1].cost
 
     def ptx(self) -> str:
         """The kernels in NVIDIA's portable assembly. This needs no GPU."""
