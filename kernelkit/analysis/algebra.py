@@ -138,9 +138,14 @@ class Counting:
                 self.count(loops, (*(each.xreplace({least: side}) for each in needed), case))
                 for side, case in ((first, second - first), (second, first - second - 1))
             )
-        linear = tuple(guard for guard in needed if _is_linear(guard))
-        self.has_dropped |= linear != needed
-        return self._sum(number(1), *_joined(loops, linear))
+        linear = [guard for guard in map(_multiplied_out, needed) if _is_linear(guard)]
+        self.has_dropped |= len(linear) < len(needed)
+        for guard in tuple(linear):  # one that another implies would keep loops from being joined
+            others = linear.copy()
+            others.remove(guard)
+            if any(self._always(guard - other, loops) for other in others):
+                linear = others
+        return self._sum(number(1), *_joined(loops, tuple(linear)))
 
     def _sum(self, term: Term, loops: Loops, guards: Guards) -> Term:
         """Sum over the innermost index, once for each pair of limits that may be the tightest."""
@@ -163,11 +168,21 @@ class Counting:
         others = [guard for guard in needed if not guard.has(inner)]
         total = number(0)
         for (i, low), (j, high) in itertools.product(enumerate(lows), enumerate(highs)):
-            case = [low - each - (at < i) for at, each in enumerate(lows)]
-            case += [each - high - (at < j) for at, each in enumerate(highs)]
+            case = [low - each - int(at < i) for at, each in enumerate(lows)]
+            case += [each - high - int(at < j) for at, each in enumerate(highs)]
             if (left := self.needed(dict(outer), (*others, *case, high - low + 1))) is not None:
                 total += self._sum(_summed(term, inner, low, high), dict(outer), left)
         return total
+
+
+def _multiplied_out(guard: Term) -> Term:
+    """`x // 16 >= y` is `x >= 16 * y`."""
+    for atom in guard.atoms(_QUOTIENT):
+        (dividend, divisor), sign = atom.args, guard.coeff(atom)
+        if sign in (1, -1) and divisor.is_number and divisor > 0:
+            rest = divisor * (guard - sign * atom)
+            return sympy.expand(rest + (dividend if sign == 1 else divisor - 1 - dividend))
+    return guard
 
 
 def _is_linear(term: Term) -> bool:

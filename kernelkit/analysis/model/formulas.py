@@ -326,6 +326,10 @@ class _Walk:
                 return algebra.number(value)
             case Cast(value) if expr.type.dtype.itemsize >= 4:
                 return self._term(value)
+            case Select(condition, then, otherwise):
+                ways = [self._where(condition, truth, _Place()).cases for truth in (True, False)]
+                if not all(ways):
+                    return self._term(then if ways[0] else otherwise)
             case Apply(op, args) if None not in (terms := [self._term(arg) for arg in args]):
                 return self._applied(op, terms[0], terms[-1])
         return None
