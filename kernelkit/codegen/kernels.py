@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from kernelkit.codegen.atomics import atomic_text, shuffle_text
 from kernelkit.codegen.copies import aligned_for_copies, copy_call
 from kernelkit.codegen.lines import Line, tuple_text
 from kernelkit.codegen.loop_forms import in_its_form
@@ -24,6 +25,7 @@ from kernelkit.ir.nodes import (
     Alloc,
     Apply,
     Array,
+    Atomic,
     Await,
     Barrier,
     Block,
@@ -35,6 +37,7 @@ from kernelkit.ir.nodes import (
     Level,
     Map,
     Range,
+    Shuffle,
     Space,
     Stmt,
     Var,
@@ -73,6 +76,10 @@ class _KernelWriter(Writer):
                 return self.line(stmt, f"{self.dialect.scope['cuda']}.syncthreads()")
             case Copy() | Commit() | Await():
                 return self.line(stmt, copy_call(stmt, self.dialect))
+            case Atomic():
+                return self.line(stmt, atomic_text(stmt, self.dialect))
+            case Shuffle():
+                return self.line(stmt, shuffle_text(stmt, self.dialect))
         return super().statement(stmt)
 
 
@@ -128,7 +135,14 @@ def _for_one_thread(stmt: Stmt, launch: Launch, scope: Scope) -> Block:
     index = stmt.index if stmt.strided else own
     block_start = Apply(Op.MUL, (stmt.index, integer(launch.block[axis])), INT)
 
+    count = stmt.range.stop
+    is_capped = isinstance(count, Apply) and count.op is Op.MIN and not stmt.strided
+
     def spelled(expr: Expr) -> Expr:
+        if is_capped and expr == Apply(Op.MUL, (count, integer(launch.block[axis])), INT):
+            return Apply(Op.MUL, (hardware("gridDim"), hardware("blockDim")), INT)
+        if is_capped and expr == count:
+            return hardware("gridDim")
         if stmt.level is Level.GRID and expr == block_start:
             return Apply(Op.MUL, (index, hardware("blockDim")), INT)
         return index if expr == stmt.index else with_operands(expr, spelled)

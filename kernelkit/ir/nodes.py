@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from kernelkit.arch import Arch, Dim3
 from kernelkit.arch import Axis as Axis
-from kernelkit.arch import Dim3
 from kernelkit.arch import Level as Level
 from kernelkit.arch import Space as Space
 from kernelkit.errors import Span
@@ -276,6 +276,7 @@ class Shuffle(Statement):
     var: Var
     value: Expr
     distance: Expr
+    lanes: int = Arch.warp_size  # in a warp. All of them take part
 
 
 @dataclass(frozen=True)

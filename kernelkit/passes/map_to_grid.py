@@ -61,6 +61,7 @@ from kernelkit.ir.walk import (
     with_operands,
 )
 from kernelkit.options import Options
+from kernelkit.passes.grid.accumulators import Accumulators, accumulated
 from kernelkit.passes.grid.assuming import Assuming
 from kernelkit.passes.grid.bounds import Guarded, guarded, is_sure_to_pass
 from kernelkit.passes.grid.faults import Faults
@@ -139,19 +140,20 @@ class _Launcher:
             return self.assuming.proves(facts.also(*entered), goal, ceilings, why)
 
         safe = guarded(nest, self.facts, self.signs, self.assuming)
-        leftovers = Leftovers.of(nest, live, self.names)
+        leftovers = Leftovers.of(nest, live - accumulated(nest), self.names)
         work = leftovers.in_kernel(replace(nest, body=faults.flagged(safe.body)), self.names)
+        results = Accumulators.of(replace(nest, body=work), live, self.names)
         if has_team(nest.body):
             geometry = Geometry.of_teams(nest, self.sizes, self.options)
         else:
             geometry = Geometry.of(nest.maps, self.sizes, self.options, is_at_most)
-        kernel = geometry.around(nest.maps, work, self.names.copy())
+        kernel = results.marked(geometry.around(nest.maps, results.nest.body, self.names.copy()))
         parameters, kernel = with_parameters(kernel, live, self.names)
         name = self.names.fresh(f"{self.function}_kernel")
         self._explain(name, nest, geometry, safe)
         launch = _with_transfers(Launch(name, geometry.grid, geometry.block, kernel, span=span))
-        before = (*safe.on_host, *parameters, *leftovers.allocations())
-        run = (*before, *launch, *leftovers.readings())
+        before = (*safe.on_host, *parameters, *leftovers.allocations(), *results.before)
+        run = (*before, *launch, *leftovers.readings(), *results.after)
         if unsure := [condition for condition in entered if not facts.proves(condition)]:
             run = (If(all_of(unsure), run, span=span, note="a grid cannot be empty"),)
         return _with_known_directions((*run, *leftovers.repeated), nest, facts)
@@ -167,6 +169,8 @@ class _Launcher:
         sentences = [f"{where(nest.maps[0])}{name} has {summary}."]
         if not shape:
             sentences.append("It saves copying its arrays to the host and back.")
+        if shared := sorted(accumulated(nest)):
+            sentences.append(f"So far each iteration makes its own update of {listed(shared)}.")
         if safe.on_host:
             sentences.append("The host first checks that the arrays are long enough.")
         if safe.checked_by_threads:

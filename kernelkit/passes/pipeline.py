@@ -10,6 +10,7 @@ from kernelkit.ir.verify import verify
 from kernelkit.options import Options
 from kernelkit.passes.coalesce import coalesce
 from kernelkit.passes.costing import with_costs
+from kernelkit.passes.lower_reductions import lower_reductions
 from kernelkit.passes.map_to_grid import map_to_grid
 from kernelkit.passes.parallelize import parallelize
 from kernelkit.passes.place_transfers import place_transfers
@@ -22,6 +23,7 @@ PIPELINE: dict[str, Pass] = {
     "parallelize": parallelize,
     "coalesce": coalesce,
     "map-to-grid": map_to_grid,
+    "lower-reductions": lower_reductions,
     "streamline": streamline,
     "place-transfers": place_transfers,
 }

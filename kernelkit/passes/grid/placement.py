@@ -37,12 +37,14 @@ from kernelkit.ir.walk import (
     contains,
     names_in,
     reads_memory,
+    rewrite,
     statements,
     stored,
     touched,
     with_blocks,
     with_expressions,
 )
+from kernelkit.passes.grid.accumulators import unmergeable
 from kernelkit.passes.grid.assuming import Assuming
 from kernelkit.passes.grid.local_arrays import filled_by_loops, with_fixed_shapes
 from kernelkit.passes.nests import nest_of, outermost_maps, with_axes
@@ -85,7 +87,7 @@ class Placement:
             try:
                 self._require_worthwhile(stmt, repeats)
                 self._require_distinct_arrays(stmt)
-                return self._with_steady_range(self._with_local_arrays(stmt))
+                return self._with_steady_range(self._with_local_arrays(_mergeable(stmt)))
             except Refusal as refusal:
                 del self.assuming.made[assumed:]
                 why = f"{where(stmt)}{stmt.index.name} stays on the CPU: {refusal.reason}."
@@ -166,6 +168,18 @@ class Placement:
         if alloc.array.name not in self.program.column_major:
             maps.reverse()
         return with_axes((alloc_, *fill), [maps])
+
+
+def _mergeable(loop: Map) -> Map:
+    """An inner map whose threads could not merge their results runs within one thread."""
+    if array := unmergeable(loop):
+        raise Refusal(f"the device has no atomic that can merge into {array.name}")
+
+    def visit(stmt: Stmt) -> Block:
+        is_stuck = isinstance(stmt, Map) and stmt.level is None and unmergeable(stmt)
+        return (in_order(stmt) if isinstance(stmt, Map) and is_stuck else stmt,)
+
+    return replace(loop, body=rewrite(loop.body, visit))
 
 
 def _is_loop_of_launches(stmt: Stmt) -> bool:
