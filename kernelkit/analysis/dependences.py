@@ -6,8 +6,8 @@ not, an example in which they do, or what stands in the way of either.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
@@ -15,14 +15,14 @@ from kernelkit.analysis.accesses import Access, Accesses
 from kernelkit.analysis.assumptions import exactly, ruling_out, sizes_in
 from kernelkit.analysis.collisions import Collision, Witness, two_iterations
 from kernelkit.analysis.facts import facts_and_fixed_inputs
-from kernelkit.analysis.knowledge import Facts, Place, place_of, places_in
+from kernelkit.analysis.knowledge import Facts, Place, in_range, place_of, places_in
 from kernelkit.analysis.signs import signs
 from kernelkit.analysis.solver import NoExample, is_impossible, solve
 from kernelkit.analysis.tracing import accesses
 from kernelkit.ir.aliases import Aliases, Pairs, partners
-from kernelkit.ir.arithmetic import Linear, constant
+from kernelkit.ir.arithmetic import Linear, all_of, constant, negated, shape_of, within
 from kernelkit.ir.estimates import Sizes
-from kernelkit.ir.nodes import Dim, Expr, For, Map, Var
+from kernelkit.ir.nodes import Dim, Expr, For, Load, Map, Var
 from kernelkit.ir.printing import listed, text
 from kernelkit.ir.program import Program
 from kernelkit.ir.walk import expressions, stored, subexpressions
@@ -54,12 +54,12 @@ class Dependences:
     def __init__(self, program: Program) -> None:
         self.facts, fixed = facts_and_fixed_inputs(program)
         self._signs = Facts().also(*signs(program))
-        self._aliases = Aliases.of(program.body)
+        self.aliases = Aliases.of(program.body)
         self._sizes = {size: int(value) for size, value in program.sizes.items() if size in fixed}
 
     def of(self, loop: For | Map) -> LoopDependences:
         """The loop must be one that `accesses` can follow."""
-        pairs = self._aliases.before[loop.origin]
+        pairs = self.aliases.before[loop.origin]
         written = {alias for name in stored(loop.body) for alias in partners(name, pairs)}
         body = accesses(loop, written)
         return LoopDependences(body, self.facts[loop.origin], self._signs, pairs, self._sizes)
@@ -94,6 +94,24 @@ class LoopDependences:
             return undecided[0]
         needs = (ruling_out(each, sizes_in(each, self.sizes)) for each in size_dependent)
         return Independent(tuple(dict.fromkeys(fact for facts in needs for fact in facts)))
+
+    def ignoring(self, arrays: Collection[str]) -> LoopDependences:
+        found = tuple(access for access in self.body.found if access.array.name not in arrays)
+        return replace(self, body=replace(self.body, found=found))
+
+    def in_bounds(self, loads: Collection[Load]) -> tuple[Expr, ...] | None:
+        """What to assume for these loads to stay in their arrays. None if nothing will do."""
+        provided: list[Expr] = []
+        for access in (each for each in self.body.found if each.spelled in loads):
+            loop, inside = self.body.loop, map(within, access.indices, shape_of(access.array))
+            when = (*in_range(loop.index, loop.range), *access.conditions)
+            question = self._question((*when, negated(all_of(inside))))
+            if not is_impossible(question):
+                sizes = sizes_in(question, self.sizes)
+                if not is_impossible([*exactly(sizes), *question]):
+                    return None
+                provided += ruling_out(question, sizes)
+        return tuple(provided)
 
     def surely_repeats(self) -> bool:
         """Whether this call reaches a second iteration, if it reaches the loop."""

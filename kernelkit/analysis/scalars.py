@@ -35,7 +35,10 @@ class Carried:
 
 
 def carried(
-    loop: For | Map, live_after: Collection[str], facts: Mapping[int, Facts]
+    loop: For | Map,
+    live_after: Collection[str],
+    facts: Mapping[int, Facts],
+    exempt: Collection[str] = (),
 ) -> Iterator[Carried]:
     """The variables, and the arrays made in the body, that tie the iterations together."""
     targets = assigned(loop.body)
@@ -45,7 +48,7 @@ def carried(
         if isinstance(target, Array):
             if name in suspects or name in kept:
                 yield Carried(name, name in read_first)
-        elif name in suspects:
+        elif name in suspects and name not in exempt:
             cases = [case for case in _cases(loop, name, facts) if name in assigned(case[0])]
             if any(name in live_in(body, entered=entered) for body, entered in cases):
                 yield Carried(name, is_read_inside=True)

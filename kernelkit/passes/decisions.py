@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from kernelkit.ir.nodes import Assign, Expr, For, While
-from kernelkit.ir.printing import listed
+from kernelkit.analysis.folds import NOUNS
+from kernelkit.ir.jumps import jumps_out
+from kernelkit.ir.nodes import Assign, Bind, Break, Expr, For, Reduction, Return, Var, While
+from kernelkit.ir.printing import headline, listed
+from kernelkit.ir.walk import statements
 
 LONGEST_SUMMARY = 70
-VERBS = {True: "can run in parallel", False: "must run in order"}
+CAN, MUST, MAY = VERBS = ("can run in parallel", "must run in order", "will stay in order")
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,33 @@ class Decision:
     is_parallel: bool
     why: str
     provided: tuple[Expr, ...] = ()  # what the host function must check
+    is_by_choice: bool = False  # a reduction that could run in parallel, and had better not
+
+    @property
+    def verb(self) -> str:
+        return CAN if self.is_parallel else MAY if self.is_by_choice else MUST
+
+
+def control_obstacle(loop: For) -> str | None:
+    for jump in jumps_out(loop.body):
+        if isinstance(jump, Break | Return):
+            word = "break" if isinstance(jump, Break) else "return"
+            where = f" on line {jump.span.line}" if jump.span else ""
+            return f"the `{word}`{where} decides whether later iterations run at all"
+    for stmt in statements(loop.body):
+        if isinstance(stmt, Bind):
+            return f"`{headline(stmt)}` changes which array a name stands for"
+    return None
+
+
+def described(reductions: Iterable[Reduction]) -> str:
+    """`total is a sum and out holds a minimum`"""
+    phrases: dict[str, list[str]] = {}
+    for each in reductions:
+        subject = f"{each.target.name} {'is' if isinstance(each.target, Var) else 'holds'}"
+        along = f" (with {listed(var.name for var in each.along)})" if each.along else ""
+        phrases.setdefault(subject, []).append(f"a {NOUNS[each.op]}{along}")
+    return listed(f"{subject} {listed(folds)}" for subject, folds in phrases.items())
 
 
 def explained(decisions: Sequence[Decision]) -> str:
@@ -61,15 +91,15 @@ def _spelling(name: str, loop: For) -> str | None:
 
 def _sentence(decision: Decision) -> str:
     line = f"line {decision.loop.span.line}: " if decision.loop.span else ""
-    return f"{line}{title(decision.loop)} {VERBS[decision.is_parallel]}: {decision.why}."
+    return f"{line}{title(decision.loop)} {decision.verb}: {decision.why}."
 
 
 def _summary(decisions: Sequence[Decision]) -> str:
     """The loops by name if that is short and clear, and otherwise by number."""
     names = [_short_name(decision.loop) for decision in decisions]
-    groups: dict[str, list[str]] = {verb: [] for verb in VERBS.values()}
+    groups: dict[str, list[str]] = {verb: [] for verb in VERBS}
     for name, decision in zip(names, decisions, strict=True):
-        groups[VERBS[decision.is_parallel]].append(name)
+        groups[decision.verb].append(name)
     groups = {verb: group for verb, group in groups.items() if group}
     named = "; ".join(f"{listed(group)} {verb}" for verb, group in groups.items())
     if len(named) <= LONGEST_SUMMARY and len(set(names)) == len(names):

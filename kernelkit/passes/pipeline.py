@@ -10,6 +10,7 @@ from kernelkit.ir.verify import verify
 from kernelkit.options import Options
 from kernelkit.passes.coalesce import coalesce
 from kernelkit.passes.costing import with_costs
+from kernelkit.passes.find_reductions import find_reductions
 from kernelkit.passes.lower_reductions import lower_reductions
 from kernelkit.passes.map_to_grid import map_to_grid
 from kernelkit.passes.parallelize import parallelize
@@ -20,6 +21,7 @@ from kernelkit.passes.streamline import streamline
 Pass = Callable[[Program, Options], Rewrite]
 
 PIPELINE: dict[str, Pass] = {
+    "find-reductions": find_reductions,
     "parallelize": parallelize,
     "coalesce": coalesce,
     "map-to-grid": map_to_grid,

@@ -1,0 +1,169 @@
+"""Take one new value of an accumulator apart, into the terms that are folded into it.
+
+x + s - y                   ->      add x, then subtract y
+int16(int64(s) + x)         ->      add int16(x), since integers wrap alike at any width
+2 * s + x                   ->      none: the operators are mixed
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernelkit.ir.nodes import Apply, Cast, Const, Expr, Load
+from kernelkit.ir.ops import Op
+from kernelkit.ir.printing import as_written
+from kernelkit.ir.types import Scalar
+from kernelkit.ir.walk import subexpressions
+
+NOUNS = {
+    Op.ADD: "sum",
+    Op.MUL: "product",
+    Op.MIN: "minimum",
+    Op.MAX: "maximum",
+    Op.MINIMUM: "minimum",
+    Op.MAXIMUM: "maximum",
+    Op.BITAND: "running `and`",
+    Op.BITOR: "running `or`",
+    Op.BITXOR: "running `xor`",
+}
+EXTREMES = frozenset({Op.MIN, Op.MAX, Op.MINIMUM, Op.MAXIMUM})
+PASSING_NAN = {Op.MIN: Op.MINIMUM, Op.MAX: Op.MAXIMUM}
+_SKIPPING_NAN = {passing: skipping for skipping, passing in PASSING_NAN.items()}
+_STRICT = {Op.AND: Op.BITAND, Op.OR: Op.BITOR}
+_OF_BOOLS = {Op.MIN: Op.BITAND, Op.MAX: Op.BITOR, Op.NE: Op.BITXOR}
+# `s /= x`, `(s + x) % m` and `hypot(s, x)` are not among these: they do allow any order.
+_ORDERED = frozenset({Op.SUB, Op.NEG, Op.FLOORDIV, Op.POW, Op.LSHIFT, Op.RSHIFT})
+
+
+class NoReduction(Exception):
+    """`is_certain` says that order does matter, not only that we cannot show otherwise."""
+
+    def __init__(self, why: str, is_certain: bool) -> None:
+        super().__init__(why)
+        self.why, self.is_certain = why, is_certain
+
+
+@dataclass(frozen=True)
+class Term:
+    op: Op
+    value: Expr
+    restarts: bool = False  # `max(x, s)` takes a NaN, and drops it again at the next term
+    is_lazy: bool = False  # `s or x` may not look at x
+
+    @property
+    def family(self) -> Op:
+        """The operator that merges partial results."""
+        if self.restarts:
+            return PASSING_NAN[self.op]
+        return Op.ADD if self.op is Op.SUB else self.op
+
+    def folded_into(self, held: Expr) -> Expr:
+        args = (self.value, held) if self.restarts else (held, self.value)
+        return Apply(self.op, args, held.type)
+
+
+@dataclass(frozen=True)
+class Accumulator:
+    held: Expr  # a variable or an element
+    is_read_in: Callable[[Expr], bool]
+    are_same: Callable[[Expr, Expr], bool]
+
+    def __str__(self) -> str:
+        return as_written(self.held)
+
+    def is_(self, expr: Expr) -> bool:
+        return self.are_same(bare(expr), self.held)
+
+    def terms(self, value: Expr) -> list[Term]:
+        """`value` reads the accumulator."""
+        match value:
+            case _ if self.is_(value):
+                return []
+            case Cast(inner):
+                terms = self.terms(inner)
+                for term in terms:
+                    self._require_room(term.op, value.type)
+                return terms
+            case Apply(_, (left, right)) if self.is_read_in(left) and self.is_read_in(right):
+                raise self._also_an_input(value)
+            case Apply(op, (left, right)):
+                is_first = self.is_read_in(left)
+                inner, term = (left, right) if is_first else (right, left)
+                return [*self.terms(inner), self._term(op, term, is_first)]
+            case Apply(op):
+                raise self._ordered(op)
+            case Load():
+                why = f"{self} is made from {as_written(value)}, so the indices are inconsistent"
+                raise NoReduction(why, is_certain=False)
+        raise NoReduction("its update depends on a test of its running value", is_certain=False)
+
+    def _term(self, op: Op, value: Expr, is_first: bool) -> Term:
+        type, is_lazy = self.held.type, is_first and op in _STRICT
+        op = _STRICT.get(op, op)
+        op = op if type.is_inexact else _SKIPPING_NAN.get(op, op)
+        op = _OF_BOOLS.get(op, op) if value.type.kind == "b" else op
+        if op not in NOUNS and not (op is Op.SUB and is_first):
+            raise self._ordered(op)
+        self._require_room(op, bare(value).type if op in EXTREMES else value.type, value.type)
+        restarts = op in PASSING_NAN and type.is_inexact and not is_first
+        return Term(op, converted(value, type), restarts, is_lazy)
+
+    def _also_an_input(self, value: Expr) -> NoReduction:
+        for part in subexpressions(value):
+            if isinstance(part, Load) and self.is_read_in(part) and not self.is_(part):
+                why = f"{as_written(part)} is read, so the accumulator is also an input"
+                return NoReduction(why, is_certain=False)
+        why = f"its update uses {self} twice, so the accumulator is also an input"
+        return NoReduction(why, _is_plain_arithmetic(value, self.is_read_in))
+
+    def _ordered(self, op: Op) -> NoReduction:
+        if op in _ORDERED:
+            why = "the operator of its update is not associative, so the order of the steps matters"
+            return NoReduction(why, is_certain=True)
+        return NoReduction("its update is no sum, product, min, max, and, or or xor", False)
+
+    def _require_room(self, op: Op, step: Scalar, worked_in: Scalar | None = None) -> None:
+        """A step that works in another type must give what it would in the accumulator's own."""
+        own, worked_in = self.held.type, worked_in or step
+        if op in EXTREMES:  # rounding keeps floats in their order, but wrapping does not integers
+            fits = own.kind == worked_in.kind == "f" or is_lossless(step, own)
+            fits = fits and is_lossless(own, worked_in)
+        else:
+            wraps = own.is_integer and step.is_integer and step.dtype.itemsize >= own.dtype.itemsize
+            fits = wraps or step.dtype == own.dtype
+        if not fits:
+            wide, narrow = (own, step) if is_lossless(step, own) else (step, own)
+            why = (
+                f"each step narrows the value from {wide.dtype} to {narrow.dtype}. "
+                f"Give {self} and its terms one type"
+            )
+            is_cut = op not in EXTREMES and wide.is_inexact != narrow.is_inexact
+            raise NoReduction(why, is_cut)
+
+
+def _is_plain_arithmetic(value: Expr, is_on_path: Callable[[Expr], bool]) -> bool:
+    path = (part for part in subexpressions(value) if is_on_path(part))
+    return all(part.op in {*NOUNS, *_ORDERED, Op.DIV} for part in path if isinstance(part, Apply))
+
+
+def is_lossless(source: Scalar, target: Scalar) -> bool:
+    rounds = source.is_integer and source.dtype.itemsize == 8 and target.is_inexact
+    return bool(np.can_cast(source.dtype, target.dtype)) and not rounds
+
+
+def bare(expr: Expr) -> Expr:
+    """Without the casts that change no value."""
+    while isinstance(expr, Cast) and is_lossless(expr.value.type, expr.type):
+        expr = expr.value
+    return expr
+
+
+def converted(expr: Expr, type: Scalar) -> Expr:
+    if expr.type.dtype == type.dtype:
+        return expr
+    if isinstance(expr, Const) and type.is_integer and expr.value in type.limits:
+        return Const(expr.value, type)
+    return bare(expr) if bare(expr).type.dtype == type.dtype else Cast(bare(expr), type)

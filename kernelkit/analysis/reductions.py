@@ -1,0 +1,177 @@
+"""Does a loop touch a variable or an array only to fold values into it?
+
+It does if every write is an update with one associative operator, and nothing else reads it.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from kernelkit.analysis.definitions import Definitions, are_apart
+from kernelkit.analysis.folds import NOUNS, NoReduction
+from kernelkit.analysis.updates import Update, Updates
+from kernelkit.ir.aliases import Pairs, partners
+from kernelkit.ir.liveness import Liveness, live_in
+from kernelkit.ir.nodes import (
+    Alloc,
+    Apply,
+    Array,
+    Assign,
+    Block,
+    Const,
+    Expr,
+    For,
+    If,
+    Load,
+    Reduction,
+    Return,
+    Stmt,
+    Store,
+    Var,
+    View,
+)
+from kernelkit.ir.ops import COMPARISONS, Op
+from kernelkit.ir.printing import headline
+from kernelkit.ir.walk import (
+    assigned,
+    blocks,
+    expressions,
+    names_in,
+    operands,
+    rewrite,
+    statements,
+    subexpressions,
+    touched,
+)
+
+
+@dataclass(frozen=True)
+class Recognised:
+    body: Block  # with the updates in canonical form
+    reductions: tuple[Reduction, ...]  # an array may have one for each of its elements
+    hastened: tuple[Load, ...]  # now evaluated where Python may skip them
+
+
+def candidates(loop: For, live_after: Collection[str]) -> Iterator[Var | Array]:
+    """What goes from one iteration to the next, by a quick look."""
+    targets = assigned(loop.body)
+    kept = live_in(loop.body, frozenset(targets).intersection(live_after))
+    yield from (var for var in targets.values() if isinstance(var, Var) and var.name in kept)
+    stores = [stmt for stmt in statements(loop.body) if isinstance(stmt, Store)]
+    for array in dict.fromkeys(store.array for store in stores if store.array.name not in targets):
+        axes = zip(*(store.indices for store in stores if store.array == array), strict=True)
+        if not any(set(axis) == {loop.index} for axis in axes):
+            yield array
+
+
+def recognised(
+    loop: For, target: Var | Array, live_after: Collection[str], aliases: Pairs
+) -> Recognised | NoReduction | None:
+    """None for what does not even look like an accumulator: it is never made from itself."""
+    updates = Updates(target, live_after)
+    try:
+        body = updates.body(loop.body, Definitions(aliases))
+        if not updates.found or (updates.overwrites and all(map(_is_flag, updates.found))):
+            return None
+        body = _without_temporaries(body, updates)
+        _require_one_operator(updates)
+        _require_no_other_use(body, updates)
+    except NoReduction as obstacle:
+        return obstacle
+    for other in sorted((partners(target.name, aliases) - {target.name}) & touched(body).keys()):
+        return NoReduction(f"{other} may be the same array", is_certain=False)
+    reductions = (
+        Reduction(target, each.term.family, tuple(v for v in _variables(body) if v in each.along))
+        for each in updates.found
+    )
+    loads = (part for part in subexpressions(*updates.hastened) if isinstance(part, Load))
+    return Recognised(body, tuple(dict.fromkeys(reductions)), tuple(loads))
+
+
+def _variables(body: Block) -> Iterator[Var]:
+    return (var for var in assigned(body).values() if isinstance(var, Var))
+
+
+def _is_flag(update: Update) -> bool:
+    return isinstance(update.term.value, Const) and update.held.type.kind == "b"
+
+
+def _without_temporaries(body: Block, updates: Updates) -> Block:
+    """Drop the copies of the running value, which the updates no longer need."""
+    own = {update.stmt.origin for update in updates.found}
+    readers = (s for s in statements(body) if s.origin not in own and _reads(s, updates))
+    copies = assigned(tuple(readers)).keys() - {updates.target.name}
+    while copies:
+        liveness = Liveness.of((*body, Return(_needed(body, updates.live_after))))
+
+        def if_needed(stmt: Stmt, liveness: Liveness = liveness) -> Block:
+            match stmt:
+                case Assign(var) if var.name in copies - liveness.after[stmt.origin]:
+                    return ()
+                case If() if not any(blocks(stmt)):
+                    return ()
+            return (stmt,)
+
+        if (leaner := rewrite(body, if_needed)) == body:
+            break
+        body = leaner
+    return body
+
+
+def _needed(body: Block, live_after: Collection[str]) -> tuple[Var, ...]:
+    live = live_in(body).union(live_after)
+    return tuple(var for var in _variables(body) if var.name in live)
+
+
+def _reads(stmt: Stmt, updates: Updates) -> bool:
+    match stmt:
+        case Alloc(fill=View(array)) if array == updates.target:
+            return True
+    return any(map(updates.is_read_in, expressions(stmt)))
+
+
+def _require_one_operator(updates: Updates) -> None:
+    distinct = {
+        (u.held, u.term.family, u.term.restarts, u.along, u.comparison): u for u in updates.found
+    }
+    for one, other in itertools.combinations(distinct.values(), 2):
+        match one.held, other.held:
+            case Load(_, here), Load(_, there) if are_apart(here, there):
+                continue
+        first, second = (NOUNS[update.term.family] for update in (one, other))
+        if first != second:
+            is_certain = one.held == other.held and not (_is_flag(one) or _is_flag(other))
+            raise NoReduction(f"it mixes the operators of a {first} and a {second}", is_certain)
+        if (one.along, one.comparison) != (other.along, other.comparison):
+            raise NoReduction("its updates differ in their ties or in what they set", False)
+        if (one.term.family, one.term.restarts) != (other.term.family, other.term.restarts):
+            raise NoReduction("its updates differ in what they make of a NaN", False)
+
+
+def _require_no_other_use(body: Block, updates: Updates) -> None:
+    for stmt in updates.overwrites:
+        raise NoReduction(f"`{headline(stmt)}` overwrites it", is_certain=False)
+    own = {stmt.origin for update in updates.found for stmt in statements((update.stmt,))}
+    # Asking `if x > best` or `if found` may only be a spelling that we do not know.
+    is_arithmetic = all(u.term.family in (Op.ADD, Op.MUL, Op.BITXOR) for u in updates.found)
+    improved = {var.name for var in updates.improved}
+    for stmt in statements(body):
+        if stmt.origin not in own and _reads(stmt, updates):
+            is_used = isinstance(stmt, Assign | Store) and _is_used(stmt.value, updates)
+            why = f"`{headline(stmt)}` reads its running value"
+            raise NoReduction(why, is_arithmetic or is_used)
+        uses = names_in(*expressions(stmt))
+        if stmt.origin not in own and isinstance(stmt, Assign):
+            uses |= {stmt.var.name}
+        for name in sorted(uses & improved):
+            raise NoReduction(f"{name}, which is set along with it, is used elsewhere too", False)
+
+
+def _is_used(expr: Expr, updates: Updates) -> bool:
+    """Whether the running value goes into this one, rather than into a comparison."""
+    if isinstance(expr, Apply) and expr.op in COMPARISONS:
+        return False
+    is_held = (expr.array if isinstance(expr, Load) else expr) == updates.target
+    return is_held or any(_is_used(part, updates) for part in operands(expr))

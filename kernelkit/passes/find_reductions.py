@@ -1,0 +1,122 @@
+"""Find the loops that fold many values into few, and spell each update one way.
+
+    for i in range(n):                  for i in range(n, sum=total, max=best):
+        total = a[i] + total                total += a[i]
+        if a[i] > best:         ->          best = max(best, a[i])
+            best = a[i]
+
+The loop still runs in order, and means what it did. The note on it says that each iteration
+touches the accumulator only to fold a value in with one associative operator, so `parallelize` may
+take the iterations in any order.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from kernelkit.analysis.accesses import Access
+from kernelkit.analysis.dependences import Conflict, Dependences, Independent
+from kernelkit.analysis.reductions import Recognised, candidates, recognised
+from kernelkit.errors import Refusal
+from kernelkit.ir.aliases import Aliases
+from kernelkit.ir.liveness import Liveness
+from kernelkit.ir.nodes import Array, Block, For, Reduction, Stmt, Var
+from kernelkit.ir.ops import Op
+from kernelkit.ir.program import Assumption, Program
+from kernelkit.ir.walk import statements, subexpressions, with_blocks
+from kernelkit.options import Options
+from kernelkit.passes.decisions import LONGEST_SUMMARY, control_obstacle, described, title
+from kernelkit.passes.step import Rewrite, where
+
+LEGALITY = (
+    "Each is touched only to fold values in with one associative operator, "
+    "so the values may come in any order."
+)
+ROUNDING = " Another order rounds floats differently, so their last digits may change."
+
+
+def find_reductions(program: Program, options: Options) -> Rewrite:
+    finder = _Finder(program)
+    body = finder.block(program.body)
+    loops = [stmt for stmt in statements(body) if isinstance(stmt, For) and stmt.reductions]
+    if not loops:
+        raise Refusal("no loop folds many values into few")
+    found = replace(program, body=body).assuming(*finder.assumptions)
+    return Rewrite(found, "\n".join(_explained(loops)))
+
+
+def _explained(loops: list[For]) -> Iterator[str]:
+    reductions = list(dict.fromkeys(each for loop in loops for each in loop.reductions))
+    summary = described(reductions)
+    yield summary if len(summary) < LONGEST_SUMMARY else f"{len(reductions)} reductions"
+    yield from (f"{where(loop)}in {title(loop)}, {described(loop.reductions)}." for loop in loops)
+    yield LEGALITY + ROUNDING * any(map(_rounds, reductions))
+
+
+def _rounds(reduction: Reduction) -> bool:
+    target = reduction.target
+    dtype = target.dtype if isinstance(target, Array) else target.type.dtype
+    return dtype.kind in "fc" and reduction.op in (Op.ADD, Op.MUL)
+
+
+@dataclass
+class _Finder:
+    program: Program
+    assumptions: list[Assumption] = field(default_factory=list)
+
+    @cached_property
+    def liveness(self) -> Liveness:
+        return Liveness.of(self.program.body)
+
+    @cached_property
+    def aliases(self) -> Aliases:
+        return Aliases.of(self.program.body)
+
+    @cached_property
+    def dependences(self) -> Dependences:
+        return Dependences(self.program)
+
+    def block(self, block: Block) -> Block:
+        return tuple(with_blocks(self._annotated(stmt), self.block) for stmt in block)
+
+    def _annotated(self, loop: Stmt) -> Stmt:
+        if not isinstance(loop, For) or control_obstacle(loop):
+            return loop
+        live, pairs = self.liveness.after[loop.origin], self.aliases.before[loop.origin]
+        for target in list(candidates(loop, live)):
+            found = recognised(loop, target, live, pairs)
+            if isinstance(found, Recognised) and self._is_shared(loop, target):
+                folded = replace(
+                    loop, body=found.body, reductions=loop.reductions + found.reductions
+                )
+                loop = folded if self._is_safe(folded, found) else loop
+        return loop
+
+    def _is_shared(self, loop: For, target: Var | Array) -> bool:
+        """Whether iterations meet in the target. `y[2 * i] += x[i]` is no reduction."""
+        if isinstance(target, Var):
+            return True
+        arrays = self.dependences.of(loop)
+
+        def is_own(access: Access) -> bool:
+            return access.array == target
+
+        def is_common(access: Access) -> bool:
+            is_fixed = set(arrays.body.private).isdisjoint(subexpressions(*access.indices))
+            return is_fixed or arrays.body.accumulates(access)
+
+        match arrays.verdict(is_own, is_own):
+            case Independent():
+                return False
+            case Conflict():
+                return True
+        return any(map(is_common, filter(is_own, arrays.body.found)))
+
+    def _is_safe(self, loop: For, found: Recognised) -> bool:
+        """`same = same and a[i] == b[i]` may rely on never reaching the end of b."""
+        provided = self.dependences.of(loop).in_bounds(found.hastened) if found.hastened else ()
+        why = f"every iteration of {title(loop)} must be able to read its term"
+        self.assumptions += (Assumption(condition, why) for condition in provided or ())
+        return provided is not None
