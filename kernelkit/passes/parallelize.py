@@ -100,7 +100,7 @@ def _weighed(decision: Decision, choice: Choice | None, options: Options) -> Dec
     if choice is None or not isinstance(loop, For):
         return decision
     folds = described(loop.reductions)
-    if "lower-reductions" in options.skip or not LOWERS_REDUCTIONS:
+    if "lower-reductions" in options.skip:
         choice = Choice(False, "only lower-reductions can merge the threads' results")
     if not choice.is_spread:
         return Decision(loop, False, f"{folds}, but {choice.why}", is_by_choice=True)
@@ -108,10 +108,6 @@ def _weighed(decision: Decision, choice: Choice | None, options: Options) -> Dec
     if stored(loop.body) - {each.target.name for each in loop.reductions} or decision.provided:
         why += f". Apart from that, {decision.why}"
     return replace(decision, why=f"{why}. That pays, as {choice.why}" if choice.why else why)
-
-
-# Delete this name, and its one use above, once lower-reductions is in the pipeline.
-LOWERS_REDUCTIONS = False
 
 
 def _decided(loop: For | While, dependences: Dependences, liveness: Liveness) -> Decision:
