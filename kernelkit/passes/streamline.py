@@ -12,15 +12,13 @@ never to be negative, and the `while` where the step is positive and the bounds 
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Iterator
+from dataclasses import replace
 
-from kernelkit.analysis.facts import Facts, facts_before
-from kernelkit.analysis.signs import NOT_NEGATIVE, POSITIVE, least_values, sign_of, signs
+from kernelkit.analysis.signs import NOT_NEGATIVE, POSITIVE
 from kernelkit.arch import Arch
 from kernelkit.errors import Refusal
-from kernelkit.ir.arithmetic import compare, constant, trip_count
+from kernelkit.ir.arithmetic import constant, trip_count
 from kernelkit.ir.estimates import Sizes, likely_sizes
 from kernelkit.ir.jumps import jumps_out
 from kernelkit.ir.nodes import (
@@ -28,20 +26,16 @@ from kernelkit.ir.nodes import (
     Array,
     Block,
     Continue,
-    Expr,
     For,
     Form,
     Launch,
     Level,
-    Load,
     Map,
     Space,
     Stmt,
     Store,
-    Var,
     While,
 )
-from kernelkit.ir.ops import Op
 from kernelkit.ir.printing import listed
 from kernelkit.ir.program import Program
 from kernelkit.ir.walk import (
@@ -51,10 +45,11 @@ from kernelkit.ir.walk import (
     reads_memory,
     rewrite,
     statements,
-    subexpressions,
     touched,
 )
 from kernelkit.options import Options
+from kernelkit.passes.machine.phases import accesses_of
+from kernelkit.passes.machine.proofs import Proofs
 from kernelkit.passes.machine.work import (
     HOT_ITERATIONS,
     MANY_THREADS,
@@ -84,13 +79,13 @@ def streamline(program: Program, options: Options) -> Rewrite:
     hot = {each.origin: arrays for each in launches if (arrays := _hot_arrays(each, sizes))}
     if not hot:
         raise Refusal("too little work to be worth making the code harder to read")
-    signs_of, changes = _Signs(program), list[tuple[Launch, str, str]]()
+    proofs, changes = Proofs(program), list[tuple[Launch, str, str]]()
 
     def streamlined(stmt: Stmt) -> Block:
         if not isinstance(stmt, Launch) or stmt.origin not in hot:
             return (stmt,)
-        body = rewrite(stmt.body, lambda inner: (_faster(inner, signs_of, options.limits),))
-        doubtful = set(_maybe_negative(stmt.body, hot[stmt.origin], signs_of))
+        body = rewrite(stmt.body, lambda inner: (_faster(inner, proofs, options.limits),))
+        doubtful = set(_maybe_negative(stmt.body, hot[stmt.origin], proofs))
         unsigned = tuple(name for name in hot[stmt.origin] if name not in doubtful)
         launch = replace(stmt, body=body, unsigned=unsigned)
         changes.extend((launch, kind, what) for kind, what in _changes(stmt, launch))
@@ -103,33 +98,6 @@ def streamline(program: Program, options: Options) -> Rewrite:
     details = (f"{where(launch)}{launch.name} {what}." for launch, _, what in changes)
     reason = [listed(kinds), *details, " ".join(_WHY[kind] for kind in kinds)]
     return Rewrite(replace(program, body=body), "\n".join(reason))
-
-
-@dataclass
-class _Signs:
-    """Most indices are sums of counters, and need no solver."""
-
-    program: Program
-
-    @cached_property
-    def _least(self) -> Mapping[Var, int]:
-        return least_values(self.program)
-
-    @cached_property
-    def _facts(self) -> Mapping[int, Facts]:
-        return facts_before(self.program)
-
-    @cached_property
-    def _signs(self) -> list[Expr]:
-        return signs(self.program)
-
-    def is_at_least(self, value: Expr, least: int, at: Stmt) -> bool:
-        if sign_of(value, self._least) >= least:
-            return True
-        # What holds before a `while` may not hold when its condition is tested again.
-        if isinstance(at, While) or reads_memory(value):
-            return False
-        return self._facts[at.origin].also(*self._signs).proves(compare(value, Op.GE, least))
 
 
 def _hot_arrays(launch: Launch, sizes: Sizes) -> list[str]:
@@ -147,24 +115,23 @@ def _repeats(stmt: Stmt) -> bool:
     return isinstance(stmt, For | While) or (isinstance(stmt, Map) and stmt.level is Level.TEAM)
 
 
-def _maybe_negative(body: Block, arrays: list[str], signs_of: _Signs) -> Iterator[str]:
+def _maybe_negative(body: Block, arrays: list[str], proofs: Proofs) -> Iterator[str]:
     for stmt in statements(body):
-        accesses = [part for part in subexpressions(*expressions(stmt)) if isinstance(part, Load)]
-        for access in (*accesses, stmt) if isinstance(stmt, Store) else accesses:
+        for access in accesses_of(stmt):
             if access.array.name in arrays and not all(
-                constant(index) is not None or signs_of.is_at_least(index, NOT_NEGATIVE, stmt)
+                constant(index) is not None or proofs.is_at_least(index, NOT_NEGATIVE, stmt)
                 for index in access.indices
             ):
                 yield access.array.name
 
 
-def _faster(stmt: Stmt, signs_of: _Signs, arch: Arch) -> Stmt:
+def _faster(stmt: Stmt, proofs: Proofs, arch: Arch) -> Stmt:
     match stmt:
         case Alloc(array) if array.space is Space.SHARED and arch.copy_sizes:
             return replace(stmt, alignment=arch.widest_access_bytes)
         case For() if _feeds_a_patch(stmt):
             return replace(stmt, form=Form.UNROLLED)
-        case For() if _can_count(stmt, signs_of):
+        case For() if _can_count(stmt, proofs):
             return replace(stmt, form=Form.WHILE)
     return stmt
 
@@ -194,7 +161,7 @@ def _stored_by(loop: For) -> Iterator[Array]:
     return (stmt.array for stmt in statements(loop.body) if isinstance(stmt, Store))
 
 
-def _can_count(loop: For, signs_of: _Signs) -> bool:
+def _can_count(loop: For, proofs: Proofs) -> bool:
     """A loop of constant length keeps its `range`, which the compiler may unroll."""
     stop, step = loop.range.stop, loop.range.step
     return (
@@ -202,7 +169,7 @@ def _can_count(loop: For, signs_of: _Signs) -> bool:
         and not reads_memory(stop, step)
         and names_in(stop, step).isdisjoint([loop.index.name, *assigned(loop.body)])
         and not any(isinstance(jump, Continue) for jump in jumps_out(loop.body))
-        and signs_of.is_at_least(step, POSITIVE, loop)
+        and proofs.is_at_least(step, POSITIVE, loop)
     )
 
 

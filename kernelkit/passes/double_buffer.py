@@ -1,0 +1,252 @@
+"""Keep two of each tile, and fill one while the other is in use.
+
+                                        fill(tile[0], first)
+    for k0 in range(first, n, 8):       for k0 in range(first, n, 8):
+        fill(tile, k0)                      now = (k0 - first) // 8 % 2
+        barrier()                  ->       barrier()
+        use(tile)                           if k0 + 8 < n:
+        barrier()                               fill(tile[1 - now], k0 + 8)
+                                            use(tile[now])
+                                        barrier()
+
+Legal because the loop changes nothing that a later copy reads. One barrier does the work of both:
+after it the tile in use is full, and every thread is done with the other.
+"""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass, field, replace
+
+from kernelkit.errors import Refusal
+from kernelkit.ir.arithmetic import (
+    TRUE,
+    add,
+    constant,
+    floordiv,
+    integer,
+    mod,
+    precedes_stop,
+    simplified,
+    sub,
+)
+from kernelkit.ir.estimates import Sizes, likely_count, likely_sizes
+from kernelkit.ir.jumps import jumps_out
+from kernelkit.ir.liveness import live_in
+from kernelkit.ir.names import Names
+from kernelkit.ir.nodes import (
+    Alloc,
+    Array,
+    Assign,
+    Barrier,
+    Block,
+    Dim,
+    Expr,
+    For,
+    If,
+    Launch,
+    Load,
+    Map,
+    Stmt,
+    Store,
+    Var,
+)
+from kernelkit.ir.printing import listed
+from kernelkit.ir.program import Program
+from kernelkit.ir.teams import shared_bytes
+from kernelkit.ir.types import INT
+from kernelkit.ir.walk import (
+    assigned,
+    copied,
+    expressions,
+    mentioned,
+    names_in,
+    reads_memory,
+    rewrite,
+    rewrite_expressions,
+    statements,
+    stored,
+    substitute,
+    with_blocks,
+    with_expressions,
+    with_operands,
+)
+from kernelkit.options import Options
+from kernelkit.passes.machine.phases import async_obstacle, is_tile_copy, tile_of
+from kernelkit.passes.machine.prefetch import Halves, halves_of
+from kernelkit.passes.step import Rewrite, where
+
+
+@dataclass(frozen=True)
+class _TileLoop:
+    loop: For
+    lets: tuple[Assign, ...]
+    copies: tuple[Map, ...]
+    use: Block
+
+    @staticmethod
+    def of(stmt: Stmt) -> _TileLoop | None:
+        if not isinstance(stmt, For):
+            return None
+        opening = itertools.takewhile(lambda each: isinstance(each, Assign), stmt.body)
+        lets = tuple(each for each in opening if isinstance(each, Assign))
+        rest = stmt.body[len(lets) :]
+        copies = tuple(filter(is_tile_copy, itertools.takewhile(is_tile_copy, rest)))
+        match rest[len(copies) :]:
+            case (Barrier(), *use, Barrier()) if copies:
+                return _TileLoop(stmt, lets, copies, tuple(use))
+        return None
+
+    @property
+    def tiles(self) -> list[Array]:
+        return list(dict.fromkeys(map(tile_of, self.copies)))
+
+    def copies_at(self, position: Expr) -> Block:
+        """The copies of the iteration whose index has this value."""
+        values: dict[Expr, Expr] = {self.loop.index: position}
+        for let in self.lets:
+            values[let.var] = substitute(let.value, values)
+
+        def moved(expr: Expr) -> Expr:
+            new = substitute(expr, values)
+            return expr if new == expr else simplified(new) if position == integer(0) else new
+
+        return rewrite_expressions(self.copies, moved)
+
+
+def double_buffer(program: Program, options: Options) -> Rewrite:
+    if not any(map(_TileLoop.of, statements(program.body))):
+        raise Refusal("no loop copies one tile after another to shared memory")
+    doubler = _Doubler(options, likely_sizes(program), Names.of(program))
+    body = rewrite(program.body, doubler.kernel)
+    if not doubler.done:
+        summaries = [summary for summary, _ in doubler.declined]
+        raise Refusal("\n".join([summaries[0], *(detail for _, detail in doubler.declined)]))
+    reason = [
+        "the next tile is fetched while this one is in use",
+        *doubler.done,
+        *(detail for _, detail in doubler.declined),
+        "The loop changes nothing that a later copy reads. One barrier now does the work of two: "
+        "after it the tile in use is full, and every thread is done with the other.",
+    ]
+    return Rewrite(replace(program, body=body), "\n".join(reason))
+
+
+@dataclass
+class _Doubler:
+    options: Options
+    sizes: Sizes
+    names: Names
+    done: list[str] = field(default_factory=list)
+    declined: list[tuple[str, str]] = field(default_factory=list)  # a summary, and a sentence
+
+    def kernel(self, stmt: Stmt) -> Block:
+        if not isinstance(stmt, Launch):
+            return (stmt,)
+        for origin in [each.origin for each in statements(stmt.body) if _TileLoop.of(each)]:
+            found = (_TileLoop.of(each) for each in statements(stmt.body) if each.origin == origin)
+            for tiled in list(filter(None, found)):
+                if obstacle := self._obstacle(tiled, stmt):
+                    summary, detail = obstacle
+                    self.declined.append((summary, f"{where(tiled.loop)}{detail}"))
+                else:
+                    stmt = replace(stmt, body=self._doubled(stmt.body, tiled, stmt))
+        return (stmt,)
+
+    def _obstacle(self, tiled: _TileLoop, launch: Launch) -> tuple[str, str] | None:
+        loop, tiles = tiled.loop, {tile.name for tile in tiled.tiles}
+        if (count := likely_count(loop.range, self.sizes)) is not None and count < 2:
+            return "there is no second tile to fetch", f"{loop.index.name} takes one value at most."
+        lets = [let.value for let in tiled.lets]
+        read = mentioned(tiled.copies).keys() - assigned(tiled.copies).keys()
+        read |= names_in(*expressions(loop), *lets)
+        changed = {*assigned(tiled.use), *stored(tiled.use)}
+        changed |= live_in(loop.body) & assigned(loop.body).keys() - changed
+        if culprits := sorted(read & changed):
+            summary = "the next tile depends on the work on this one"
+            return summary, f"The loop changes {listed(culprits)}, which its copies need."
+        is_regular = constant(loop.range.step) and not reads_memory(*expressions(loop), *lets)
+        if not is_regular or any(jumps_out(loop.body)):
+            return "the next tile is not known in advance", "Data decides how the loop goes on."
+        allocs = (s for s in statements(launch.body) if isinstance(s, Alloc))
+        more = shared_bytes(tuple(alloc for alloc in allocs if alloc.array.name in tiles))
+        needed, room = shared_bytes(launch.body) + more, self.options.limits.max_static_shared_bytes
+        if needed > room:
+            summary = "two of each tile do not fit in shared memory"
+            return summary, f"That would take {needed:,} bytes, and a block has {room:,}."
+        return None
+
+    def _doubled(self, block: Block, tiled: _TileLoop, launch: Launch) -> Block:
+        """Outside the loop, as for a ragged last tile, the first buffer serves."""
+        new: list[Stmt] = []
+        for stmt in block:
+            if stmt.origin == tiled.loop.origin:
+                new += self._pipelined(tiled, launch)
+            else:
+                stmt = with_blocks(stmt, lambda inner: self._doubled(inner, tiled, launch))
+                new.append(_in_buffer(stmt, tiled.tiles, integer(0)))
+        return tuple(new)
+
+    def _pipelined(self, tiled: _TileLoop, launch: Launch) -> Block:
+        loop, bounds, span = tiled.loop, tiled.loop.range, tiled.loop.span
+        now, following = Var(self.names.fresh("now"), INT), add(loop.index, bounds.step)
+
+        def in_buffer(block: Block, buffer: Expr) -> Block:
+            return rewrite(block, lambda stmt: (_in_buffer(stmt, tiled.tiles, buffer),))
+
+        def if_there(position: Expr, block: Block, note: str) -> Block:
+            if (is_there := simplified(precedes_stop(position, bounds))) == TRUE or not block:
+                return block
+            return (If(is_there, block, span=span, note=note),)
+
+        first = in_buffer(copied(tiled.copies_at(bounds.start)), integer(0))
+        ahead = in_buffer(tiled.copies_at(following), sub(1, now))
+        halves = [self._halves(copy, launch) for copy in ahead]
+        registers, fetches, stores = (sum(part, ()) for part in zip(*halves, strict=True))
+        turn = floordiv(sub(loop.index, bounds.start), bounds.step)
+        body = (
+            *tiled.lets,
+            Assign(now, mod(turn, 2), span=span),
+            Barrier(span=span, note="this tile is full, and the other is free"),
+            *if_there(following, fetches, "fetch the next tile"),
+            *in_buffer(tiled.use, now),
+            *if_there(following, stores, "by now the next tile has arrived in registers"),
+        )
+        how = " They wait in registers until the work on this one is done." * bool(stores)
+        self.done.append(
+            f"{where(loop)}There are two buffers for {listed(tile.name for tile in tiled.tiles)}, "
+            f"and each step of {loop.index.name} fetches the next step's elements.{how}"
+        )
+        opening = if_there(bounds.start, first, "fetch the first tile")
+        return (*registers, *opening, replace(loop, body=body), Barrier(span=span))
+
+    def _halves(self, copy: Stmt, launch: Launch) -> Halves:
+        """A plain copy stalls at its store until its load is back, so the work goes in between."""
+        may_be_async = "async-copy" not in self.options.skip
+        if not isinstance(copy, Map) or (
+            may_be_async and not async_obstacle(copy, self.options.limits)
+        ):
+            return Halves((), (copy,), ())
+        return halves_of(copy, launch, self.names)
+
+
+def _in_buffer(stmt: Stmt, tiles: list[Array], buffer: Expr) -> Stmt:
+    """Give the tiles a first axis, which picks the buffer."""
+
+    def doubled(tile: Array) -> Array:
+        return replace(tile, ndim=tile.ndim + 1)
+
+    def expression(expr: Expr) -> Expr:
+        match expr := with_operands(expr, expression):
+            case Load(array, indices) if array in tiles:
+                return Load(doubled(array), (buffer, *indices))
+            case Dim(array, axis) if array in tiles:
+                return Dim(doubled(array), axis + 1)
+        return expr
+
+    match stmt := with_expressions(stmt, expression):
+        case Store(array, indices) if array in tiles:
+            return replace(stmt, array=doubled(array), indices=(buffer, *indices))
+        case Alloc(array, shape) if array in tiles:
+            return replace(stmt, array=doubled(array), shape=(integer(2), *shape))
+    return stmt

@@ -1,0 +1,119 @@
+"""The copies that fill a block's shared tiles, and what happens between them and a barrier."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeGuard, TypeVar
+
+from kernelkit.arch import Arch
+from kernelkit.ir.arithmetic import constant
+from kernelkit.ir.jumps import jumps_out
+from kernelkit.ir.nodes import (
+    Alloc,
+    Array,
+    Assign,
+    Atomic,
+    Barrier,
+    Block,
+    Copy,
+    For,
+    If,
+    Load,
+    Map,
+    Space,
+    Stmt,
+    Store,
+    While,
+)
+from kernelkit.ir.teams import is_team_map, team_chain
+from kernelkit.ir.walk import expressions, statements, subexpressions
+
+Item = TypeVar("Item")
+
+
+def is_tile_copy(stmt: Stmt) -> TypeGuard[Map]:
+    """Whether the team does nothing here but fill one shared array from global memory."""
+    if not is_team_map(stmt) or stmt.reductions:
+        return False
+    chain = team_chain(stmt)
+    inside = list(statements(chain[-1].body))
+    stores = [each for each in inside if isinstance(each, Store)]
+    filled = {each.array for each in stores if each.array.space is not Space.LOCAL}
+    read = {load.array.space for each in inside for load in loads_of(each)}
+    return (
+        all(constant(bound) is not None for loop in chain for bound in expressions(loop))
+        and all(isinstance(each, Assign | If | For | Alloc | Store) for each in inside)
+        and not any(isinstance(each, Atomic) for each in stores)
+        and [array.space for array in filled] == [Space.SHARED]
+        and read - {Space.LOCAL} == {Space.GLOBAL}
+    )
+
+
+def tile_of(copy: Map) -> Array:
+    stores = (stmt for stmt in statements(copy.body) if isinstance(stmt, Store))
+    return next(stmt.array for stmt in stores if stmt.array.space is Space.SHARED)
+
+
+def is_fetch(stmt: Stmt) -> TypeGuard[Store]:
+    """Whether a statement moves elements from global to shared memory, just as they are."""
+    match stmt:
+        case Store(target, _, Load(source)):
+            return (source.space, target.space) == (Space.GLOBAL, Space.SHARED)
+    return False
+
+
+def loads_of(stmt: Stmt) -> list[Load]:
+    """Without those in the blocks inside it."""
+    return [part for part in subexpressions(*expressions(stmt)) if isinstance(part, Load)]
+
+
+def accesses_of(stmt: Stmt) -> list[Load]:
+    """Its loads, and the element that it stores to."""
+    return loads_of(stmt) + ([Load(stmt.array, stmt.indices)] if isinstance(stmt, Store) else [])
+
+
+def since_a_barrier(
+    block: Block, after: Callable[[Stmt, frozenset[Item]], frozenset[Item]]
+) -> dict[int, frozenset[Item]]:
+    """What may have gathered before each statement, by its origin, if a barrier clears it all.
+
+    `after` is asked about each statement. A map of the team counts as one, with its body.
+    """
+    before: dict[int, frozenset[Item]] = {}
+
+    def through(part: Block, items: frozenset[Item]) -> frozenset[Item]:
+        for stmt in part:
+            before[stmt.origin] = before.get(stmt.origin, frozenset()) | items
+            items = frozenset() if isinstance(stmt, Barrier) else inside(stmt, after(stmt, items))
+        return items
+
+    def inside(stmt: Stmt, items: frozenset[Item]) -> frozenset[Item]:
+        if isinstance(stmt, If):
+            return through(stmt.then, items) | through(stmt.otherwise, items)
+        if isinstance(stmt, For | While):
+            while not (more := through(stmt.body, items) | at_jumps(stmt.body)) <= items:
+                items |= more
+        return items
+
+    def at_jumps(body: Block) -> frozenset[Item]:
+        return frozenset[Item]().union(*(before.get(jump.origin, ()) for jump in jumps_out(body)))
+
+    through(block, frozenset())
+    return before
+
+
+def count_of(store: Store) -> int:
+    return store.count if isinstance(store, Copy) else 1
+
+
+def bytes_moved(store: Store) -> int:
+    return count_of(store) * store.array.dtype.itemsize
+
+
+def async_obstacle(copy: Map, arch: Arch) -> str | None:
+    """Why `cp.async` could not do a tile copy's work, if it could not."""
+    fetches = list(filter(is_fetch, statements(copy.body)))
+    if not fetches:
+        return "its elements pass through registers on the way"
+    faults = (arch.copy_fault(bytes_moved(fetch), is_async=True) for fetch in fetches)
+    return next(filter(None, faults), None)
