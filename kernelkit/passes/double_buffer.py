@@ -59,7 +59,6 @@ from kernelkit.ir.walk import (
     assigned,
     copied,
     expressions,
-    mentioned,
     names_in,
     reads_memory,
     rewrite,
@@ -158,10 +157,9 @@ class _Doubler:
         if (count := likely_count(loop.range, self.sizes)) is not None and count < 2:
             return "there is no second tile to fetch", f"{loop.index.name} takes one value at most."
         lets = [let.value for let in tiled.lets]
-        read = mentioned(tiled.copies).keys() - assigned(tiled.copies).keys()
-        read |= names_in(*expressions(loop), *lets)
+        read = live_in(tiled.copies) | names_in(*expressions(loop), *lets)
         changed = {*assigned(tiled.use), *stored(tiled.use)}
-        changed |= live_in(loop.body) & assigned(loop.body).keys() - changed
+        changed |= live_in(loop.body) & assigned(loop.body).keys()
         if culprits := sorted(read & changed):
             summary = "the next tile depends on the work on this one"
             return summary, f"The loop changes {listed(culprits)}, which its copies need."

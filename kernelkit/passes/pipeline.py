@@ -8,8 +8,10 @@ from kernelkit.errors import OptionError, Refusal
 from kernelkit.ir.program import Program
 from kernelkit.ir.verify import verify
 from kernelkit.options import Options
+from kernelkit.passes.async_copy import async_copy
 from kernelkit.passes.coalesce import coalesce
 from kernelkit.passes.costing import with_costs
+from kernelkit.passes.double_buffer import double_buffer
 from kernelkit.passes.find_reductions import find_reductions
 from kernelkit.passes.lower_reductions import lower_reductions
 from kernelkit.passes.map_to_grid import map_to_grid
@@ -17,6 +19,7 @@ from kernelkit.passes.parallelize import parallelize
 from kernelkit.passes.place_transfers import place_transfers
 from kernelkit.passes.step import Rewrite, Step
 from kernelkit.passes.streamline import streamline
+from kernelkit.passes.vectorize import vectorize
 
 Pass = Callable[[Program, Options], Rewrite]
 
@@ -26,6 +29,9 @@ PIPELINE: dict[str, Pass] = {
     "coalesce": coalesce,
     "map-to-grid": map_to_grid,
     "lower-reductions": lower_reductions,
+    "vectorize": vectorize,
+    "double-buffer": double_buffer,
+    "async-copy": async_copy,
     "streamline": streamline,
     "place-transfers": place_transfers,
 }

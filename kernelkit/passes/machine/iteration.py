@@ -144,5 +144,5 @@ def _sure_loads(expr: Expr) -> Iterator[Load]:
 
 
 def is_straight(block: Block) -> bool:
-    """Whether it only assigns, stores and branches, as a block must for `Runs`."""
+    """Whether it only assigns, stores and branches, so that it can join a run."""
     return bool(block) and all(type(stmt) in (Assign, Store, If) for stmt in statements(block))

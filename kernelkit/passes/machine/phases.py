@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
-from typing import TypeGuard, TypeVar
+from typing import NamedTuple, TypeGuard, TypeVar
 
 from kernelkit.arch import Arch
 from kernelkit.ir.arithmetic import constant
@@ -117,3 +118,38 @@ def async_obstacle(copy: Map, arch: Arch) -> str | None:
         return "its elements pass through registers on the way"
     faults = (arch.copy_fault(bytes_moved(fetch), is_async=True) for fetch in fetches)
     return next(filter(None, faults), None)
+
+
+def fenced_copies(body: Block) -> set[int]:
+    """The origins of the tile copies that barriers keep apart from all other use of their arrays.
+
+    Only there does it not matter which thread moves which element.
+    """
+    before = since_a_barrier(body, lambda stmt, used: used | _uses(stmt))
+    copies = {stmt.origin for stmt in statements(body) if is_tile_copy(stmt)}
+    clashes = (
+        (earlier.origin, later.origin)
+        for stmt in statements(body)
+        if stmt.origin in before
+        for later in _uses(stmt)
+        for earlier in before[stmt.origin]
+        if earlier.array == later.array and (earlier.is_store or later.is_store)
+    )
+    return copies - set(itertools.chain.from_iterable(clashes))
+
+
+class _Use(NamedTuple):
+    origin: int
+    array: Array
+    is_store: bool
+
+
+def _uses(stmt: Stmt) -> frozenset[_Use]:
+    """Of memory that other threads can reach. A map of the team counts with its body."""
+    parts = statements((stmt,)) if is_team_map(stmt) else (stmt,)
+    return frozenset(
+        _Use(stmt.origin, access.array, isinstance(part, Store) and access.array == part.array)
+        for part in parts
+        for access in accesses_of(part)
+        if access.array.space is not Space.LOCAL
+    )

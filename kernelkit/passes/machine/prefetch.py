@@ -65,7 +65,8 @@ def halves_of(copy: Map, launch: Launch, names: Names) -> Halves:
     fetches = [stmt for stmt in statements(body) if _reads_global(stmt)]
     match fetches:
         case [Store(run) as only] if run.space is Space.LOCAL and run.ndim == 1:
-            if turns * bytes_moved(only) > MOST_HELD_BYTES:
+            loops = tuple(stmt for stmt in statements(body) if isinstance(stmt, For))
+            if only in statements(loops) or turns * bytes_moved(only) > MOST_HELD_BYTES:
                 return Halves((), (copy,), ())
         case _:
             return Halves((), (copy,), ())

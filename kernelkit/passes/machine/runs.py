@@ -76,7 +76,7 @@ class Runs:
             otherwise = self._block(branch.otherwise, all_of(map(negated, guards)))
             body = (replace(branch, then=work, otherwise=otherwise),)
         elif may_be_ragged and self._proves(all_of(guards), given=guards[-1]):
-            rest = replace(self._one_by_one(copied((branch,))), note=branch.note)
+            rest = self._one_by_one(copied((branch,)))
             body = (If(guards[-1], work, (rest,), span=branch.span),)
         else:
             tests = (each for each in conjuncts(guard) if self.iteration.varies(each))

@@ -1,0 +1,81 @@
+"""Give each thread of a plain kernel several neighbouring elements, and launch fewer blocks.
+
+for block_x in blocks.x((n + 255) // 256):          for block_x in blocks.x((n + 1023) // 1024):
+    ...                                       ->        ...
+        i = block_x * 256 + thread_x                        i = (block_x * 256 + thread_x) * 4
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from kernelkit.analysis.facts import Facts
+from kernelkit.errors import Refusal
+from kernelkit.ir.arithmetic import add, compare, constant, floordiv, integer, mul, upto
+from kernelkit.ir.names import Names
+from kernelkit.ir.nodes import Apply, Axis, Block, Const, Expr, Launch, Level, Map, Stmt, Var
+from kernelkit.ir.ops import Op
+from kernelkit.ir.teams import hardware_maps, thread_body, with_thread_body
+from kernelkit.ir.types import INT
+from kernelkit.ir.walk import mentioned, rewrite, rewrite_expressions, substituted, with_operands
+from kernelkit.passes.machine.iteration import Iteration, is_straight
+
+
+@dataclass(frozen=True)
+class Elementwise:
+    """A kernel with no loop, as the iterations of one loop over all the threads along x."""
+
+    launch: Launch
+    blocks: Map
+    position: Expr  # a thread's, in the grid
+    iteration: Iteration
+
+    @staticmethod
+    def of(launch: Launch, names: Names) -> Elementwise | None:
+        along_x = {loop.level: loop for loop in hardware_maps(launch) if loop.axis is Axis.X}
+        if len(along_x) < 2 or along_x[Level.GRID].strided or not is_straight(thread_body(launch)):
+            return None
+        blocks, threads = along_x[Level.GRID], along_x[Level.BLOCK]
+        start = Apply(Op.MUL, (blocks.index, integer(launch.block[Axis.X])), INT)
+        position = Apply(Op.ADD, (start, threads.index), INT)
+        index = Var(names.copy().fresh("position"), INT)
+
+        def named(expr: Expr) -> Expr:
+            return index if expr == position else with_operands(expr, named)
+
+        body = rewrite_expressions(thread_body(launch), named)
+        if not mentioned(body).keys().isdisjoint([blocks.index.name, threads.index.name]):
+            return None
+        return Elementwise(launch, blocks, position, Iteration.of(index, body, frozenset()))
+
+    def facts(self, outside: Facts) -> Facts:
+        return outside.also(compare(self.iteration.index, Op.GE, 0))
+
+    def require_guard(self, facts: Facts, count: int) -> None:
+        """Fewer blocks of longer runs may reach further than the grid did."""
+        iteration, blocks = self.iteration, self.blocks.range.stop
+        inside = compare(iteration.index, Op.LT, mul(blocks, self.launch.block[Axis.X]))
+        is_guarded = facts.also(iteration.inlined(iteration.branch.condition)).proves(inside)
+        if not is_guarded and (constant(blocks) or 1) % count:
+            raise Refusal(f"the blocks along x do not come in groups of {count}")
+
+    def with_runs(self, body: Block, count: int) -> Launch:
+        first = Apply(Op.MUL, (self.position, integer(count)), INT)
+        launch = with_thread_body(self.launch, substituted(body, {self.iteration.index: first}))
+        fewer = _ceildiv(self.blocks.range.stop, count)
+
+        def shortened(stmt: Stmt) -> Block:
+            is_it = isinstance(stmt, Map) and stmt.origin == self.blocks.origin
+            return (replace(self.blocks, range=upto(fewer), body=stmt.body) if is_it else stmt,)
+
+        x, y, z = launch.grid
+        grid = (_ceildiv(x, count), y, z)
+        return replace(launch, grid=grid, body=rewrite(launch.body, shortened))
+
+
+def _ceildiv(blocks: Expr, count: int) -> Expr:
+    """With one division, where the number of blocks is a quotient already."""
+    match blocks:
+        case Apply(Op.FLOORDIV, (dividend, Const(int(divisor)))) if divisor > 0:
+            return floordiv(add(dividend, divisor * (count - 1)), divisor * count)
+    return floordiv(add(blocks, count - 1), count)
