@@ -112,6 +112,10 @@ class Arch:
             return ()
         return tuple(size for size in self.copy_sizes if size >= self.smallest_async_copy_bytes)
 
+    def lanes_served(self, size: int) -> int:
+        """How many lanes the banks serve at a time, when each accesses `size` shared bytes."""
+        return max(1, min(self.warp_size, self.banks // max(1, size // self.bank_bytes)))
+
     def classify(self, level: Level, axis: Axis | None, size: int | None) -> Placement:
         """Place a map. Threads are numbered along x first, so a short run of them shares a warp."""
         is_in_a_warp = (

@@ -6,11 +6,12 @@ import ast
 import inspect
 from typing import Protocol
 
+from kernelkit.arch import Arch
 from kernelkit.emulator import atomics
-from kernelkit.emulator.collectives import COLLECTIVES
+from kernelkit.emulator.collectives import collectives
 from kernelkit.emulator.memory import Declaration
 from kernelkit.emulator.polling import Namespace
-from kernelkit.emulator.registers import grid_index, grid_size, lanemask_lt
+from kernelkit.emulator.registers import LANEMASKS, grid_index, grid_size
 from kernelkit.emulator.scalars import SCALARS
 from kernelkit.emulator.thread import Wait
 from kernelkit.errors import CompileError, Span
@@ -25,7 +26,7 @@ PARAMETERS = {
     **_ATOMICS,
     "atomic.cas": "array index old value",
     "atomic.compare_and_swap": "array old value",
-    **{name: collective.parameters for name, collective in COLLECTIVES.items()},
+    **{name: collective.parameters for name, collective in collectives(Arch.warp_size).items()},
     **{name: parameters for name, (parameters, _) in SCALARS.items()},
 }
 """All the functions that a kernel may call, by their paths."""
@@ -36,6 +37,8 @@ _DEFAULTS = {"shared.array": None, "local.array": None, "syncwarp": -1}  # for t
 class Caller(Namespace, Protocol):
     """What this file needs from the function that it rewrites."""
 
+    @property
+    def mask_bits(self) -> int: ...
     def own(self, *fields: str) -> ast.expr: ...
     def new_site(self, node: ast.expr) -> int: ...
     def wait(self, site: int, kind: Wait, sent: ast.expr) -> ast.expr: ...
@@ -51,7 +54,7 @@ def cuda_call(path: str, node: ast.Call, caller: Caller) -> ast.expr:
     if path in _ATOMICS:
         return _atomic(path.removeprefix("atomic."), given, node, caller)
     args = [caller.rewrite(arg) for arg in given]
-    if collective := COLLECTIVES.get(path):
+    if collective := collectives(caller.mask_bits).get(path):
         send, receive = collective.send, collective.receive
         sent = caller.call(send, caller.own(), *args) if send else ast.Constant(None)
         waited = caller.wait(caller.new_site(node), collective.kind, sent)
@@ -68,7 +71,7 @@ def cuda_call(path: str, node: ast.Call, caller: Caller) -> ast.expr:
         case ["const", _]:
             return args[0]  # numba already makes a constant of a global array
         case ["lanemask_lt"]:
-            return caller.call(lanemask_lt, caller.own())
+            return caller.call(LANEMASKS[caller.mask_bits], caller.own())
     return _per_axis(path, args[0], caller)
 
 

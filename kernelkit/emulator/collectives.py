@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from llvmlite import ir
@@ -161,9 +162,8 @@ class _Reply:
     def int32(self, value: Any) -> Any:
         return self.builder.trunc(self.builder.zext(value, _WORD), cgutils.int32_t)
 
-    def match_all(self) -> Any:
-        lanes = self.builder.select(self.unanimous(), self.everyone, _WORD(0))
-        return cgutils.make_anonymous_struct(self.builder, [self.int32(lanes), self.unanimous()])
+    def all_or_none(self) -> Any:
+        return self.builder.select(self.unanimous(), self.everyone, _WORD(0))
 
 
 def _receiver(result: Any, read: Callable[[_Reply], Any]) -> Any:
@@ -186,15 +186,33 @@ def _match(kind: Wait, result: Any, read: Callable[[_Reply], Any]) -> Collective
     return Collective(kind, "mask value", _send_match, _receiver(result, read))
 
 
-COLLECTIVES = {
+@cache
+def collectives(mask_bits: int) -> dict[str, Collective]:
+    """The masks that they give have the types of numba.cuda's, but a bit for every lane."""
+    signed, unsigned = (types.Integer.from_bitwidth(mask_bits, sign) for sign in (True, False))
+
+    def mask(read: Callable[[_Reply], Any]) -> Callable[[_Reply], Any]:
+        return lambda reply: reply.builder.trunc(read(reply), ir.IntType(mask_bits))
+
+    def match_all(reply: _Reply) -> Any:
+        parts = [mask(_Reply.all_or_none)(reply), reply.unanimous()]
+        return cgutils.make_anonymous_struct(reply.builder, parts)
+
+    active = _receiver(unsigned, mask(lambda reply: reply.everyone))
+    return _OF_ANY_WARP | {
+        "activemask": Collective(Wait.ACTIVEMASK, "", None, active),
+        "ballot_sync": _vote(Wait.BALLOT, signed, mask(_Reply.ballot)),
+        "match_any_sync": _match(Wait.MATCH_ANY, signed, mask(lambda reply: reply.answer)),
+        "match_all_sync": _match(Wait.MATCH_ALL, types.Tuple([signed, types.boolean]), match_all),
+    }
+
+
+_OF_ANY_WARP = {
     "syncthreads": Collective(Wait.BARRIER, ""),
     "syncthreads_count": _count(lambda reply: reply.answer),
     "syncthreads_and": _count(_Reply.unanimous),
     "syncthreads_or": _count(lambda reply: reply.nonzero(reply.answer)),
     "syncwarp": Collective(Wait.SYNCWARP, "mask", _send_mask),
-    "activemask": Collective(
-        Wait.ACTIVEMASK, "", None, _receiver(types.uint32, lambda r: r.int32(r.everyone))
-    ),
     "shfl_sync": _shuffle(Wait.SHUFFLE, lambda builder, lane, source: source),
     "shfl_up_sync": _shuffle(Wait.SHUFFLE_UP, ir.IRBuilder.sub),
     "shfl_down_sync": _shuffle(Wait.SHUFFLE_DOWN, ir.IRBuilder.add),
@@ -204,9 +222,4 @@ COLLECTIVES = {
     ),
     "any_sync": _vote(Wait.ANY, types.boolean, lambda r: r.nonzero(r.ballot())),
     "eq_sync": _vote(Wait.EQ, types.boolean, _Reply.unanimous),
-    "ballot_sync": _vote(Wait.BALLOT, types.int32, lambda r: r.int32(r.ballot())),
-    "match_any_sync": _match(Wait.MATCH_ANY, types.int32, lambda r: r.int32(r.answer)),
-    "match_all_sync": _match(
-        Wait.MATCH_ALL, types.Tuple([types.int32, types.boolean]), _Reply.match_all
-    ),
 }

@@ -19,7 +19,7 @@ from kernelkit.emulator.checks.inspecting import compile_checked, inspect
 from kernelkit.emulator.checks.results import Inspection, Watch
 from kernelkit.emulator.checks.watching import Instrumented
 from kernelkit.emulator.launching import Code, Core, Launch
-from kernelkit.emulator.limits import check_launch, stuck_error
+from kernelkit.emulator.limits import check_launch, mask_bits, stuck_error
 from kernelkit.emulator.lowering import compile_thread
 from kernelkit.emulator.native import as_signature, declared_signatures, located_errors
 from kernelkit.emulator.printing import print_buffer, print_line
@@ -115,21 +115,21 @@ def compile_kernel(
     checked: bool = False,
     signature: Any = None,
     bounded: bool = False,
+    arch: Arch = DEFAULT_ARCH,
 ) -> CompiledKernel:
     """Compile a @cuda.jit function for arguments like `args`, unless that has been done already.
 
     `checked` is for `inspect`. `bounded` makes a bad index in `launch` raise IndexError. A
     `signature` replaces the kernel's own. As on a GPU, globals keep the values that they have now.
+    Of `arch`, it takes only the width of a warp, since a mask has a bit for each lane.
     """
     if not (function := python_function(kernel)):
         raise CompileError(f"{kernel!r} is not a kernel. Put @cuda.jit above it.")
-    compiled, key = (
-        _BY_DISPATCHER.setdefault(kernel, {}),
-        (kinds(args), checked, signature, bounded),
-    )
+    compiled, bits = _BY_DISPATCHER.setdefault(kernel, {}), mask_bits(arch)
+    key = (kinds(args), checked, signature, bounded, bits)
     if found := compiled.get(key):
         return found
-    translation, given = translate(function, checked, bounded), argument_types(args)
+    translation, given = translate(function, checked, bounded, bits), argument_types(args)
     translation.function.check_argument_count(len(args))
     signatures = (as_signature(signature),) if signature else declared_signatures(kernel)
     taken = parameter_types(function.__name__, signatures, given)

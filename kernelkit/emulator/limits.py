@@ -9,13 +9,17 @@ from kernelkit.arch import Arch, Dim3
 from kernelkit.emulator.copies import End
 from kernelkit.emulator.launching import Code, Launch, Stuck
 from kernelkit.emulator.memory import Space
-from kernelkit.emulator.registers import lanemask_lt
+from kernelkit.emulator.registers import LANEMASKS
 from kernelkit.emulator.thread import ROW, Trouble, Wait
 from kernelkit.emulator.translate import Translation, uses
 from kernelkit.errors import KernelKitError, Span
 
 _GIVE_MASKS = (Wait.ACTIVEMASK, Wait.BALLOT, Wait.MATCH_ANY, Wait.MATCH_ALL)
-_MASK_BITS = 32  # numba.cuda types the masks that it gives as int32 and uint32
+
+
+def mask_bits(arch: Arch) -> int:
+    """The narrowest word that has a bit for each lane."""
+    return min((bits for bits in LANEMASKS if bits >= arch.warp_size), default=max(LANEMASKS))
 
 
 def check_launch(name: str, launch: Launch, code: Code, kernel: Translation, arch: Arch) -> None:
@@ -40,12 +44,22 @@ def check_launch(name: str, launch: Launch, code: Code, kernel: Translation, arc
     if (threads := math.prod(launch.block)) > ROW:
         raise KernelKitError(f"the emulator runs at most {ROW} threads in a block, not {threads}")
     _check_copies(name, kernel, arch)
-    if arch.warp_size > _MASK_BITS:
+    _check_warps(name, kernel, arch)
+
+
+def _check_warps(name: str, kernel: Translation, arch: Arch) -> None:
+    sizes = (arch.warp_size, arch.banks, arch.bank_bytes, arch.sector_bytes)
+    if arch.warp_size > max(LANEMASKS) or any(size < 1 or size.bit_count() > 1 for size in sizes):
+        raise KernelKitError(
+            "the emulator needs an Arch whose warp_size, banks, bank_bytes and sector_bytes are "
+            f"powers of two, with at most {max(LANEMASKS)} lanes. This one has {sizes}."
+        )
+    if arch.warp_size > (bits := kernel.mask_bits):
         places = [kernel.sites[site] for site, kind in kernel.waits.items() if kind in _GIVE_MASKS]
-        if places or any(value is lanemask_lt for value in uses(kernel.function)):
+        if places or any(value is LANEMASKS[bits] for value in uses(kernel.function)):
             raise KernelKitError(
-                f"{name} asks for a mask of {_MASK_BITS} bits, and a warp of {arch.name} has "
-                f"{arch.warp_size} lanes. Use a shuffle, or any_sync or all_sync.",
+                f"{name} asks for a mask of {bits} bits, and a warp of {arch.name} has "
+                f"{arch.warp_size} lanes. Give compile_kernel this arch too.",
                 next(iter(places), None),
             )
 

@@ -61,8 +61,10 @@ laneid = _register(types.int32, lane_of)
 warpsize = _register(
     types.int32, lambda builder, thread: thread_field(builder, thread, "warp_size")
 )
-lanemask_lt = _register(
-    types.uint32, lambda b, thread: b.sub(b.shl(_ONE, lane_of(b, thread)), _ONE)
-)
+LANEMASKS = {
+    word.bitwidth: _register(word, lambda b, thread: b.sub(b.shl(_ONE, lane_of(b, thread)), _ONE))
+    for word in (types.uint32, types.uint64)
+}
+"""cuda.lanemask_lt, by the bits of a mask."""
 grid_index = _in_grid("blockIdx", with_thread=True)
 grid_size = _in_grid("gridDim", with_thread=False)

@@ -47,6 +47,7 @@ class Translation:
     waits: dict[int, Wait]  # by site
     scheduled: bool  # whether it needs the scheduler, or can do with the loops of `blocks`
     bounded: bool  # whether a bad index raises an error
+    mask_bits: int  # of the masks that ballot_sync and its like give
 
     @cached_property
     def copies(self) -> tuple[End | Grouping, ...]:
@@ -59,18 +60,20 @@ class _Found:
 
     checked: bool  # then `checks.marking` makes long loops yield, and they need no polls
     bounded: bool
+    mask_bits: int
     sites: list[Span] = field(default_factory=list)
     waits: dict[int, Wait] = field(default_factory=dict)
     callees: dict[object, Function] = field(default_factory=dict)
 
 
-def translate(kernel: FunctionType, checked: bool = False, bounded: bool = False) -> Translation:
-    found = _Found(checked, bounded and not checked)
+def translate(kernel: FunctionType, checked: bool, bounded: bool, mask_bits: int) -> Translation:
+    found = _Found(checked, bounded and not checked, mask_bits)
     rewriter = _KernelRewriter(kernel, (), found)
     function = rewriter.translated()
     scheduled = checked or any(kind is not Wait.BARRIER for kind in found.waits.values())
     rewriter.finish(function, scheduled)
-    return Translation(function, tuple(found.sites), found.waits, scheduled, found.bounded)
+    sites = tuple(found.sites)
+    return Translation(function, sites, found.waits, scheduled, found.bounded, mask_bits)
 
 
 def uses(function: Function) -> Iterator[object]:
@@ -210,6 +213,10 @@ class _DeviceRewriter(Rewriter):
         )
 
     # For `calls`
+
+    @property
+    def mask_bits(self) -> int:
+        return self.found.mask_bits
 
     def own(self, *fields: str) -> ast.expr:
         """The context, or a field of it."""

@@ -20,7 +20,7 @@ from kernelkit.options import Options
 from kernelkit.runtime.device import Clock, Device
 from kernelkit.runtime.emulated import Emulated, Unified
 from kernelkit.runtime.faults import in_generated_code
-from kernelkit.runtime.lowering import Lowering
+from kernelkit.runtime.lowering import Lowering, require_cuda_warps
 from kernelkit.runtime.overlap import require_safe_memory
 from kernelkit.runtime.recording import Launcher, Recorder
 from kernelkit.runtime.report import Report, Timing, without_repeats
@@ -85,6 +85,7 @@ def call_by_name(
 
 def _device(target: Target, lowering: Lowering, clock: Clock, measured: bool) -> Device:
     if target.name == "gpu":
+        require_cuda_warps(lowering)
         gpu: Device = importlib.import_module("kernelkit.runtime.gpu").Gpu(clock, measured)
         return gpu
     if measured or _trades_arrays(lowering):

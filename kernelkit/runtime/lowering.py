@@ -11,10 +11,12 @@ from kernelkit.analysis.model.cost import Cost
 from kernelkit.arch import Arch
 from kernelkit.codegen.emit import emit
 from kernelkit.codegen.module import Module
+from kernelkit.errors import TargetError
 from kernelkit.frontend.translate import Translation
 from kernelkit.ir.aliases import written_inputs
-from kernelkit.ir.nodes import Store
+from kernelkit.ir.nodes import Shuffle, Store
 from kernelkit.ir.program import Program
+from kernelkit.ir.walk import contains
 from kernelkit.options import Options
 from kernelkit.passes.pipeline import run_passes
 from kernelkit.passes.step import Step
@@ -55,15 +57,15 @@ class Lowering:
 
     def ptx(self) -> str:
         """The kernels in NVIDIA's portable assembly. This needs no GPU."""
-        return str(_toolchain().ptx(self.module, self.arch))
+        return str(_toolchain(self).ptx(self.module, self.arch))
 
     def sass(self) -> str:
         """The kernels' machine code, as `nvdisasm -c` prints it. This needs no GPU."""
-        return str(_toolchain().sass(self.module, self.arch))
+        return str(_toolchain(self).sass(self.module, self.arch))
 
     def resources(self) -> dict[str, Resources]:
         """The registers, shared bytes and spills of each kernel. This needs no GPU."""
-        return dict(_toolchain().resources(self.module, self.arch))
+        return dict(_toolchain(self).resources(self.module, self.arch))
 
     def __repr__(self) -> str:
         return str(importlib.import_module("kernelkit.runtime.summary").lowering_text(self))
@@ -88,6 +90,18 @@ def refreshed(lowering: Lowering, values: Mapping[str, Any]) -> Lowering:
     return lowering if source == lowering.source else replace(lowering, source=source)
 
 
-def _toolchain() -> Any:
+def require_cuda_warps(lowering: Lowering) -> None:
+    """Only shuffles depend on the width of a warp for their result."""
+    arch = lowering.arch
+    if not arch.has_cuda_warps and contains(lowering.program.body, Shuffle):
+        raise TargetError(
+            f"{lowering.name} shuffles within warps of {arch.warp_size} lanes, which would be "
+            f"wrong on NVIDIA's cards, whose warps have {Arch.warp_size}. Run it with "
+            "target='emulator', or use reduce='tree', or leave warp_size as it is."
+        )
+
+
+def _toolchain(lowering: Lowering) -> Any:
+    require_cuda_warps(lowering)
     # Loaded on demand, so that `import kernelkit` needs no CUDA toolkit.
     return importlib.import_module("kernelkit.codegen.toolchain")

@@ -90,7 +90,8 @@ class Supervisor:
     def run(self, job: Job, options: Options, clock: Clock, bounded: bool = False) -> None:
         """Unchecked. With `bounded`, a bad index at least raises an error."""
         compiled = clock.timed(
-            "compile", lambda: compile_kernel(job.kernel, job.args, bounded=bounded)
+            "compile",
+            lambda: compile_kernel(job.kernel, job.args, bounded=bounded, arch=options.limits),
         )
         with self.bar.launch(f"Emulating {job.name}", job.blocks) as advance:
             given = (job.grid, job.block, job.args, options.limits, job.shared_bytes, advance)
@@ -100,7 +101,8 @@ class Supervisor:
     def inspect(self, job: Job, options: Options, clock: Clock, **settings: Any) -> Inspection:
         """Only a kernel's first launch is traced, or a driver's thousands would fill the memory."""
         compiled = clock.timed(
-            "compile", lambda: compile_kernel(job.kernel, job.args, checked=True)
+            "compile",
+            lambda: compile_kernel(job.kernel, job.args, checked=True, arch=options.limits),
         )
         traced = None if job.kernel in self._traced else self._traced_block
         self._traced.add(job.kernel)

@@ -154,7 +154,7 @@ def test_wide_copies_move_their_elements_between_all_memories(checks):
 
 @pytest.mark.parametrize(("lanes", "stride", "conflicts"), [(32, 4, 0), (32, 8, 8), (64, 4, 0)])
 def test_a_wide_copy_is_one_request_that_quarter_warps_share(lanes, stride, conflicts):
-    report, _ = wide(0, stride, lanes, arch=replace(DEFAULT_ARCH, warp_size=lanes, banks=lanes))
+    report, _ = wide(0, stride, lanes, arch=replace(DEFAULT_ARCH, warp_size=lanes))
     counters = report.launches[0].counters
     assert (counters.global_load_requests, counters.global_load_sectors) == (1, lanes // 2)
     assert (counters.global_store_requests, counters.global_store_sectors) == (1, lanes // 2)

@@ -45,7 +45,7 @@ def sectors(addresses: Values | None, size: int, lanes: Lanes, arch: Arch) -> Co
 def conflicts(addresses: Values | None, size: int, lanes: Lanes, arch: Arch) -> Count:
     """A wide access takes several banks, and parts of the warp are served one after another."""
     wide = max(1, size // arch.bank_bytes)
-    parts, slots = min(wide, lanes.width), max(1, arch.banks // wide)
+    parts, slots = max(1, lanes.width // arch.lanes_served(size)), max(1, arch.banks // wide)
     if addresses is None:  # at worst, each lane has a word of its own in one bank
         lanes, units = lanes.at_most(), np.arange(lanes.width) * slots
     else:

@@ -68,7 +68,7 @@ def plain_count(size, threads, warp_size, trips, lengths, picks):
         parts = defaultdict(set)
         for lane, address in lanes:
             words = range(address // 4, (address + size - 1) // 4 + 1)
-            parts[lane // (warp_size // max(1, size // 4))].update(words)
+            parts[lane // (32 // max(1, size // 4))].update(words)
         return sum(max(Counter(w % 32 for w in words).values()) - 1 for words in parts.values())
 
     return (

@@ -173,8 +173,8 @@ def _count_global(state: State, site: Site, mask: int, low: int, high: int) -> N
 
 @compiled
 def _bank_conflicts(state: State, mask: int, size: int) -> int:
-    """Wide elements are served by parts of the warp, one after another."""
-    part = max(1, state.warp_size // max(1, size >> state.bank_shift))
+    """Parts of the warp are served one after another, as `Arch.lanes_served` says."""
+    part = max(1, min(state.warp_size, state.banks // max(1, size >> state.bank_shift)))
     conflicts = 0
     for first_lane in range(0, state.warp_size, part):
         lanes = mask if part == state.warp_size else mask & (1 << part) - 1 << first_lane
