@@ -7,8 +7,9 @@ from typing import Any, TypeAlias
 from IPython.core.getipython import get_ipython
 from IPython.display import display
 
+from kernelkit.analysis.model.cost import Cost
 from kernelkit.notebook.static import view_html
-from kernelkit.notebook.view import View, lowering_view, report_view, step_view
+from kernelkit.notebook.view import View, cost_view, lowering_view, report_view, step_view
 from kernelkit.notebook.widget import widget_bundle
 from kernelkit.passes.step import Step
 from kernelkit.runtime.lowering import Lowering
@@ -33,6 +34,10 @@ def lowering_bundle(lowering: Lowering) -> Bundle:
 
 def step_bundle(step: Step) -> Bundle:
     return _output(step_view(step), repr(step), static=True)[0]  # there is nothing to step through
+
+
+def cost_bundle(cost: Cost) -> Bundle:
+    return _output(cost_view(cost), repr(cost), static=True)[0]
 
 
 def _output(view: View, text: str, static: bool) -> tuple[Bundle, Bundle]:

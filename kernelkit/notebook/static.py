@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import html
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from kernelkit.notebook.graph import image
 from kernelkit.notebook.saving import OPENING
@@ -19,6 +19,7 @@ GRAPH_BUDGET = 150_000  # characters of SVG in one output, to keep notebooks sma
 QUIET = "color:#7a828c"
 CODE = "margin:4px 0;padding:8px;overflow-x:auto;white-space:pre;line-height:1.4"
 CODE += ";background-color:rgba(125,133,144,0.08)"
+NUMBER = "float:right;width:11.5em;text-align:right"
 STATUS = {"passed": "color:#1f9d4d;", "failed": "color:#e5484d;"}
 DIFF = {"+": "rgba(31,157,77,0.2)", "-": "rgba(229,72,77,0.2)"}
 TOKENS = {
@@ -69,16 +70,23 @@ def _affordable(view: View) -> list[StepView]:
 def _steps(lowering: LoweringView, drawn: list[StepView]) -> str:
     width = max((len(step.name) for step in lowering.steps), default=0)
 
-    def row(name: str, summary: str) -> str:
+    def row(name: str, summary: str, numbers: Sequence[str] = ()) -> str:
         padded = _text(name.ljust(width + 2)).replace(" ", "&nbsp;")
-        return _tag("b", padded, "font-family:monospace") + summary
+        cells = (_tag("span", _text(each) or "&nbsp;", NUMBER) for each in reversed(numbers))
+        return _tag("b", padded, "font-family:monospace") + summary + "".join(cells)
 
     parts = []
     for position, step in enumerate(lowering.steps):
-        summary = row(step.name, _prose(step.summary))
+        summary = row(step.name, _prose(step.summary), step.numbers if any(step.numbers) else ())
         summary = summary if step.applied else _tag("span", summary, QUIET)
         panel = _panel(step, any(step is each for each in drawn))
         parts.append(_folded(summary, panel, position == lowering.opened))
+    for fold in reversed(lowering.folds):
+        summary = _tag("span", row(fold.name, _text(fold.summary)), QUIET)
+        inside, is_open = parts[fold.start : fold.stop], fold.start <= lowering.opened < fold.stop
+        parts[fold.start : fold.stop] = [_folded(summary, "".join(inside), is_open)]
+    if lowering.headings:
+        parts.insert(0, _tag("div", row("", "", lowering.headings), QUIET))
     if lowering.source:
         tokens = (
             _tag("span", _text(text), TOKENS[kind]) if kind else _text(text)
@@ -86,11 +94,14 @@ def _steps(lowering: LoweringView, drawn: list[StepView]) -> str:
         )
         code = _tag("pre", "".join(tokens), CODE)
         parts.append(_folded(row("source", "the generated code"), code))
+    if plot := lowering.roofline:
+        parts.append(_folded(_tag("span", _text(plot.title), QUIET), image(plot.svg, plot.title)))
     return "".join(parts)
 
 
 def _panel(step: StepView, with_graphs: bool) -> str:
     parts = [_tag("div", _prose(step.detail), "white-space:pre-wrap")] if step.detail else []
+    parts += (_tag("div", _text(line), QUIET) for line in step.cost)
     if with_graphs:
         parts.append(_tag("div", "".join(map(_graph, step.graphs)), "display:flex;flex-wrap:wrap"))
     elif step.applied:

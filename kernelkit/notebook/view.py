@@ -9,24 +9,28 @@ import functools
 import itertools
 import textwrap
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 from pygments.lexers.python import PythonLexer
 from pygments.token import Token
 
+from kernelkit.analysis.model.cost import Cost
 from kernelkit.arch import Dim3
 from kernelkit.notebook.graph.boxes import figure_of_box
 from kernelkit.notebook.graph.changes import Marks, changes
 from kernelkit.notebook.graph.flow import figure_of
 from kernelkit.notebook.graph.shapes import MARGIN, MARKS, Figure, document
+from kernelkit.notebook.roofline import roofline_figure
 from kernelkit.passes.step import Step
-from kernelkit.runtime import counting, summary
+from kernelkit.runtime import costs, counting, summary
 from kernelkit.runtime.lowering import Lowering
 from kernelkit.runtime.report import Report
+from kernelkit.runtime.units import size_text
 
 MOST_ROWS = 20
+TILING_STEPS = ("stage-shared", "register-tile")
 TOKEN_KINDS = {
     Token.Keyword: "keyword",
     Token.Operator.Word: "keyword",
@@ -53,6 +57,18 @@ class StepView:
     detail: str
     graphs: tuple[Graph, ...]
     diff: tuple[str, ...]
+    numbers: tuple[str, ...] = ()  # one for each of the lowering's headings
+    cost: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Fold:
+    """One row that stands for the steps from `start` up to `stop`, which had nothing to do."""
+
+    start: int
+    stop: int
+    name: str
+    summary: str
 
 
 @dataclass(frozen=True)
@@ -61,6 +77,9 @@ class LoweringView:
     steps: tuple[StepView, ...]
     opened: int = 0
     source: tuple[tuple[str, str], ...] = ()  # each piece of text, after its kind
+    headings: tuple[str, ...] = ()  # of the columns of numbers
+    folds: tuple[Fold, ...] = ()
+    roofline: Graph | None = None
 
 
 @dataclass(frozen=True)
@@ -115,7 +134,14 @@ def lowering_view(lowering: Lowering) -> View:
 
 
 def step_view(step: Step) -> View:
-    return View((LoweringView(step.name, _steps([step])),))
+    return View((LoweringView(step.name, _steps([step], {}, with_formulas=True)),))
+
+
+def cost_view(cost: Cost) -> View:
+    lines = costs.cost_lines(cost) or [costs.NO_KERNEL]
+    rows = (("counter", "by the model"), *costs.counter_rows(cost))
+    tables = (Table("Counters", rows, is_open=True),) if rows[1:] else ()
+    return View((), facts=(*lines, *costs.formula_lines(cost)), tables=tables)
 
 
 # Steps
@@ -126,21 +152,36 @@ _shown: WeakKeyDictionary[Lowering, LoweringView] = WeakKeyDictionary()
 def _lowering(lowering: Lowering) -> LoweringView:
     if lowering not in _shown:
         steps = lowering.steps
-        # Where no kernel came of the code, open the step that says why.
-        telling = [step.applied == bool(lowering.module.kernels) for step in steps]
-        opened = telling.index(True) if any(telling) else 0
+        opened = steps.index(summary.telling_step(lowering))
         source = _highlighted(lowering.source)
-        _shown[lowering] = LoweringView(lowering.name, _steps(steps), opened, source)
+        columns = costs.cost_columns(steps)
+        # Formulas tell most where tiles change them, and a small cell should not wait for sympy.
+        is_tiled = any(step.applied and step.name in TILING_STEPS for step in steps)
+        folds = tuple(
+            Fold(run.start, run.stop, *costs.idle_row(steps[run.start : run.stop]))
+            for run in costs.idle_runs(steps)
+        )
+        _shown[lowering] = LoweringView(
+            lowering.name,
+            _steps(steps, columns, with_formulas=is_tiled),
+            opened,
+            source,
+            tuple(columns),
+            folds,
+            _roofline({step.name: step.cost for step in steps if step.applied}),
+        )
     return _shown[lowering]
 
 
-def _steps(steps: Sequence[Step]) -> tuple[StepView, ...]:
+def _steps(
+    steps: Sequence[Step], columns: Mapping[str, Sequence[str]], with_formulas: bool
+) -> tuple[StepView, ...]:
     # One step's `after` is the next one's `before`: draw it once, and mark it twice.
     programs = {id(each): each for step in steps for each in (step.before, step.after)}
     figures = {key: figure_of(program) for key, program in programs.items()}
 
     views = []
-    for step in steps:
+    for at, step in enumerate(steps):
         sides = {"Before": step.before, "After": step.after}
         marks = changes(step.before, step.after) if step.applied else {}
         graphs = tuple(
@@ -153,14 +194,23 @@ def _steps(steps: Sequence[Step]) -> tuple[StepView, ...]:
         )
         detail = textwrap.dedent(step.reason.partition("\n")[2]).strip("\n")
         diff = tuple(step.diff()) if step.applied else ()
-        views.append(StepView(step.name, step.applied, _headline(step), detail, graphs, diff))
+        numbers = tuple(column[at] for column in columns.values())
+        cost = _cost_lines(step.cost, with_formulas) if step.applied else ()
+        headline = summary.headline(step)
+        views.append(
+            StepView(step.name, step.applied, headline, detail, graphs, diff, numbers, cost)
+        )
     return tuple(views)
 
 
-def _headline(step: Step) -> str:
-    """Dimming alone must not be what tells that a step was declined."""
-    is_clear = step.applied or step.summary.startswith(("not ", "skipped"))
-    return step.summary if is_clear else f"not applied: {step.summary}"
+def _cost_lines(cost: Cost, with_formulas: bool) -> tuple[str, ...]:
+    lines = costs.cost_lines(cost)
+    return (*lines, *(costs.formula_lines(cost) if lines and with_formulas else ()))
+
+
+def _roofline(named: Mapping[str, Cost]) -> Graph | None:
+    figure = roofline_figure(named)
+    return figure and _graph("The roofline, by the model", figure, {})
 
 
 def _graph(title: str, figure: Figure, marks: Marks) -> Graph:
@@ -212,7 +262,7 @@ def _launches(report: Report) -> Table:
 
 def _transfers(report: Report) -> Table:
     rows = [
-        (each.name, each.to, summary.size_text(each.bytes), f"{n:,}")
+        (each.name, each.to, size_text(each.bytes), f"{n:,}")
         for each, n in Counter(report.transfers).items()
     ]
     return _table(summary.transfers_line(report), ("array", "to", "size", "times"), rows)

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from kernelkit.arch import Dim3
 from kernelkit.ir.nodes import Loop
 from kernelkit.ir.walk import statements
+from kernelkit.passes.step import Step
+from kernelkit.runtime.costs import cost_columns, idle_row, idle_runs
 from kernelkit.runtime.counting import (
     any_checked,
     counted,
@@ -21,6 +23,7 @@ from kernelkit.runtime.counting import (
 from kernelkit.runtime.lowering import Lowering
 from kernelkit.runtime.reference import NUMPY
 from kernelkit.runtime.report import Finding, Report
+from kernelkit.runtime.units import duration_text, size_text
 
 _MOST_SHAPES = 4
 
@@ -163,14 +166,46 @@ def _quote(finding: Finding) -> str:
 
 
 def steps_text(lowering: Lowering, named: bool = False) -> str:
+    steps, columns = lowering.steps, cost_columns(lowering.steps)
+    rows = [
+        (step.name, headline(step), *(column[at] for column in columns.values()))
+        for at, step in enumerate(steps)
+    ]
+    folds = {run.start: idle_row(steps[run.start : run.stop]) for run in idle_runs(steps)}
+    hidden = {at for run in idle_runs(steps) for at in run}
     heading = f"what changed in {lowering.name}" if named else "what changed"
-    rows = [("step", heading)]
-    for step in lowering.steps:
-        rows.append((step.name, step.summary if step.applied else f"not applied: {step.summary}"))
-    width = max(len(name) for name, _ in rows)
-    table = "\n".join(f"{name:<{width}}  {text}" for name, text in rows)
+    shown = [("step", heading, *columns)]
+    shown += (folds.get(at, row) for at, row in enumerate(rows) if at in folds or at not in hidden)
+    table = _steps_table(shown)
     why = why_sequential(lowering)
     return f"{table}\n\n{why}" if why else table
+
+
+def headline(step: Step) -> str:
+    is_clear = step.applied or step.summary.startswith(("not ", "skipped"))
+    return step.summary if is_clear else f"not applied: {step.summary}"
+
+
+def _steps_table(rows: list[tuple[str, ...]]) -> str:
+    """The words of a row with no numbers may run on beneath them."""
+    widths = [
+        max(len(row[at]) for row in rows if not at or any(row[2:]) or row is rows[0])
+        for at in range(len(rows[0]))
+    ]
+    return "\n".join(
+        "  ".join(
+            cell.ljust(width) if at < 2 else cell.rjust(width)
+            for at, (cell, width) in enumerate(zip(row, widths, strict=False))
+        ).rstrip()
+        for row in rows
+    )
+
+
+def telling_step(lowering: Lowering) -> Step:
+    """The one that made the loops parallel, or else the one that says why no kernel came of them."""
+    steps = {step.name: step for step in lowering.steps}
+    is_stuck = steps["parallelize"].applied and not lowering.module.kernels
+    return steps["map-to-grid" if is_stuck else "parallelize"]
 
 
 def why_sequential(lowering: Lowering) -> str:
@@ -179,8 +214,7 @@ def why_sequential(lowering: Lowering) -> str:
         return ""
     if not any(isinstance(stmt, Loop) for stmt in statements(lowering.original.body)):
         return "There is no loop here, so there is nothing to run in parallel."
-    steps = {step.name: step for step in lowering.steps}
-    step = steps["map-to-grid" if steps["parallelize"].applied else "parallelize"]
+    step = telling_step(lowering)
     lead = "Nothing runs in parallel, so the loops were compiled for the CPU."
     return f"{lead}\n{step.name}: {step.reason}"
 
@@ -206,20 +240,6 @@ def _what_was_timed(reference: str | None) -> str:
     """Python's loops give NumPy's answer, but they take far longer than NumPy would."""
     label = reference or "reference"
     return label if label.startswith("`") else label.replace(NUMPY, "the same loops in Python")
-
-
-def duration_text(seconds: float) -> str:
-    if seconds >= 1:
-        return f"{seconds:,.1f} s"
-    value, unit = (seconds * 1e3, "ms") if seconds >= 1e-3 else (seconds * 1e6, "µs")
-    return f"{value:.{1 if value < 10 else 0}f} {unit}"
-
-
-def size_text(size: int) -> str:
-    for unit, name in ((10**9, "GB"), (10**6, "MB"), (10**3, "kB")):
-        if size >= unit:
-            return f"{size / unit:,.1f} {name}"
-    return counted(size, "byte")
 
 
 def _extent(sizes: Dim3, noun: str) -> str:

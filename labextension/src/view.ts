@@ -13,6 +13,15 @@ export interface Step {
   detail: string;
   graphs: Graph[];
   diff: string[];
+  numbers: string[];
+  cost: string[];
+}
+
+export interface Fold {
+  start: number;
+  stop: number;
+  name: string;
+  summary: string;
 }
 
 export interface Lowering {
@@ -20,6 +29,9 @@ export interface Lowering {
   steps: Step[];
   opened: number;
   source: [kind: string, text: string][];
+  headings: string[];
+  folds: Fold[];
+  roofline: Graph | null;
 }
 
 export interface Finding {

@@ -26,12 +26,12 @@ class Cost:
     """
 
     _program: Program
-    _arch: Arch
+    arch: Arch
 
     @functools.cached_property
     def _kernels(self) -> tuple[KernelCost, ...] | None:
         try:
-            return kernel_costs(self._program, self._arch)
+            return kernel_costs(self._program, self.arch)
         except TooMany:  # so many loops that not even one sample from each will fit
             return None
 
@@ -54,9 +54,14 @@ class Cost:
         return self.counters["global_load_sectors"] + self.counters["global_store_sectors"]
 
     @property
+    def global_bytes(self) -> Count:
+        """In the sectors that travel to or from global memory."""
+        return global_bytes(self.counters, self.arch)
+
+    @property
     def intensity(self) -> float | None:
-        """Flops for each byte that travels to or from global memory, unless data decides."""
-        flops, moved = self.counters["flops"], global_bytes(self.counters, self._arch)
+        """Flops for each of those bytes, unless data decides."""
+        flops, moved = self.counters["flops"], self.global_bytes
         if flops.value is None or not moved.value or flops.is_bound or moved.is_bound:
             return None
         return flops.value / moved.value

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Count:
     value: int | None = 0  # None where data decides, with no bound
     is_bound: bool = False  # data decides, and it is at most this
@@ -14,6 +14,11 @@ class Count:
     @property
     def is_exact(self) -> bool:
         return self.value is not None and not self.is_bound and not self.is_sampled
+
+    @property
+    def doubt(self) -> str:
+        """The signs that stand before it."""
+        return "≤ " * self.is_bound + "≈ " * self.is_sampled
 
     def __add__(self, other: Count) -> Count:
         if self.value is None or other.value is None:
@@ -28,12 +33,12 @@ class Count:
             return UNKNOWN
         return Count(self.value * factor, self.is_bound, self.is_sampled)
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         """`4,096`, `≤ 4,096`, `≈ 4,100` or `unknown`"""
         if self.value is None:
             return "unknown"
         value = round(self.value, 2 - len(str(self.value))) if self.is_sampled else self.value
-        return f"{'≤ ' * self.is_bound}{'≈ ' * self.is_sampled}{value:,}"
+        return f"{self.doubt}{value:,}"
 
 
 UNKNOWN = Count(None)

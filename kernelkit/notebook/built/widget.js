@@ -1,4 +1,4 @@
-/* Built by `npm run build` in labextension/. Sources: 74f376bcd428b4218b4cc9adb0986b51755c697d97be364d38b9d9cea04e0fdc */
+/* Built by `npm run build` in labextension/. Sources: 1cfd7654d682e7ae0d099860a2ed207f7ba7cda0ce78cdab25965d8d9993fb9f */
 
 // src/dom.ts
 function make(tag, className, ...children) {
@@ -23,33 +23,49 @@ function prose(text) {
 // src/stepper.ts
 var SMALLEST_SCALE = 0.72;
 function stepper(lowering) {
-  const { steps, source } = lowering;
+  const { steps, source, headings, folds, roofline } = lowering;
   const stops = steps.map((step) => ({ ...step, content: () => stepPanel(step) }));
-  const last = { name: "source", applied: true, summary: "the generated code" };
+  const last = { name: "source", applied: true, summary: "the generated code", numbers: [] };
   const all = [...stops, ...source.length ? [{ ...last, content: () => sourcePanel(source) }] : []];
   let current = 0;
   const rows = all.map((stop, n) => {
-    const row = button(
-      stop.applied ? "kk-step" : "kk-step kk-declined",
-      () => open(n),
-      make("span", "kk-name", stop.name),
-      make("span", "", ...prose(stop.summary))
-    );
+    const kind = stop.applied ? "kk-step" : "kk-step kk-declined";
+    const row = button(kind, () => open(n), ...cells(stop.name, stop.summary, stop.numbers));
     row.role = "tab";
     return row;
   });
-  const list = make("div", "kk-steps", ...rows);
+  const covers = folds.map(({ start, name, summary }) => {
+    const unfold = () => {
+      open(start);
+      rows[start].focus();
+    };
+    return button("kk-step kk-declined kk-fold", unfold, ...cells(name, summary, []));
+  });
+  const head = !!headings.length && make("div", "kk-headings", ...cells("", "", headings));
+  const list = make("div", "kk-steps", head, ...rows);
+  folds.forEach(({ start }, n) => rows[start].before(covers[n]));
+  list.style.gridTemplateColumns = `max-content 1fr ${"max-content ".repeat(headings.length)}`;
   Object.assign(list, { role: "tablist", ariaOrientation: "vertical", ariaLabel: "Compiler steps" });
-  const previous = button("kk-button", () => open(current - 1), "\u2039 Previous");
-  const next = button("kk-button", () => open(current + 1), "Next \u203A");
+  const previous = button("kk-button", () => open(beyondFolds(current - 1, -1)), "\u2039 Previous");
+  const next = button("kk-button", () => open(beyondFolds(current + 1, 1)), "Next \u203A");
   const position = make("span", "kk-position");
   const panel = make("div", "kk-panel");
   panel.role = "tabpanel";
+  function beyondFolds(n, direction) {
+    let next2 = n;
+    while (rows[next2]?.hidden) next2 += direction;
+    return rows[next2] ? next2 : n;
+  }
   function open(n) {
     current = Math.max(0, Math.min(all.length - 1, n));
     rows.forEach((row, m) => {
       row.ariaSelected = String(m === current);
       row.tabIndex = m === current ? 0 : -1;
+    });
+    folds.forEach(({ start, stop }, n2) => {
+      const isUnfolded = start <= current && current < stop;
+      covers[n2].hidden = isUnfolded;
+      for (const row of rows.slice(start, stop)) row.hidden = !isUnfolded;
     });
     previous.ariaDisabled = String(current === 0);
     next.ariaDisabled = String(current === all.length - 1);
@@ -57,7 +73,7 @@ function stepper(lowering) {
     panel.replaceChildren(...all[current].content());
   }
   function onKey(event) {
-    const [back, on] = [current - 1, current + 1];
+    const [back, on] = [beyondFolds(current - 1, -1), beyondFolds(current + 1, 1)];
     const keys = { ArrowLeft: back, ArrowUp: back, ArrowRight: on, ArrowDown: on, Home: 0 };
     const target = { ...keys, End: all.length }[event.key];
     if (target === void 0 || event.altKey || event.ctrlKey || event.metaKey) return;
@@ -72,11 +88,21 @@ function stepper(lowering) {
     controls.addEventListener("keydown", onKey);
   }
   open(lowering.opened);
-  return make("div", "kk-stepper", list, bar, panel);
+  const plot = !!roofline && folded(roofline.title, make("div", "kk-plot", picture(roofline)));
+  return make("div", "", make("div", "kk-stepper", list, bar, panel), plot);
+}
+function cells(name, summary, numbers) {
+  const shown = numbers.some(Boolean) ? numbers : [];
+  return [
+    make("span", "kk-name", name),
+    make("span", shown.length ? "" : "kk-wide", ...prose(summary)),
+    ...shown.map((number) => make("span", "kk-figure", number))
+  ];
 }
 function stepPanel(step) {
   const parts = [];
   if (step.detail) parts.push(make("div", "kk-reason", ...prose(step.detail)));
+  if (step.cost.length) parts.push(make("div", "kk-cost", step.cost.join("\n")));
   parts.push(make("div", "kk-graphs", ...step.graphs.map(graph)));
   if (step.diff.length) {
     const tags = { "+": "ins", "-": "del" };
@@ -85,10 +111,14 @@ function stepPanel(step) {
   }
   return parts;
 }
-function graph({ title, svg, width }) {
-  const picture = new DOMParser().parseFromString(svg, "image/svg+xml").documentElement;
-  picture.style.minWidth = `${width * SMALLEST_SCALE}px`;
-  const figure = make("figure", "", make("figcaption", "", title), make("div", "", picture));
+function picture({ svg, width }) {
+  const element = new DOMParser().parseFromString(svg, "image/svg+xml").documentElement;
+  element.style.minWidth = `${width * SMALLEST_SCALE}px`;
+  return element;
+}
+function graph(shown) {
+  const { title, width } = shown;
+  const figure = make("figure", "", make("figcaption", "", title), make("div", "", picture(shown)));
   figure.style.flex = `${width} 1 ${width * SMALLEST_SCALE}px`;
   return figure;
 }
