@@ -45,7 +45,8 @@ def report_text(report: Report) -> str:
 def lowering_text(lowering: Lowering) -> str:
     kernels = counted(len(lowering.module.kernels), "kernel")
     heading = f"{lowering.name}: {kernels} for {lowering.arch.name}"
-    return "\n\n".join([heading, _indented(steps_text(lowering)), lowering.source.rstrip()])
+    steps = steps_text(lowering, is_folded=False)
+    return "\n\n".join([heading, _indented(steps), lowering.source.rstrip()])
 
 
 def verdict(report: Report) -> str:
@@ -165,14 +166,15 @@ def _quote(finding: Finding) -> str:
     return "\n".join(quotes)
 
 
-def steps_text(lowering: Lowering, named: bool = False) -> str:
+def steps_text(lowering: Lowering, named: bool = False, is_folded: bool = True) -> str:
     steps, columns = lowering.steps, cost_columns(lowering.steps)
     rows = [
         (step.name, headline(step), *(column[at] for column in columns.values()))
         for at, step in enumerate(steps)
     ]
-    folds = {run.start: idle_row(steps[run.start : run.stop]) for run in idle_runs(steps)}
-    hidden = {at for run in idle_runs(steps) for at in run}
+    runs = idle_runs(steps) if is_folded else []
+    folds = {run.start: idle_row(steps[run.start : run.stop]) for run in runs}
+    hidden = {at for run in runs for at in run}
     heading = f"what changed in {lowering.name}" if named else "what changed"
     shown = [("step", heading, *columns)]
     shown += (folds.get(at, row) for at, row in enumerate(rows) if at in folds or at not in hidden)
@@ -202,7 +204,7 @@ def _steps_table(rows: list[tuple[str, ...]]) -> str:
 
 
 def telling_step(lowering: Lowering) -> Step:
-    """The one that made the loops parallel, or else the one that says why no kernel came of them."""
+    """The one that made the loops parallel, or the one that says why no kernel came of them."""
     steps = {step.name: step for step in lowering.steps}
     is_stuck = steps["parallelize"].applied and not lowering.module.kernels
     return steps["map-to-grid" if is_stuck else "parallelize"]

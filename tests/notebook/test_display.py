@@ -73,7 +73,9 @@ def test_the_static_form_is_complete_and_small(report):
     assert report.lowering.source in page.text
     assert all(step.name in page.text for step in report.lowering.steps)
     assert page.opened == 1
-    assert len(page.all("img")) == 2 * sum(step.applied for step in report.lowering.steps)
+    *graphs, roofline = page.all("img")
+    assert len(graphs) == 2 * sum(step.applied for step in report.lowering.steps)
+    assert "by the model" in roofline["alt"]
     for image in page.all("img"):
         ElementTree.fromstring(base64.b64decode(image["src"].partition(",")[2]))
     assert not {"svg", "style", "script", "input"} & {tag for tag, _ in page.tags}
@@ -83,7 +85,7 @@ def test_the_static_form_is_complete_and_small(report):
 def test_over_the_budget_only_the_open_step_has_graphs(report, monkeypatch):
     monkeypatch.setattr(static, "GRAPH_BUDGET", 0)
     page = Page(display.report_bundle(report, static=True))
-    assert len(page.all("img")) == 2
+    assert len(page.all("img")) == 3  # with the roofline
     assert "Graphs are left out" in page.text
 
 

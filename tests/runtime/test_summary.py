@@ -29,7 +29,9 @@ def test_the_verdict_comes_first_and_only_print_shows_times():
         "✓ Matches NumPy. No races, bad indices or barrier faults on this input.",
         "  CPU emulator (as asked) · 3×2 blocks of 16×16 threads",
     ]
-    assert all(step.summary in repr(report) for step in report.lowering.steps)
+    for step in report.lowering.steps:
+        assert (step.summary if step.applied else step.name) in repr(report)
+        assert step.summary in repr(report.lowering)
     assert repr(report) == repr(replace(report, timing=Timing()))
     assert "(not a GPU time)" in str(report).removeprefix(repr(report))
 

@@ -1,4 +1,4 @@
-"""Follow a program's statements for all the threads of a block, and for one iteration of each class.
+"""Follow a program's statements for all the threads of a block, and one iteration of each class.
 
 A grid is a loop like any other here, and so is a loop on the host around a launch. The model takes
 it that the call succeeds: no thread fails a check.
