@@ -11,7 +11,7 @@ from cuda.bindings import nvrtc
 from kernelkit.codegen.toolchain import disassembled
 
 _LINE = re.compile(
-    r"^(?P<label>\.L\w+):|^\s+/\*[0-9a-f]+\*/\s+(?:@\S+\s+)?(?P<opcode>[\w.]+)(?P<operands>[^;]*);",
+    r"^(?P<label>\.L\w+):|^\s+/\*[0-9a-f]+\*/\s+(?P<guard>@\S+\s+)?(?P<opcode>[\w.]+)(?P<operands>[^;]*);",
     re.MULTILINE,
 )
 
@@ -66,7 +66,9 @@ def _parsed(sass: str) -> tuple[tuple[str, ...], list[range]]:
             continue
         opcodes.append(line["opcode"])
         target = re.search(r"\.L\w+", line["operands"])
-        if line["opcode"].startswith("BRA") and target and target[0] in labels:
+        if line["opcode"] == "EXIT" and not line["guard"]:
+            labels.clear()  # code beyond the end is a detour, whose way back is no loop
+        elif line["opcode"].startswith("BRA") and target and target[0] in labels:
             loops[labels[target[0]]] = range(labels[target[0]], len(opcodes))
     return tuple(opcodes), list(loops.values())
 

@@ -30,7 +30,7 @@ from kernelkit.ir.arithmetic import (
     simplified,
     sub,
 )
-from kernelkit.ir.estimates import Sizes, likely_count, likely_sizes
+from kernelkit.ir.estimates import Sizes, likely_count
 from kernelkit.ir.jumps import jumps_out
 from kernelkit.ir.liveness import live_in
 from kernelkit.ir.names import Names
@@ -73,6 +73,7 @@ from kernelkit.ir.walk import (
 from kernelkit.options import Options
 from kernelkit.passes.machine.phases import async_obstacle, is_tile_copy, tile_of
 from kernelkit.passes.machine.prefetch import Halves, halves_of
+from kernelkit.passes.machine.work import sizes_on_device
 from kernelkit.passes.step import Rewrite, where
 
 
@@ -116,7 +117,7 @@ class _TileLoop:
 def double_buffer(program: Program, options: Options) -> Rewrite:
     if not any(map(_TileLoop.of, statements(program.body))):
         raise Refusal("no loop copies one tile after another to shared memory")
-    doubler = _Doubler(options, likely_sizes(program), Names.of(program))
+    doubler = _Doubler(options, sizes_on_device(program), Names.of(program))
     body = rewrite(program.body, doubler.kernel)
     if not doubler.done:
         summaries = [summary for summary, _ in doubler.declined]

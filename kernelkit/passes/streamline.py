@@ -19,7 +19,7 @@ from kernelkit.analysis.signs import NOT_NEGATIVE, POSITIVE
 from kernelkit.arch import Arch
 from kernelkit.errors import Refusal
 from kernelkit.ir.arithmetic import constant, trip_count
-from kernelkit.ir.estimates import Sizes, likely_sizes
+from kernelkit.ir.estimates import Sizes
 from kernelkit.ir.jumps import jumps_out
 from kernelkit.ir.nodes import (
     Alloc,
@@ -55,6 +55,7 @@ from kernelkit.passes.machine.work import (
     MANY_THREADS,
     likely_iterations,
     likely_threads,
+    sizes_on_device,
 )
 from kernelkit.passes.step import Rewrite, where
 
@@ -75,7 +76,7 @@ def streamline(program: Program, options: Options) -> Rewrite:
     launches = [stmt for stmt in statements(program.body) if isinstance(stmt, Launch)]
     if not launches:
         raise Refusal("there is no kernel")
-    sizes = likely_sizes(program)
+    sizes = sizes_on_device(program)
     hot = {each.origin: arrays for each in launches if (arrays := _hot_arrays(each, sizes))}
     if not hot:
         raise Refusal("too little work to be worth making the code harder to read")

@@ -21,7 +21,6 @@ from kernelkit.analysis.facts import Facts
 from kernelkit.arch import Arch
 from kernelkit.errors import Refusal
 from kernelkit.ir.arithmetic import constant, integer
-from kernelkit.ir.estimates import likely_sizes
 from kernelkit.ir.liveness import Liveness
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import Block, Copy, For, Launch, Map, Space, Stmt
@@ -37,7 +36,7 @@ from kernelkit.passes.machine.iteration import Iteration, is_straight
 from kernelkit.passes.machine.phases import bytes_moved, fenced_copies, is_tile_copy
 from kernelkit.passes.machine.proofs import Proofs
 from kernelkit.passes.machine.runs import Runs
-from kernelkit.passes.machine.work import likely_threads
+from kernelkit.passes.machine.work import likely_threads, sizes_on_device
 from kernelkit.passes.step import Rewrite, where
 
 ENOUGH_THREADS = 2**20  # for a quarter of them to fill a large GPU
@@ -51,7 +50,7 @@ def vectorize(program: Program, options: Options) -> Rewrite:
         raise Refusal("there is no kernel")
     if not arch.copy_sizes:
         raise Refusal(f"arch {arch.name} has no wide accesses")
-    sizes = likely_sizes(program)
+    sizes = sizes_on_device(program)
     widener = _Widener(program, arch)
 
     def kernel(stmt: Stmt) -> Block:

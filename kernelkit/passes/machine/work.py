@@ -5,14 +5,22 @@ from __future__ import annotations
 import math
 
 from kernelkit.ir.arithmetic import integer, nth
-from kernelkit.ir.estimates import Sizes, likely_count
+from kernelkit.ir.estimates import Sizes, likely_count, likely_sizes
 from kernelkit.ir.evaluate import value_at
-from kernelkit.ir.nodes import Assign, Block, Expr, For, Launch, Level, Map, While
+from kernelkit.ir.nodes import Assign, Block, Dim, Expr, For, Launch, Level, Map, Space, While
+from kernelkit.ir.program import Program
 from kernelkit.ir.walk import blocks
 
 HOT_ITERATIONS = 2**19  # of inner loops, in all threads together
 MANY_THREADS = 2**22
 UNKNOWN_TRIPS = 16  # what a loop counts as when data decides its length
+
+
+def sizes_on_device(program: Program) -> Sizes:
+    """`likely_sizes`, with the shapes of the arrays' twins too."""
+    sizes = likely_sizes(program)
+    dims = {size: at for size, at in sizes.items() if isinstance(size, Dim)}
+    return {**sizes, **{Dim(d.array.at(Space.GLOBAL), d.axis): at for d, at in dims.items()}}
 
 
 def likely_threads(launch: Launch, sizes: Sizes) -> int:
