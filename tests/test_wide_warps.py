@@ -93,3 +93,18 @@ def test_loops_are_laid_out_and_counted_in_wide_warps():
     assert report.ok
     assert launch.block[0] == 64
     assert (launch.counters.global_load_requests, launch.counters.global_load_sectors) == (8, 64)
+
+
+def total(a):
+    s = 0
+    for i in range(len(a)):
+        s += a[i]
+    return s
+
+
+def test_a_reduction_shuffles_across_64_lanes_and_only_on_the_emulator():
+    kernel, a = kk.kernel(total, arch=WIDE, target="emulator", reduce="shuffle"), np.arange(1000)
+    assert kernel.check(a).ok
+    assert kernel(a) == a.sum()
+    with pytest.raises(kk.KernelKitError, match="warps of 64 lanes, which would be wrong"):
+        kernel.lower(a).ptx()
