@@ -28,6 +28,7 @@ class Access:
     surely: tuple[Expr, ...]  # and it does happen if these hold too
     is_write: bool
     is_update: bool = False  # one half of reading an element and then writing it: `a[k] += 1`
+    origin: int | None = None  # of its statement, where that was asked for
 
     def __str__(self) -> str:
         return as_written(self.spelled)

@@ -117,6 +117,14 @@ class LoopDependences:
         """Whether this call reaches a second iteration, if it reaches the loop."""
         return self._is_known(*self._bounds) and self._repeats
 
+    def contested(
+        self, writes: Filter = lambda _: True, others: Filter = lambda _: True
+    ) -> frozenset[str]:
+        """The arrays in which they may collide, at some sizes. This looks for no example."""
+        collisions = self._collisions(writes, others)
+        possible = (c for c in collisions if not is_impossible(self._question(c.conditions)))
+        return frozenset(collision.writes[0].array.name for collision in possible)
+
     def _collisions(self, writes: Filter, others: Filter) -> Iterator[Collision]:
         by_array: dict[str, list[Access]] = {}
         for access in self.body.found:

@@ -51,14 +51,15 @@ from kernelkit.ir.walk import assigned, expressions, subexpressions, with_operan
 LARGEST_VALUE = 80  # nodes: `x = x * x`, over and over, would double in size each time
 
 
-def accesses(loop: For | Map, written: Collection[str]) -> Accesses:
+def accesses(loop: For | Map, written: Collection[str], each_statement: bool = False) -> Accesses:
     """`written` names the arrays that the loop may store to, their aliases included.
 
     Arrays that the body allocates are left out. It must neither rebind arrays nor carry its own
-    from one iteration to the next.
+    from one iteration to the next. Equal accesses count as one, unless `each_statement` is set.
     """
     targets = assigned(loop.body).values()
     walk = _Walk(written, {target.name for target in targets if isinstance(target, Array)})
+    walk.tells_origins = each_statement
     walk.block(loop.body, walk.forgetting(targets, _Path({})))
     return Accesses(loop, tuple(dict.fromkeys(walk.found)), walk.inner, walk.unknowns)
 
@@ -85,6 +86,8 @@ class _Walk:
     found: list[Access] = field(default_factory=list)
     inner: dict[Var, Range] = field(default_factory=dict)
     unknowns: dict[Var, str] = field(default_factory=dict)
+    tells_origins: bool = False
+    _origin: int | None = None
     # Where in `found` each element has been read, both by its spelling and by its value.
     _reads: dict[Load, list[int]] = field(default_factory=dict)
 
@@ -117,8 +120,8 @@ class _Walk:
             self.found[at] = replace(self.found[at], is_update=True)
         for key in () if writes else keys:
             self._reads.setdefault(key, []).append(len(self.found))
-        when = (path.conditions, path.surely)
-        self.found.append(Access(spelled, spelled.array, indices, *when, writes, bool(earlier)))
+        how = (path.conditions, path.surely, writes, bool(earlier), self._origin)
+        self.found.append(Access(spelled, spelled.array, indices, *how))
 
     def value(self, expr: Expr, path: _Path) -> Expr:
         """Evaluate on symbols, and record what is read."""
@@ -151,6 +154,7 @@ class _Walk:
         return path
 
     def _statement(self, stmt: Stmt, path: _Path) -> _Path | None:
+        self._origin = stmt.origin if self.tells_origins else None
         match stmt:
             case Assign(var, value):
                 return path.setting({var: self._kept(var, self.value(value, path))})

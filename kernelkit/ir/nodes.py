@@ -229,6 +229,14 @@ class If(Statement):
     otherwise: Block = ()
 
 
+@dataclass(frozen=True, kw_only=True)
+class Guard(If):
+    """An `if` that stands for a loop: of the values of `index`, it admits one whole range."""
+
+    index: Var
+    admits: Range
+
+
 @dataclass(frozen=True)
 class While(Statement):
     condition: Expr

@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from kernelkit.ir.nodes import Assign, Axis, Block, Map, Stmt
-from kernelkit.ir.walk import assigned, blocks, expressions, names_in, reads_memory, rewrite
+from kernelkit.ir.walk import (
+    assigned,
+    blocks,
+    expressions,
+    names_in,
+    reads_memory,
+    rewrite,
+    with_blocks,
+)
 
 
 @dataclass(frozen=True)
@@ -51,6 +59,15 @@ def outermost_maps(block: Block) -> Iterator[Map]:
         else:
             for inner in blocks(stmt):
                 yield from outermost_maps(inner)
+
+
+def with_outermost_maps(block: Block, change: Callable[[Map], Block]) -> Block:
+    def visit(stmt: Stmt) -> Block:
+        if isinstance(stmt, Map):
+            return change(stmt)
+        return (with_blocks(stmt, lambda inner: with_outermost_maps(inner, change)),)
+
+    return tuple(new for stmt in block for new in visit(stmt))
 
 
 def with_axes(block: Block, orders: Iterable[Sequence[Map]]) -> Block:

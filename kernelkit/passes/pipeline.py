@@ -13,6 +13,8 @@ from kernelkit.passes.coalesce import coalesce
 from kernelkit.passes.costing import with_costs
 from kernelkit.passes.double_buffer import double_buffer
 from kernelkit.passes.find_reductions import find_reductions
+from kernelkit.passes.flatten_nested import flatten_nested
+from kernelkit.passes.interchange import interchange
 from kernelkit.passes.lower_reductions import lower_reductions
 from kernelkit.passes.map_to_grid import map_to_grid
 from kernelkit.passes.parallelize import parallelize
@@ -26,6 +28,8 @@ Pass = Callable[[Program, Options], Rewrite]
 PIPELINE: dict[str, Pass] = {
     "find-reductions": find_reductions,
     "parallelize": parallelize,
+    "interchange": interchange,
+    "flatten-nested": flatten_nested,
     "coalesce": coalesce,
     "map-to-grid": map_to_grid,
     "lower-reductions": lower_reductions,

@@ -214,7 +214,7 @@ def test_a_small_array_that_an_iteration_makes_is_local_to_its_thread():
 
 
 def test_a_large_one_keeps_its_loop_on_the_host():
-    step = lowered(SCRATCH, np.arange(1200.0).reshape(2, 600))
+    step = lowered(SCRATCH, np.arange(1200.0).reshape(2, 600), skip=["flatten-nested"])
     assert "i stays on the CPU: each iteration makes row, which is too large" in step.reason
 
 

@@ -41,6 +41,7 @@ from kernelkit.ir.nodes import (
     Dim,
     Expr,
     For,
+    Guard,
     If,
     Load,
     Map,
@@ -156,15 +157,32 @@ class _Guard:
                     if self._is_known(value) and size_of(value) < LONGEST_INDEX:
                         kept[var] = value
                 case For(index, _, body) | Map(index, _, body) if not _breaks(body):
-                    bounds = [substitute(bound, values) for bound in expressions(stmt)]
-                    if self._is_known(*bounds) and not names_in(*bounds) & names_in(*box):
-                        entered = all_of([inner, is_entered(Range(*bounds))])
-                        self.check_on_host(body, {**box, index: Range(*bounds)}, kept, entered)
+                    self._check_inside(
+                        body, index, _with_values(stmt.range, values), box, kept, inner
+                    )
+                case Guard(index=index, admits=admits, then=body):
+                    self._check_inside(
+                        body, index, _with_values(admits, values), box, values, inner
+                    )
                 case Check() if self._take_over(stmt, box, values, inner):
                     continue
             if any(jumps_out((stmt,))) or contains((stmt,), Check):
                 return
             values = kept
+
+    def _check_inside(
+        self,
+        body: Block,
+        index: Var,
+        bounds: Range,
+        box: dict[Var, Range],
+        values: dict[Expr, Expr],
+        inner: Expr,
+    ) -> None:
+        ends = (bounds.start, bounds.stop, bounds.step)
+        if self._is_known(*ends) and not names_in(*ends) & names_in(*box):
+            entered = all_of([inner, is_entered(bounds)])
+            self.check_on_host(body, {**box, index: bounds}, values, entered)
 
     def _is_known(self, *exprs: Expr) -> bool:
         return not reads_memory(*exprs) and not names_in(*exprs) & self.private
@@ -245,6 +263,10 @@ class _Guard:
         why = f"{as_written(end.access)} stays in bounds"
         floors = self.assuming.floors(Dim(end.access.array, end.axis))
         return self.assuming.proves(facts, goal, [*self.relations, *floors], why)
+
+
+def _with_values(bounds: Range, values: Mapping[Expr, Expr]) -> Range:
+    return Range(*(substitute(end, values) for end in (bounds.start, bounds.stop, bounds.step)))
 
 
 def _breaks(body: Block) -> bool:
