@@ -80,7 +80,7 @@ def end_function(end: End, bounded: bool) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             if probe := getattr(builder, "probe", None):
                 return probe.copy_from(end, array, *args[1:])
-            return _pointer(context, builder, end, array, *args[1:], bounded)
+            return _pointer(context, builder, end, array, args[1], args[2], bounded)
 
         return types.voidptr(thread, array, indices), emit
 
@@ -91,7 +91,7 @@ def end_function(end: End, bounded: bool) -> Any:
             if probe := getattr(builder, "probe", None):
                 probe.copy_to(end, array, *args[1:])
             else:
-                target = _pointer(context, builder, end, array, *args[1:3], bounded)
+                target = _pointer(context, builder, end, array, args[1], args[2], bounded)
                 move(builder, target, args[3], end.size)
 
         return types.none(thread, array, indices, source), emit

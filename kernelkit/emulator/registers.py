@@ -61,7 +61,7 @@ laneid = _register(types.int32, lane_of)
 warpsize = _register(
     types.int32, lambda builder, thread: thread_field(builder, thread, "warp_size")
 )
-LANEMASKS = {
+LANEMASKS: dict[int, Any] = {
     word.bitwidth: _register(word, lambda b, thread: b.sub(b.shl(_ONE, lane_of(b, thread)), _ONE))
     for word in (types.uint32, types.uint64)
 }
