@@ -20,13 +20,18 @@ class Options:
     arch: Arch | None = None  # None stands for the GPU that is present
     skip: frozenset[str] = frozenset()
     block: Dim3 | None = None  # None lets map-to-grid choose
-    tile: int | None = None  # None lets the tile pass choose whether, and how large
+    tile: int | Dim3 | None = None  # None lets the tile pass choose whether, and how large
     reduce: str = "auto"
     step_limit: int | None = None  # None leaves it to the emulator
 
     @property
     def limits(self) -> Arch:
         return self.arch or DEFAULT_ARCH
+
+    @property
+    def tile_sizes(self) -> Dim3 | None:
+        """The outputs of a block along x and along y, and the depth."""
+        return (self.tile,) * 3 if isinstance(self.tile, int) else self.tile
 
     def updated(self, **changes: Any) -> Options:
         """These options with some changed, from values as a user writes them."""
@@ -36,6 +41,13 @@ class Options:
         options = replace(self, **{name: _READERS[name](value) for name, value in changes.items()})
         if options.block and (fault := options.limits.block_fault(options.block)):
             raise OptionError(f"block={options.block} cannot be launched: {fault}.")
+        edges = zip("xy", options.tile_sizes or (), options.block or (), strict=False)
+        for axis, edge, threads in edges:
+            if edge % threads:
+                raise OptionError(
+                    f"tile={options.tile} does not divide among block={options.block}: {edge} "
+                    f"outputs along {axis} cannot be shared equally by {threads} threads."
+                )
         return options
 
 
@@ -54,13 +66,13 @@ def _reduce(value: Any) -> Any:
 def _tile(value: Any) -> Any:
     if value is None or value == "auto":
         return None
-    try:
-        edge = int(value) if isinstance(value, str) else operator.index(value)
-    except (TypeError, ValueError):
-        edge = 0
-    if edge < 2:
-        raise OptionError(f"tile takes one whole number from 2 up, such as 16, not {value!r}.")
-    return edge
+    sizes = _whole_numbers(value)
+    if len(sizes) not in (1, 3) or min(sizes) < 1 or min(sizes[0], sizes[-1]) < 2:
+        raise OptionError(
+            "tile takes one whole number from 2 up, such as 16, or x, y and the depth, such as "
+            f"128,128,8, not {value!r}."
+        )
+    return tuple(sizes) if sizes[1:] else sizes[0]
 
 
 def _arch(value: Any) -> Any:
@@ -74,6 +86,14 @@ def _items(value: Any) -> list[Any]:
     if isinstance(value, str):
         return value.replace(",", " ").split()
     return list(value) if isinstance(value, Iterable) else [value]
+
+
+def _whole_numbers(value: Any) -> list[int]:
+    """Empty if anything else is among them."""
+    try:
+        return [int(n) if isinstance(n, str) else operator.index(n) for n in _items(value)]
+    except (TypeError, ValueError):
+        return []
 
 
 def _skip(value: Any) -> Any:
@@ -95,12 +115,7 @@ def _step_limit(value: Any) -> Any:
 def _block(value: Any) -> Any:
     if value is None:
         return None
-    try:
-        sizes = [
-            int(size) if isinstance(size, str) else operator.index(size) for size in _items(value)
-        ]
-    except (TypeError, ValueError):
-        sizes = []
+    sizes = _whole_numbers(value)
     if not 1 <= len(sizes) <= 3:
         raise OptionError(f"block takes one to three whole numbers, such as 16,16, not {value!r}.")
     return (*sizes, 1, 1)[:3]

@@ -148,7 +148,9 @@ class _Walk:
         common = Facts(tuple(fact for fact in then.known if fact in both))
         # What differs is worth keeping if a side assigns: `if j < 0: j = 0` leaves j >= 0.
         sides = [[fact for fact in side.known if fact not in both] for side in (then, otherwise)]
-        if not any(fact.is_definition for side in sides for fact in side):
+        # So is a bounds check that the host makes only if a loop is entered.
+        only_checks = all(isinstance(stmt, Check) for stmt in branch.then + branch.otherwise)
+        if not only_checks and not any(fact.is_definition for side in sides for fact in side):
             return common
         conditions = [[fact.condition for fact in side] for side in sides]
         size = size_of(*itertools.chain(*conditions))

@@ -48,6 +48,11 @@ class Const:
 
 
 @dataclass(frozen=True)
+class Filler(Const):
+    """A value for outputs that lie past the edge. They are never stored, so any would do."""
+
+
+@dataclass(frozen=True)
 class Var:
     name: str
     type: Scalar
@@ -227,6 +232,7 @@ class If(Statement):
     condition: Expr
     then: Block
     otherwise: Block = ()
+    is_edge: bool = field(default=False, kw_only=True)  # it only idles what lies past the end
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -252,6 +258,7 @@ class For(Statement):
     body: Block
     promised: bool = False  # written with `prange`
     reductions: tuple[Reduction, ...] = ()
+    depth: int | None = field(default=None, kw_only=True)  # it goes through one tile, this deep
     form: Form = Form.RANGE
 
 
@@ -333,6 +340,8 @@ class Launch(Statement):
     grid: tuple[Expr, Expr, Expr]
     block: Dim3
     body: Block
+    counts: tuple[Expr, ...] = field(default=(), kw_only=True)  # its nest's, along x, y and z
+    tile: tuple[int, ...] = field(default=(), kw_only=True)  # the outputs of a block, if tiled
     unsigned: tuple[str, ...] = ()  # the arrays that it never gives a negative index
 
 

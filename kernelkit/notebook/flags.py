@@ -21,7 +21,7 @@ _OPTION_HELP = {
     "arch": ("GPU", "the GPU to compile for, such as sm_80; or basic; or auto, the one present"),
     "skip": ("PASS,PASS", "passes to leave out"),
     "block": ("X,Y,Z", "threads per block, such as 256 or 16,16"),
-    "tile": ("EDGE", "the edge of the outputs that one block owns, such as 16; or auto"),
+    "tile": ("EDGE", "the edge of the outputs that one block owns, such as 16; or X,Y,DEPTH"),
     "reduce": ("WAY", f"how the partial results of a reduction merge: {', '.join(STRATEGIES)}"),
     "step_limit": ("STEPS", "how long a kernel may loop before it is said to hang, such as 1e9"),
 }

@@ -151,7 +151,10 @@ class _Launcher:
         parameters, kernel = with_parameters(kernel, live, self.names)
         name = self.names.fresh(f"{self.function}_kernel")
         self._explain(name, nest, geometry, safe)
-        launch = _with_transfers(Launch(name, geometry.grid, geometry.block, kernel, span=span))
+        counts = tuple(dimension.count for dimension in geometry.dimensions)
+        launch = _with_transfers(
+            Launch(name, geometry.grid, geometry.block, kernel, counts=counts, span=span)
+        )
         before = (*safe.on_host, *parameters, *leftovers.allocations(), *results.before)
         run = (*before, *launch, *leftovers.readings(), *results.after)
         if unsure := [condition for condition in entered if not facts.proves(condition)]:

@@ -19,8 +19,11 @@ from kernelkit.passes.lower_reductions import lower_reductions
 from kernelkit.passes.map_to_grid import map_to_grid
 from kernelkit.passes.parallelize import parallelize
 from kernelkit.passes.place_transfers import place_transfers
+from kernelkit.passes.register_tile import register_tile
+from kernelkit.passes.stage_shared import stage_shared
 from kernelkit.passes.step import Rewrite, Step
 from kernelkit.passes.streamline import streamline
+from kernelkit.passes.tile import tile
 from kernelkit.passes.vectorize import vectorize
 
 Pass = Callable[[Program, Options], Rewrite]
@@ -33,6 +36,9 @@ PIPELINE: dict[str, Pass] = {
     "coalesce": coalesce,
     "map-to-grid": map_to_grid,
     "lower-reductions": lower_reductions,
+    "tile": tile,
+    "register-tile": register_tile,
+    "stage-shared": stage_shared,
     "vectorize": vectorize,
     "double-buffer": double_buffer,
     "async-copy": async_copy,

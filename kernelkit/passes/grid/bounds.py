@@ -11,12 +11,13 @@ Each end of each index is made safe in the cheapest way that works:
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from kernelkit.analysis.assumptions import relations_of
 from kernelkit.analysis.facts import Facts
+from kernelkit.analysis.footprints import loads_of
 from kernelkit.analysis.knowledge import Place, places_in
 from kernelkit.ir.arithmetic import (
     TRUE,
@@ -33,7 +34,6 @@ from kernelkit.ir.index_checks import checked_index, index_check
 from kernelkit.ir.jumps import jumps_out
 from kernelkit.ir.nodes import (
     Alloc,
-    Apply,
     Assign,
     Block,
     Break,
@@ -46,7 +46,6 @@ from kernelkit.ir.nodes import (
     Load,
     Map,
     Range,
-    Select,
     Stmt,
     Store,
     Var,
@@ -60,7 +59,6 @@ from kernelkit.ir.walk import (
     contains,
     expressions,
     names_in,
-    operands,
     reads_memory,
     size_of,
     statements,
@@ -292,7 +290,7 @@ def _grouped(checks: Iterable[_HostCheck]) -> Block:
 
 def _ends(stmt: Stmt) -> list[End]:
     """Both ends of each index in a statement. An index of an index comes first."""
-    accesses = [access for expr in expressions(stmt) for access in _loads(expr, ())]
+    accesses = loads_of(stmt)
     if isinstance(stmt, Store):
         accesses.append((Load(stmt.array, stmt.indices), ()))
     return [
@@ -301,17 +299,3 @@ def _ends(stmt: Stmt) -> list[End]:
         for axis in range(access.array.ndim)
         for sign in (-1, 1)
     ]
-
-
-def _loads(expr: Expr, when: tuple[Expr, ...]) -> Iterator[tuple[Load, tuple[Expr, ...]]]:
-    match expr:
-        case Select(test, _, _):
-            conditions = [(), (test,), (negated(test),)]
-        case Apply(Op.AND | Op.OR as op, (left, _)):
-            conditions = [(), (left if op is Op.AND else negated(left),)]
-        case _:
-            conditions = [()] * len(operands(expr))
-    for operand, condition in zip(operands(expr), conditions, strict=True):
-        yield from _loads(operand, (*when, *condition))
-    if isinstance(expr, Load):
-        yield expr, when

@@ -129,7 +129,7 @@ class Geometry:
         origins = [loop.origin for loop in maps if loop.origin in found]
         if (guard := all_of(guards[origin] for origin in origins)) != TRUE:
             note = "the last block may reach past the end"
-            body = (If(guard, body, span=maps[0].span, note=note),)
+            body = (If(guard, body, is_edge=True, span=maps[0].span, note=note),)
         body = (*(stmt for origin in origins for stmt in found[origin]), *body)
         for level, dimension, index in sorted(levels, key=lambda each: each[0] is Level.GRID):
             body = (_level(level, dimension, index, body),)

@@ -1,0 +1,191 @@
+"""Keep an element in a register while a loop works on it.
+
+    for k in range(n):                    C_element = C[i, j]
+        C[i, j] += x[k]          ->       for k in range(n):
+                                              C_element += x[k]
+                                          C[i, j] = C_element
+
+A compiler will not do this itself, since for all it knows x and C overlap.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from kernelkit.analysis.facts import Facts
+from kernelkit.analysis.footprints import loads_of
+from kernelkit.ir.arithmetic import TRUE, Linear, all_of, compare, constant, shape_of, sub, zero
+from kernelkit.ir.inlining import set_in
+from kernelkit.ir.jumps import jumps_out
+from kernelkit.ir.liveness import live_in
+from kernelkit.ir.names import Names
+from kernelkit.ir.nodes import (
+    Assign,
+    Block,
+    Cast,
+    Expr,
+    For,
+    If,
+    Load,
+    Loop,
+    Select,
+    Space,
+    Stmt,
+    Store,
+    Var,
+)
+from kernelkit.ir.ops import Op
+from kernelkit.ir.walk import (
+    assigned,
+    blocks,
+    expressions,
+    names_in,
+    reads_memory,
+    rewrite,
+    statements,
+    stored,
+    with_blocks,
+    with_expressions,
+    with_operands,
+)
+from kernelkit.passes.tiling.frame import Frame
+
+
+@dataclass
+class Registers:
+    frame: Frame
+    facts: Callable[[int], Facts | None]  # before the statement with this origin
+    names: Names
+    accumulators: list[Load] = field(default_factory=list)
+    constants: list[Load] = field(default_factory=list)  # elements that are only read
+
+    def kept(self, block: Block) -> Block:
+        """Outer loops first, so that an element stays in its register for as long as it can."""
+        for element in dict.fromkeys(_in_loops(block)):
+            uses = [at for at, stmt in enumerate(block) if element in _elements((stmt,))]
+            start, stop = uses[0], uses[-1] + 1
+            if self._may_keep(element, region := block[start:stop]):
+                block = (*block[:start], *self._in_register(element, region), *block[stop:])
+        return tuple(with_blocks(stmt, self.kept) for stmt in block)
+
+    def _may_keep(self, element: Load, region: Block) -> bool:
+        if reads_memory(*element.indices) or names_in(*element.indices) & set_in(region):
+            return False
+        if element.array.name not in stored(self.frame.work):
+            return bool(self.frame.launch.tile)  # across barriers, it would be loaded again
+        others = (each for each in _elements(region) if each.array == element.array)
+        return (
+            any(_is_store(stmt, element) for stmt in statements(region))
+            and not any(jumps_out(region))
+            and all(each == element or _are_apart(each, element) for each in others)
+            and (self._is_owned(element) or self._is_stored_by_all(element, region))
+        )
+
+    def _is_owned(self, element: Load) -> bool:
+        """Whether its indices tell this output from every other, in all the array's accesses."""
+        frame = self.frame
+        accesses = [each for each in _elements(frame.work) if each.array == element.array]
+        own = set(assigned((*frame.head, *frame.located)))
+        varying, told = own | set_in(frame.work), set[str]()
+        for axis, index in enumerate(element.indices):
+            moving = [term for term in Linear.of(index).terms if names_in(term) & varying]
+            if all(each.indices[axis] == index for each in accesses) and len(moving) == 1:
+                told |= {moving[0].name} if isinstance(moving[0], Var) else set()
+        # A variable that only serves to work out the others, such as a corner, needs no index.
+        serving = names_in(*(e for s in (*frame.head, *frame.located) for e in expressions(s)))
+        return told >= own - serving
+
+    def _is_stored_by_all(self, element: Load, region: Block) -> bool:
+        """Whether every output stores its element or none does. Either way no two collide."""
+        frame = self.frame
+        private = {*frame.axes, *assigned((*frame.head, *frame.work))}
+
+        def stores(block: Block) -> bool:
+            return any(
+                _is_store(stmt, element)
+                or (
+                    isinstance(stmt, For)
+                    and not reads_memory(*expressions(stmt))
+                    and private.isdisjoint(names_in(*expressions(stmt)))
+                    and not any(jumps_out(stmt.body))
+                    and stores(stmt.body)
+                )
+                for stmt in block
+            )
+
+        def count(block: Block) -> int:
+            return sum(each.array == element.array for each in _elements(block))
+
+        return stores(region) and count(region) == count(frame.work)
+
+    def _in_register(self, element: Load, region: Block) -> Block:
+        register = Var(self.names.fresh(f"{element.array.name}_element"), element.type)
+        span, is_written = region[0].span, element.array.name in stored(region)
+        (self.accumulators if is_written else self.constants).append(element)
+
+        def read(expr: Expr) -> Expr:
+            return register if expr == element else with_operands(expr, read)
+
+        def changed(stmt: Stmt) -> Block:
+            stmt = with_expressions(stmt, read)
+            if isinstance(stmt, Store) and _is_store(stmt, element):
+                value = (
+                    stmt.value
+                    if stmt.value.type == register.type
+                    else Cast(stmt.value, register.type)
+                )
+                return (Assign(register, value, span=stmt.span, origin=stmt.origin),)
+            return (replace(stmt, reductions=()) if isinstance(stmt, For) else stmt,)
+
+        # The loop may never reach the element, which then need not exist.
+        exists = all_of(self._doubts(element, region))
+        region = rewrite(region, changed)
+        if register.name in live_in(region, frozenset([register.name])):
+            value = (
+                element
+                if exists == TRUE
+                else Select(exists, element, zero(element.type), element.type)
+            )
+            region = (Assign(register, value, span=span, note="keep it in a register"), *region)
+        if not is_written:
+            return region
+        store = Store(element.array, element.indices, register, span=span)
+        return (*region, store if exists == TRUE else If(exists, (store,), span=span))
+
+    def _doubts(self, element: Load, region: Block) -> Iterator[Expr]:
+        if any(_always_touches(stmt, element) for stmt in region):
+            return
+        facts = next(filter(None, (self.facts(stmt.origin) for stmt in region)))
+        for index, length in zip(element.indices, shape_of(element.array), strict=True):
+            ends = (compare(sub(0, length), Op.LE, index), compare(index, Op.LT, length))
+            yield from (end for end in ends if not facts.proves(end))
+
+
+def _elements(block: Sequence[Stmt]) -> Iterator[Load]:
+    """Each access to global memory, be it a load or a store."""
+    for stmt in statements(tuple(block)):
+        found = [load for load, _ in loads_of(stmt)]
+        found += [Load(stmt.array, stmt.indices)] if isinstance(stmt, Store) else []
+        yield from (each for each in found if each.array.space is Space.GLOBAL)
+
+
+def _in_loops(block: Block) -> Iterator[Load]:
+    """The accesses in a block's loops. Those under an `if` wait for their own block's turn."""
+    for stmt in block:
+        if isinstance(stmt, Loop):
+            yield from _elements(blocks(stmt)[0])
+
+
+def _is_store(stmt: Stmt, element: Load) -> bool:
+    return isinstance(stmt, Store) and Load(stmt.array, stmt.indices) == element
+
+
+def _always_touches(stmt: Stmt, element: Load) -> bool:
+    return _is_store(stmt, element) or (element, ()) in loads_of(stmt)
+
+
+def _are_apart(one: Load, other: Load) -> bool:
+    """Whether constant indices tell them apart, as in `force[i, 0]` and `force[i, 1]`."""
+    pairs = ((constant(a), constant(b)) for a, b in zip(one.indices, other.indices, strict=True))
+    return any(a is not None and b is not None and a != b and (a < 0) == (b < 0) for a, b in pairs)
