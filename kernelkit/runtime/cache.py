@@ -21,6 +21,7 @@ MOST_KEYS = 64
 MOST_PER_KEY = 8
 _LARGE = 9  # bits: from 256 on, all sizes get the same shape of block
 _VAST = 25  # bits: from 16 million on, no pass chooses differently
+_RUN = 4  # float32 elements in a wide access
 
 
 @dataclass
@@ -113,9 +114,11 @@ def _sizes(values: Mapping[str, Any]) -> tuple[int, ...]:
 
 def _classes(sizes: tuple[int, ...]) -> Hashable:
     """Blocks are shaped to fit the loops, so one made for 3 rows would be poor for 3,000."""
-    return tuple([_class_of(size.bit_length()) * (-1 if size < 0 else 1) for size in sizes])
+    return tuple(map(_class_of, sizes))
 
 
-def _class_of(bits: int) -> int:
-    """Large sizes still decide whether tuning pays, so each factor of four has its own class."""
-    return bits if bits <= _LARGE else (min(bits, _VAST) - 1) | 1
+def _class_of(size: int) -> Hashable:
+    """A large size still decides whether tuning pays, and whether wide accesses are aligned."""
+    if (bits := size.bit_length()) < _LARGE:
+        return -bits if size < 0 else bits
+    return size < 0, (min(bits, _VAST) - 1) // 2, size % _RUN == 0
