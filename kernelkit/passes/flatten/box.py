@@ -139,12 +139,13 @@ def _require_own_variables(pieces: Sequence[Map], setting: Setting) -> None:
 
 
 def _index_for(siblings: Sequence[Map], axis: Axis, setting: Setting) -> Var:
-    """The first sibling's index, unless its name has another use in the body."""
-    first, names = siblings[0].index, setting.context.names
+    """The index that most siblings have, unless its name has another use in the body."""
+    usual, _ = Counter(each.index for each in siblings).most_common(1)[0]
+    names = setting.context.names
     if axis.is_counted:
-        return Var(names.fresh(f"{first.name}_number"), INT)
-    others = with_outermost_maps(setting.body, lambda loop: () if loop.index == first else (loop,))
-    return Var(names.fresh(first.name), INT) if first.name in mentioned(others) else first
+        return Var(names.fresh(f"{usual.name}_number"), INT)
+    others = with_outermost_maps(setting.body, lambda loop: () if loop.index == usual else (loop,))
+    return Var(names.fresh(usual.name), INT) if usual.name in mentioned(others) else usual
 
 
 def _named_ends(index: Var, bounds: Range, setting: Setting) -> tuple[Block, Range]:

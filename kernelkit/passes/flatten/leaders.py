@@ -93,6 +93,7 @@ def _led(run: Block, setting: Setting) -> Block:
             live: Live = setting.liveness.after[taken[0].origin] - targets_of(setting.reductions)
             while rest and live.isdisjoint(assigned((rest[-1],))):
                 taken.append(rest.pop())
-            taken = [by_one_thread(tuple(reversed(taken)), setting.context.names)]
+            # No leader is inside another, so all may have the same name for their index.
+            taken = [by_one_thread(tuple(reversed(taken)), setting.context.names.copy())]
         new += taken
     return tuple(reversed(new))
