@@ -113,7 +113,7 @@ class Evaluator:
             case Apply(op, args, type):
                 operands = [self.value(arg, lanes) for arg in args]
                 if type.is_inexact:
-                    self._count(expr, lanes)
+                    self.count(expr, lanes)
                 elif not any(each is None for each in operands):
                     require_room(*operands)
                     if op is not Op.POW or np.all(np.greater_equal(operands[1], 0)):
@@ -158,7 +158,7 @@ class Evaluator:
         wrapped = tuple(map(_from_the_start, indices, shape)) if is_known else None
         self.trace.accesses.append(Access(element, action, count, lanes, wrapped, shape))
 
-    def _count(self, expr: Apply, lanes: Lanes) -> None:
+    def count(self, expr: Apply, lanes: Lanes) -> None:
         if self.trace and (flops := flops_of(expr)):
             self.trace.flops[lanes] = self.trace.flops.get(lanes, 0) + flops
             self.trace.has_float64 |= expr.type.dtype.char in "dD"

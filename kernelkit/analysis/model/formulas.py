@@ -50,7 +50,7 @@ from kernelkit.ir.walk import assigned, contains, defined, expressions, operands
 
 PROVISO = "for sizes that are large, and that the tiles divide"
 _LETTERS = "nmkpqrstuvw"
-_MOST_CASES = 16
+_MOST_CASES = _MOST_TURNS = 16
 
 
 @dataclass(frozen=True)
@@ -174,6 +174,8 @@ class _Walk:
         match stmt:
             case If():
                 return self._branch(stmt, place)
+            case While() if self._unrolled(stmt, place):
+                pass
             case For() | Map() | While():
                 self._loop(stmt, place)
             case Launch():
@@ -208,6 +210,21 @@ class _Walk:
         if not falls_through(branch.then) or not falls_through(branch.otherwise):
             return then if falls_through(branch.then) else otherwise
         return replace(place, is_bound=True) if any(jumps_out((branch,))) else place
+
+    def _unrolled(self, loop: While, place: _Place) -> bool:
+        """Follow a loop that counts through constants, as a tree does. Say whether it ended."""
+        for _ in range(0 if any(jumps_out(loop.body)) else _MOST_TURNS):
+            match loop.condition:
+                case Apply(op, (left, right)) if op in COMPARISONS:
+                    x, y = self._term(left), self._term(right)
+                case _:
+                    break
+            if x is None or y is None or not (x - y).is_number:
+                break
+            if not op.value(int(x - y), 0):
+                return True
+            self.block(loop.body, place)
+        return False
 
     def _loop(self, loop: For | Map | While, place: _Place) -> None:
         changed = [name for name, each in assigned(loop.body).items() if isinstance(each, Var)]

@@ -23,6 +23,7 @@ from kernelkit.ir.liveness import live_in
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import (
     Alloc,
+    Apply,
     Assign,
     Atomic,
     Barrier,
@@ -45,6 +46,7 @@ from kernelkit.ir.nodes import (
     Var,
     While,
 )
+from kernelkit.ir.ops import Op
 from kernelkit.ir.program import Program
 from kernelkit.ir.teams import dealt
 from kernelkit.ir.walk import contains
@@ -88,10 +90,11 @@ class _Runner(Evaluator):
             case Copy(array, indices, Load() as source, count):
                 self.access(source, "load", count, lanes)
                 self.access(Load(array, indices), "store", count, lanes)
+            case Atomic():
+                self._atomic(stmt, lanes)
             case Store(array, indices, value):
                 self.value(value, lanes)
-                is_atomic = isinstance(stmt, Atomic)
-                self.access(Load(array, indices), "atomic" if is_atomic else "store", 1, lanes)
+                self.access(Load(array, indices), "store", 1, lanes)
             case Alloc() | Bind():
                 self.known |= {name: self.value(x, lanes) for name, x in new_shapes(stmt).items()}
             case Barrier() if self.trace:
@@ -114,6 +117,17 @@ class _Runner(Evaluator):
             case Launch():
                 self._launch(stmt, lanes)
         return lanes
+
+    def _atomic(self, atomic: Atomic, lanes: Lanes) -> None:
+        element = Load(atomic.array, atomic.indices)
+        self.value(atomic.value, lanes)
+        passes_nan = element.type.is_inexact and atomic.op in (Op.MINIMUM, Op.MAXIMUM)
+        if atomic.op is Op.MUL or passes_nan:
+            # No GPU has these. A thread reads, and then tries to swap until it comes first.
+            self.access(element, "load", 1, lanes)
+            element, lanes = Load(atomic.array, ()), replace(lanes, trust=UNKNOWN)
+            self.count(Apply(atomic.op, (), element.type), lanes)
+        self.access(element, "atomic", 2 if element.type.kind == "c" else 1, lanes)
 
     def _way(self, block: Block) -> Way:
         return functools.partial(self.block, block)

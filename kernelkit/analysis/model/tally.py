@@ -82,7 +82,7 @@ def _cost(trace: Trace, setting: Setting) -> KernelCost:
     for access in trace.accesses:
         lanes, size = access.lanes, access.count * access.array.dtype.itemsize
         if access.action == "atomic":
-            counters[f"{access.array.space.value}_atomics"] += lanes.threads
+            counters[f"{access.array.space.value}_atomics"] += lanes.threads * access.count
             continue
         places = addresses(access, setting.column_major)
         if access.array.space is Space.GLOBAL:
