@@ -17,6 +17,7 @@ from kernelkit.passes.flatten_nested import flatten_nested
 from kernelkit.passes.interchange import interchange
 from kernelkit.passes.lower_reductions import lower_reductions
 from kernelkit.passes.map_to_grid import map_to_grid
+from kernelkit.passes.pad_banks import pad_banks
 from kernelkit.passes.parallelize import parallelize
 from kernelkit.passes.place_transfers import place_transfers
 from kernelkit.passes.register_tile import register_tile
@@ -39,6 +40,7 @@ PIPELINE: dict[str, Pass] = {
     "tile": tile,
     "register-tile": register_tile,
     "stage-shared": stage_shared,
+    "pad-banks": pad_banks,
     "vectorize": vectorize,
     "double-buffer": double_buffer,
     "async-copy": async_copy,
