@@ -31,10 +31,11 @@ def {name}(typing, target, to, source, start, size):
     def emit(context, builder, signature, args):
         into = {pointer_to}(context, builder, target, args[0], args[1])
         outof = {pointer_to}(context, builder, source, args[2], args[3])
-        n = size.literal_value
-        chunk = {ir}.IntType(8 * n).as_pointer()
-        loaded = builder.load(builder.bitcast(outof, chunk), align=n)
-        builder.store(loaded, builder.bitcast(into, chunk), align=n)
+        n, item = size.literal_value, context.get_abi_sizeof(context.get_data_type(source.dtype))
+        # With another type for the same bytes, a local array might not stay in registers.
+        chunk = {ir}.VectorType({cgutils}.int32_t, n // 4) if item >= 4 else {ir}.IntType(8 * n)
+        loaded = builder.load(builder.bitcast(outof, chunk.as_pointer()), align=n)
+        builder.store(loaded, builder.bitcast(into, chunk.as_pointer()), align=n)
 
     to = {types}.UniTuple({types}.intp, target.ndim)
     start = {types}.UniTuple({types}.intp, source.ndim)

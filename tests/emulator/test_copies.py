@@ -3,6 +3,7 @@
 import linecache
 from dataclasses import replace
 
+import numba.cuda
 import numpy as np
 import pytest
 
@@ -10,6 +11,7 @@ import kernelkit as kk
 from kernelkit import intrinsics
 from kernelkit.arch import DEFAULT_ARCH
 from kernelkit.emulator import compile_kernel
+from tests.codegen.running import needs_toolkit
 
 NAMES = {word: word for word in (*intrinsics.IMPORTS, "pointer_to")}
 PASTED = "\n".join(
@@ -219,3 +221,28 @@ def test_a_call_that_a_gpu_would_not_compile_is_refused(call, words):
     with pytest.raises(kk.KernelKitError, match=words) as refusal:
         kk.emulate(defined(text), 1, 64, floats(64), floats(64), checks=False)
     assert call in refusal.value.span.text
+
+
+PATCH = """
+@cuda.jit
+def kernel(a, out):
+    patch = cuda.local.array((8, 8), float32, alignment=16)
+    for m in range(8):
+        for n in range(8):
+            patch[m, n] = 0
+    for k in range(len(a)):
+        for m in range(8):
+            for n in range(8):
+                patch[m, n] += a[k, m] * a[k, 8 + n]
+    for m in range(8):
+        for n in range(2):
+            copy_wide(out, (m, 4 * n), patch, (m, 4 * n), 16)
+"""
+
+
+@needs_toolkit
+def test_on_a_gpu_a_patch_that_is_copied_in_a_loop_stays_in_registers():
+    matrix = numba.float32[:, ::1]
+    ptx, _ = numba.cuda.compile_ptx(defined(PATCH).py_func, (matrix, matrix), cc=(9, 0))
+    assert ptx.count("st.global.v4") == 16
+    assert ".local" not in ptx
