@@ -46,6 +46,11 @@ class NoReduction(Exception):
         self.why, self.is_certain = why, is_certain
 
 
+def mixed(one: Op, other: Op, is_certain: bool) -> NoReduction:
+    why = f"it mixes the operators of a {NOUNS[one]} and a {NOUNS[other]}"
+    return NoReduction(why, is_certain)
+
+
 @dataclass(frozen=True)
 class Term:
     op: Op
@@ -92,7 +97,10 @@ class Accumulator:
             case Apply(op, (left, right)):
                 is_first = self.is_read_in(left)
                 inner, term = (left, right) if is_first else (right, left)
-                return [*self.terms(inner), self._term(op, term, is_first)]
+                earlier = self.terms(inner)
+                if len({each.family for each in earlier} & {Op.ADD, Op.MUL}) > 1:
+                    raise mixed(Op.MUL, Op.ADD, is_certain=True)  # whatever is then done with it
+                return [*earlier, self._term(op, term, is_first)]
             case Apply(op):
                 raise self._ordered(op)
             case Load():

@@ -7,12 +7,13 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kernelkit.analysis.definitions import Definitions, are_apart
-from kernelkit.analysis.folds import NOUNS, NoReduction
+from kernelkit.analysis.folds import NOUNS, NoReduction, mixed
 from kernelkit.analysis.updates import Update, Updates
 from kernelkit.ir.aliases import Pairs, partners
+from kernelkit.ir.jumps import jumps_out
 from kernelkit.ir.liveness import Liveness, live_in
 from kernelkit.ir.nodes import (
     Alloc,
@@ -37,13 +38,17 @@ from kernelkit.ir.printing import headline
 from kernelkit.ir.walk import (
     assigned,
     blocks,
+    contains,
     expressions,
+    mentioned,
     names_in,
     operands,
     rewrite,
     statements,
     subexpressions,
+    substituted,
     touched,
+    with_blocks,
 )
 
 
@@ -72,7 +77,7 @@ def recognised(
     """None for what does not even look like an accumulator: it is never made from itself."""
     updates = Updates(target, live_after)
     try:
-        body = updates.body(loop.body, Definitions(aliases))
+        body = updates.body(_without_loans(loop.body, target, live_after), Definitions(aliases))
         if not updates.found or (updates.overwrites and all(map(_is_flag, updates.found))):
             return None
         body = _without_temporaries(body, updates)
@@ -88,6 +93,34 @@ def recognised(
     )
     loads = (part for part in subexpressions(*updates.hastened) if isinstance(part, Load))
     return Recognised(body, tuple(dict.fromkeys(reductions)), tuple(loads))
+
+
+def _without_loans(body: Block, target: Var | Array, live_after: Collection[str]) -> Block:
+    """`t = s`, a loop that adds to t, and `s = t`: a helper that is handed s may as well use it."""
+    for stmt in statements(body):
+        match stmt:
+            case Assign(copy, Var() as source) if source == target and copy.name not in live_after:
+                shorter = _in_place(body, stmt, source)
+                body = body if copy.name in mentioned(shorter) else shorter
+    return body
+
+
+def _in_place(block: Block, loan: Assign, target: Var) -> Block:
+    def renamed(stmt: Stmt) -> Block:
+        if isinstance(stmt, Assign) and stmt.var == loan.var:
+            return (replace(stmt, var=target),)
+        return (stmt,)
+
+    origins, repaid = [stmt.origin for stmt in block], Assign(target, loan.var)
+    if loan.origin not in origins:
+        return tuple(with_blocks(s, lambda inner: _in_place(inner, loan, target)) for s in block)
+    start = origins.index(loan.origin)
+    stop = block.index(repaid, start) if repaid in block[start:] else start
+    between = block[start + 1 : stop]
+    if not contains(between, For) or target.name in mentioned(between) or any(jumps_out(between)):
+        return block
+    between = rewrite(substituted(between, {loan.var: target}), renamed)
+    return (*block[:start], *between, *block[stop + 1 :])
 
 
 def _variables(body: Block) -> Iterator[Var]:
@@ -140,10 +173,9 @@ def _require_one_operator(updates: Updates) -> None:
         match one.held, other.held:
             case Load(_, here), Load(_, there) if are_apart(here, there):
                 continue
-        first, second = (NOUNS[update.term.family] for update in (one, other))
-        if first != second:
+        if NOUNS[one.term.family] != NOUNS[other.term.family]:
             is_certain = one.held == other.held and not (_is_flag(one) or _is_flag(other))
-            raise NoReduction(f"it mixes the operators of a {first} and a {second}", is_certain)
+            raise mixed(one.term.family, other.term.family, is_certain)
         if (one.along, one.comparison) != (other.along, other.comparison):
             raise NoReduction("its updates differ in their ties or in what they set", False)
         if (one.term.family, one.term.restarts) != (other.term.family, other.term.restarts):

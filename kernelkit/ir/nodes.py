@@ -155,6 +155,15 @@ class Reduction:
     op: Op
     along: tuple[Var, ...] = ()  # set whenever the target improves, as the position of an argmin
 
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.target.dtype if isinstance(self.target, Array) else self.target.type.dtype
+
+    @property
+    def rounds(self) -> bool:
+        """Whether the order shows in the result's last digits."""
+        return self.dtype.kind in "fc" and self.op in (Op.ADD, Op.MUL)
+
 
 class Form(Enum):
     """How a sequential loop is written out. All mean the same. The values are for the printer."""

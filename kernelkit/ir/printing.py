@@ -143,7 +143,9 @@ def _allocation(alloc: Alloc) -> str:
 
 def _reduction(reduction: Reduction) -> str:
     """`sum=total`, or `argmin=(least, where)`."""
-    word, names = REDUCTION_WORDS[reduction.op], (reduction.target, *reduction.along)
+    logical = {Op.BITAND: Op.AND, Op.BITOR: Op.OR} if reduction.dtype.kind == "b" else {}
+    word = REDUCTION_WORDS[logical.get(reduction.op, reduction.op)]
+    names = (reduction.target, *reduction.along)
     joined = ", ".join(each.name for each in names)
     return f"arg{word}=({joined})" if reduction.along else f"{word}={joined}"
 

@@ -23,7 +23,9 @@ from kernelkit.runtime.copies import Copies, arrays_in
 from kernelkit.runtime.kernel import as_plain_python
 from kernelkit.runtime.lowering import Lowering
 from kernelkit.runtime.reference import Expected, Outcome, run_reference
+from kernelkit.runtime.reordering import reordered_in
 from kernelkit.runtime.report import Launch, Report, without_repeats
+from kernelkit.runtime.rounding import rounding_advice
 from kernelkit.runtime.swap import Swap
 from kernelkit.runtime.tolerance import same
 from kernelkit.runtime.variants import Variant
@@ -164,8 +166,10 @@ class CellReference:
             same_dtypes=False,
             places=self._places,
             place=self._last_store,
+            reordered=[each for lowering in report.lowerings for each in reordered_in(lowering)],
         )
-        findings = without_repeats(report.findings + compare(self._actual, comparison))
+        found = compare(self._actual, comparison) or rounding_advice(self._actual, comparison)
+        findings = without_repeats(report.findings + found)
         timing = replace(report.timing, reference=self._expected.seconds)
         return replace(report, findings=findings, timing=timing, reference=label)
 

@@ -12,7 +12,7 @@ take the iterations in any order.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -22,12 +22,13 @@ from kernelkit.analysis.reductions import Recognised, candidates, recognised
 from kernelkit.errors import Refusal
 from kernelkit.ir.aliases import Aliases
 from kernelkit.ir.liveness import Liveness
-from kernelkit.ir.nodes import Array, Block, For, Reduction, Stmt, Var
-from kernelkit.ir.ops import Op
+from kernelkit.ir.names import Names
+from kernelkit.ir.nodes import Array, Block, For, Stmt, Var
 from kernelkit.ir.program import Assumption, Program
 from kernelkit.ir.walk import statements, subexpressions, with_blocks
 from kernelkit.options import Options
 from kernelkit.passes.decisions import LONGEST_SUMMARY, control_obstacle, described, title
+from kernelkit.passes.stand_ins import offers
 from kernelkit.passes.step import Rewrite, where
 
 LEGALITY = (
@@ -52,19 +53,18 @@ def _explained(loops: list[For]) -> Iterator[str]:
     summary = described(reductions)
     yield summary if len(summary) < LONGEST_SUMMARY else f"{len(reductions)} reductions"
     yield from (f"{where(loop)}in {title(loop)}, {described(loop.reductions)}." for loop in loops)
-    yield LEGALITY + ROUNDING * any(map(_rounds, reductions))
+    yield LEGALITY + ROUNDING * any(each.rounds for each in reductions)
 
 
-def _rounds(reduction: Reduction) -> bool:
-    target = reduction.target
-    dtype = target.dtype if isinstance(target, Array) else target.type.dtype
-    return dtype.kind in "fc" and reduction.op in (Op.ADD, Op.MUL)
+def _folded(loop: For) -> set[Var | Array]:
+    return {name for each in loop.reductions for name in (each.target, *each.along)}
 
 
 @dataclass
 class _Finder:
     program: Program
     assumptions: list[Assumption] = field(default_factory=list)
+    stand_ins: frozenset[str] = frozenset()  # each is read after its loop
 
     @cached_property
     def liveness(self) -> Liveness:
@@ -78,19 +78,40 @@ class _Finder:
     def dependences(self) -> Dependences:
         return Dependences(self.program)
 
-    def block(self, block: Block) -> Block:
-        return tuple(with_blocks(self._annotated(stmt), self.block) for stmt in block)
+    @cached_property
+    def names(self) -> Names:
+        return Names.of(self.program)
 
-    def _annotated(self, loop: Stmt) -> Stmt:
-        if not isinstance(loop, For) or control_obstacle(loop):
-            return loop
-        live, pairs = self.liveness.after[loop.origin], self.aliases.before[loop.origin]
-        for target in list(candidates(loop, live)):
-            found = recognised(loop, target, live, pairs)
+    def block(self, block: Block) -> Block:
+        return tuple(new for stmt in block for new in self._statement(stmt))
+
+    def _statement(self, stmt: Stmt) -> Block:
+        if not isinstance(stmt, For) or control_obstacle(stmt):
+            return (with_blocks(stmt, self.block),)
+        loop = self._annotated(stmt, list(candidates(stmt, self._live_after(stmt))))
+        return self._with_stand_ins(loop)
+
+    def _live_after(self, loop: For) -> frozenset[str]:
+        return self.liveness.after[loop.origin] | self.stand_ins
+
+    def _with_stand_ins(self, loop: For) -> Block:
+        pairs = self.aliases.before[loop.origin]
+        has_more = not _folded(loop).issuperset(candidates(loop, self._live_after(loop)))
+        for offer in offers(loop, pairs, self.names) if has_more else ():
+            self.stand_ins |= {var.name for var in offer.variables}
+            targets = candidates(offer.loop, self._live_after(loop))
+            found = self._annotated(offer.loop, [t for t in targets if isinstance(t, Var)])
+            if set(offer.variables) <= _folded(found):
+                return offer.around(self._with_stand_ins(found))
+        return (with_blocks(loop, self.block),)
+
+    def _annotated(self, loop: For, targets: Sequence[Var | Array]) -> For:
+        live, pairs = self._live_after(loop), self.aliases.before[loop.origin]
+        for target in targets:
+            found = None if target in _folded(loop) else recognised(loop, target, live, pairs)
             if isinstance(found, Recognised) and self._is_shared(loop, target):
-                folded = replace(
-                    loop, body=found.body, reductions=loop.reductions + found.reductions
-                )
+                reductions = loop.reductions + found.reductions
+                folded = replace(loop, body=found.body, reductions=reductions)
                 loop = folded if self._is_safe(folded, found) else loop
         return loop
 

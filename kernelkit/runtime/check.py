@@ -9,21 +9,25 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from kernelkit.errors import Span
+from kernelkit.frontend.translate import Translation
 from kernelkit.ir.aliases import family
 from kernelkit.ir.nodes import Alloc, Apply, Array, Assign, Block, Return, Store, Var, View, While
 from kernelkit.ir.ops import MATH_FUNCTIONS, Op
 from kernelkit.ir.program import Program
 from kernelkit.ir.walk import all_subexpressions, contains, statements
 from kernelkit.options import Options
+from kernelkit.passes.pipeline import PIPELINE
 from kernelkit.runtime.compare import Comparison, compare
 from kernelkit.runtime.copies import Copies
 from kernelkit.runtime.execute import execute
 from kernelkit.runtime.faults import in_users_code
 from kernelkit.runtime.fusion import fusion_advice
-from kernelkit.runtime.lowering import Lowering
+from kernelkit.runtime.lowering import Lowering, lower
 from kernelkit.runtime.progress import progress
 from kernelkit.runtime.reference import NJIT, Expected, Reference, run_reference
+from kernelkit.runtime.reordering import in_order, reordered_in
 from kernelkit.runtime.report import Finding, Report, without_repeats
+from kernelkit.runtime.rounding import rounding_advice
 from kernelkit.runtime.supervisor import Supervisor
 from kernelkit.runtime.variants import Variant
 from kernelkit.runtime.workload import Nest, iterations_of, nests_of
@@ -83,6 +87,7 @@ def check(
             )
         if not compare(emulated, trial.comparison):
             findings = fusion_advice(lowering.program, actual, trial.comparison) or findings
+    findings = findings or rounding_advice(actual, trial.comparison)
     timing = replace(checked.report.timing, reference=trial.expected.seconds)
     label = trial.comparison.label
     findings = without_repeats(checked.report.findings + findings)
@@ -149,6 +154,8 @@ class _Judge:
             reference.is_same_code,
             _places(self.lowering, reference),
             _first_place(program),
+            reordered_in(self.lowering),
+            self._in_order,
         )
         return _Trial(expected, comparison, compare(actual, comparison))
 
@@ -168,6 +175,15 @@ class _Judge:
             return None
         return self._named(expected.inputs, expected.outcome.results)
 
+    def _in_order(self, is_pushed: bool) -> Mapping[str, Any] | None:
+        options = Options("emulator", self.lowering.arch, skip=frozenset(PIPELINE))
+        lowering = lower(Translation(in_order(self.lowering, is_pushed), self.values, ()), options)
+        try:
+            with Supervisor(checks=False) as unchecked:
+                return self.actual(_run_on_copies(lowering, self.values, options, unchecked))
+        except (ArithmeticError, AssertionError, LookupError, ValueError):  # a test may tip over
+            return None
+
     def _named(self, inputs: Mapping[str, Any], results: Mapping[str, Any]) -> dict[str, Any]:
         named = {array.name: inputs[array.name] for array in self.lowering.original.input_arrays}
         for name, value in results.items():
@@ -182,6 +198,8 @@ def _is_telling(variant: Variant, program: Program, compiled: bool) -> bool:
             return any(isinstance(s, Alloc) and s.fill is None for s in statements(program.body))
         case Variant.SHAKEN:
             return not contains(program.body, While)  # which other inputs might never end
+        case Variant.EXTENDED:
+            return not compiled and not contains(program.body, While)
         case Variant.WIDE:
             types = {expr.type.dtype for expr in all_subexpressions(program.body)}
             arrays = {s.array.dtype for s in statements(program.body) if isinstance(s, Store)}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from kernelkit.errors import Span
 from kernelkit.frontend.outside import is_number
+from kernelkit.runtime.reordering import Reordered
 from kernelkit.runtime.report import Finding
-from kernelkit.runtime.tolerance import Mask, unexplained
+from kernelkit.runtime.tolerance import Mask, Reordering, unexplained
 from kernelkit.runtime.variants import Variant
 
 Values = Mapping[str, Any]
@@ -31,22 +32,47 @@ class Comparison:
     same_dtypes: bool = True  # whether an array of another dtype is wrong
     places: Mapping[str, Span | None] = field(default_factory=dict)  # where each one is written
     place: Span | None = None  # for the rest
+    reordered: Sequence[Reordered] = ()
+    # The values with those folds in order, and if asked with the worst rounding at every step.
+    in_order: Callable[[bool], Values | None] = lambda _: None
+
+    def under(self, variant: Variant, name: str) -> NDArray[Any] | None:
+        return self._like_expected(self._rerun(variant), name)
+
+    def reordering(self, name: str) -> Reordering:
+        def extremes() -> tuple[NDArray[Any], NDArray[Any]] | None:
+            if not any(each.is_double for each in self.reordered):
+                return None
+            plain, pushed = (self._like_expected(self._in_order(p), name) for p in (False, True))
+            return None if plain is None or pushed is None else (plain, pushed)
+
+        return Reordering(max((each.terms for each in self.reordered), default=0), extremes)
+
+    @functools.cached_property
+    def _rerun(self) -> Callable[[Variant], Values | None]:
+        return functools.cache(self.rerun)
+
+    @functools.cached_property
+    def _in_order(self) -> Callable[[bool], Values | None]:
+        return functools.cache(self.in_order)
+
+    def _like_expected(self, values: Values | None, name: str) -> NDArray[Any] | None:
+        other: Any = (values or {}).get(name)
+        is_alike = is_numeric(other) and np.shape(other) == np.shape(self.expected[name])
+        return np.asarray(other) if is_alike else None
 
 
 def compare(actual: Values, comparison: Comparison) -> tuple[Finding, ...]:
     """A `wrong-result` for each expected value that `actual` lacks or has wrong."""
-    rerun = functools.cache(comparison.rerun)
     findings = []
     for name in comparison.expected:
-        if message := _difference(name, actual.get(name), comparison, rerun):
+        if message := _difference(name, actual.get(name), comparison):
             place = comparison.places.get(name) or comparison.place
             findings.append(Finding("error", "wrong-result", message, place))
     return tuple(findings)
 
 
-def _difference(
-    name: str, value: Any, comparison: Comparison, rerun: Callable[[Variant], Values | None]
-) -> str | None:
+def _difference(name: str, value: Any, comparison: Comparison) -> str | None:
     wanted, label = comparison.expected[name], comparison.label
     if not (is_numeric(value) and is_numeric(wanted)):
         if type(value) is type(wanted) and np.array_equal(value, wanted):
@@ -58,12 +84,9 @@ def _difference(
     # The type of a scalar may depend on the path that Python takes, where ours is fixed.
     if comparison.same_dtypes and actual.ndim and actual.dtype != expected.dtype:
         return f"`{name}` has dtype {actual.dtype}, but {label} gives {expected.dtype}."
-
-    def under(variant: Variant) -> NDArray[Any] | None:
-        other: Any = (rerun(variant) or {}).get(name)
-        return np.asarray(other) if is_numeric(other) and np.shape(other) == actual.shape else None
-
-    wrong = unexplained(actual, expected, under, comparison.iterations / max(1, actual.size))
+    under = functools.partial(comparison.under, name=name)
+    terms = comparison.iterations / max(1, actual.size)
+    wrong = unexplained(actual, expected, under, terms, comparison.reordering(name))
     return _wrong_elements(name, wrong, actual, expected, label) if wrong.any() else None
 
 

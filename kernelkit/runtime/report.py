@@ -15,7 +15,7 @@ from kernelkit.runtime.lowering import Lowering
 KINDS = (
     *("wrong-result", "race", "out-of-bounds", "uninitialized-read", "divergent-barrier", "hang"),
     *("uncoalesced", "bank-conflicts", "negative-index", "early-exit", "never-written", "float64"),
-    "fused-multiply-add",
+    *("fused-multiply-add", "rounding"),
 )
 
 

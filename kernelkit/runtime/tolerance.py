@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -26,11 +27,22 @@ Rerun = Callable[[Variant], NDArray[Any] | None]
 """The expected value under a variant, or None where that variant has nothing to say."""
 
 
-def unexplained(actual: NDArray[Any], expected: NDArray[Any], rerun: Rerun, terms: float) -> Mask:
+@dataclass(frozen=True)
+class Reordering:
+    """What is known of the floats that were folded in another order than the reference's."""
+
+    terms: int = 0  # in the longest such fold, whose rounding any element may inherit
+    # The value from the folds in order, and the same with every step rounded the worst way.
+    extremes: Callable[[], tuple[NDArray[Any], NDArray[Any]] | None] = lambda: None
+
+
+def unexplained(
+    actual: NDArray[Any], expected: NDArray[Any], rerun: Rerun, terms: float, reordering: Reordering
+) -> Mask:
     """`terms` is the number of iterations that each element may have taken."""
     with np.errstate(all="ignore"):
         wrong = np.ones(actual.shape, bool)
-        for excused in _excuses(actual, expected, rerun, max(1.0, terms)):
+        for excused in _excuses(actual, expected, rerun, max(1.0, terms), reordering):
             wrong &= ~excused
             if not wrong.any():
                 break
@@ -43,7 +55,7 @@ def same(one: NDArray[Any], other: NDArray[Any]) -> Mask:
 
 
 def _excuses(
-    actual: NDArray[Any], expected: NDArray[Any], rerun: Rerun, terms: float
+    actual: NDArray[Any], expected: NDArray[Any], rerun: Rerun, terms: float, reordering: Reordering
 ) -> Iterator[Mask]:
     """The cheapest first, since most of them take a run of the reference."""
     yield same(actual, expected)
@@ -57,7 +69,7 @@ def _excuses(
         yield error <= ROUNDINGS * rounding
         if coarsest.bits == 64:
             # There is no wider type to ask, so allow the worst that a sum in order can do.
-            yield error <= (ROUNDINGS + terms) * rounding
+            yield error <= (ROUNDINGS + max(terms, reordering.terms)) * rounding
     if (refilled := rerun(Variant.REFILLED)) is not None:
         yield ~same(refilled, expected)
     if not is_inexact:
@@ -71,7 +83,7 @@ def _excuses(
         yield error <= ROUNDINGS * rounding + _allowance(noise)
     if (wide := rerun(Variant.WIDE)) is not None:
         drift = _size(wide - expected)
-        by_chance = np.where(drift > 0, rounding * math.sqrt(terms) / 2, 0)
+        by_chance = np.where(drift > 0, rounding * math.sqrt(max(terms, reordering.terms)) / 2, 0)
         noise = np.maximum(noise, drift)
         allowed = ROUNDINGS * rounding + np.maximum(_allowance(noise), by_chance)
         yield same(actual, wide.astype(actual.dtype)) | (_distance(actual, wide) <= allowed)
@@ -80,6 +92,9 @@ def _excuses(
         moved = _size(jittered - expected)
         allowed = np.maximum(_allowance(np.maximum(noise, moved)), _MARGIN * _nearby(moved))
         yield error <= ROUNDINGS * rounding + allowed
+    if extremes := reordering.extremes():
+        swing = _size(_distance(*extremes))
+        yield error <= ROUNDINGS * rounding + _allowance(swing)
 
 
 def _nearby(noise: NDArray[Any]) -> NDArray[Any]:

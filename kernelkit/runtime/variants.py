@@ -25,10 +25,13 @@ class Variant(Enum):
     REFILLED = auto()  # np.empty gives ones: what changes was never written
     SHAKEN = auto()  # the inputs are a little off: this shows what cancellation magnifies
     WIDE = auto()  # float64 in place of float32
+    EXTENDED = auto()  # long double in place of float64, to tell which of two sums is nearer
     JITTERED = auto()  # sin, `**` and the like are off in the last bits, as a GPU's may be
 
 
 _WIDER = {np.float32: np.float64, np.complex64: np.complex128}
+_EXTENDED = {np.float64: np.longdouble, np.complex128: np.clongdouble}
+_TYPES: dict[Variant, Mapping[Any, Any]] = {Variant.WIDE: _WIDER, Variant.EXTENDED: _EXTENDED}
 _STEPS = (-4, -3, -2, -1, 1, 2, 3, 4)  # in roundings
 _EXACT = {Op.SQRT, Op.COPYSIGN, Op.FMOD}
 _INEXACT_NAMES = {
@@ -39,8 +42,8 @@ _INEXACT_NAMES = {
 
 def inputs_for(variant: Variant, values: Mapping[str, Any]) -> Mapping[str, Any]:
     """Copies of the values, changed as the variant asks."""
-    if variant is Variant.WIDE:
-        return _changed(values, _widened)
+    if variant in _TYPES:
+        return _changed(values, partial(_widened, _TYPES[variant]))
     if variant is Variant.SHAKEN:
         return _changed(values, partial(_shaken, np.random.default_rng(0)))
     return Copies.of(values).values
@@ -51,8 +54,7 @@ def library_for(variant: Variant) -> list[tuple[Any, Any]]:
     if variant is Variant.REFILLED:
         return [(np.empty, np.ones), (np.empty_like, np.ones_like)]
     pairs: list[tuple[Any, Any]] = [(np.empty, np.zeros), (np.empty_like, np.zeros_like)]
-    if variant is Variant.WIDE:
-        pairs += _WIDER.items()
+    pairs += _TYPES.get(variant, {}).items()
     if variant is Variant.JITTERED:
         found = (getattr(m, name, None) for m in (math, cmath, np) for name in _INEXACT_NAMES)
         pairs += [(f, partial(_jittered, f)) for f in (*found, pow) if f]
@@ -76,10 +78,10 @@ def _changed(values: Mapping[str, Any], change: Callable[[Any], Any]) -> dict[st
     return changed
 
 
-def _widened(value: Any) -> Any:
+def _widened(types: Mapping[Any, Any], value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
-        return value.astype(_WIDER.get(value.dtype.type, value.dtype))
-    return _WIDER.get(value, value) if isinstance(value, type) else value
+        return value.astype(types.get(value.dtype.type, value.dtype))
+    return types.get(value, value) if isinstance(value, type) else value
 
 
 def _shaken(rng: np.random.Generator, value: Any) -> Any:

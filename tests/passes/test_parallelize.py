@@ -65,7 +65,8 @@ def test_matmul_is_parallel_in_all_but_its_sum():
         f"line 2: the loop over i {safe}",
         f"line 3: the loop over j {safe}",
         "line 4: the loop over k must run in order: "
-        "iteration k=1 reads C[0, 0], which iteration k=0 writes.",
+        "iteration k=1 reads C[0, 0], which iteration k=0 writes. "
+        "C holds a sum, which only find-reductions can free from its order.",
     ]
     assert_same_result(rewrite.program, matmul, *matrices)
     old, new = before.body[0], rewrite.program.body[0]

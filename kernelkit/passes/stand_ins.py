@@ -1,0 +1,248 @@
+"""Some reductions are written with no accumulator to fold into. Give each a variable of its own.
+
+                                            if n > 0:
+                                                best = a[where]
+    for i in range(n):                          for i in range(n):
+        if a[i] < a[where]:         ->              if a[i] < best:
+            where = i                                   best = a[i]
+                                                        where = i
+
+Each function here offers such a rewrite, which means the same as the loop. find-reductions takes
+it only if the new variables then turn out to be reductions.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from kernelkit.analysis.definitions import are_apart
+from kernelkit.analysis.knowledge import conjuncts
+from kernelkit.ir.aliases import Pairs, partners
+from kernelkit.ir.arithmetic import FALSE, TRUE, all_of, is_entered, zero
+from kernelkit.ir.names import Names
+from kernelkit.ir.nodes import (
+    Alloc,
+    Apply,
+    Assign,
+    Block,
+    Cast,
+    Const,
+    Expr,
+    For,
+    If,
+    Load,
+    Select,
+    Stmt,
+    Store,
+    Var,
+)
+from kernelkit.ir.ops import Op
+from kernelkit.ir.types import BOOL
+from kernelkit.ir.walk import (
+    all_subexpressions,
+    assigned,
+    contains,
+    names_in,
+    reads_memory,
+    rewrite,
+    rewrite_expressions,
+    statements,
+    stored,
+    subexpressions,
+    substitute,
+    with_operands,
+)
+
+_ORDERINGS = (Op.LT, Op.LE, Op.GT, Op.GE)
+
+
+@dataclass(frozen=True)
+class Offer:
+    before: Block  # sets the new variables
+    loop: For
+    after: Block
+    guard: Expr = TRUE  # unless this holds, the loop does nothing
+
+    @property
+    def variables(self) -> list[Var]:
+        return [stmt.var for stmt in self.before if isinstance(stmt, Assign)]
+
+    def around(self, loop: Block) -> Block:
+        block = (*self.before, *loop, *self.after)
+        return block if self.guard == TRUE else (If(self.guard, block, span=self.loop.span),)
+
+
+def offers(loop: For, aliases: Pairs, names: Names) -> Iterator[Offer]:
+    changing = {loop.index.name, *assigned(loop.body)}
+    changing |= {stmt.index.name for stmt in statements(loop.body) if isinstance(stmt, For)}
+    changing |= {alias for name in stored(loop.body) for alias in partners(name, aliases)}
+    maker = _Maker(loop, frozenset(changing), aliases, names)
+    for stmt in statements(loop.body):
+        if isinstance(stmt, If):
+            yield from maker.for_key(stmt)
+            yield from maker.for_elements(stmt)
+            yield from maker.for_marks(stmt)
+        elif isinstance(stmt, Assign | Store):
+            yield from maker.for_fmax(stmt)
+
+
+@dataclass(frozen=True)
+class _Maker:
+    loop: For
+    changing: frozenset[str]
+    aliases: Pairs
+    names: Names
+
+    def for_key(self, branch: If) -> Iterator[Offer]:
+        """`if a[i] < a[where]: where = i` keeps the position of its least value, and no more."""
+        sets: dict[Expr, Expr] = {s.var: s.value for s in branch.then if isinstance(s, Assign)}
+        positions = names_in(*sets)
+        for test in conjuncts(branch.condition) if len(sets) == len(branch.then) else ():
+            if not (isinstance(test, Apply) and test.op in _ORDERINGS):
+                continue
+            for old, new in (test.args, test.args[::-1]):
+                is_key = not isinstance(old, Var) and positions.isdisjoint(names_in(new))
+                if is_key and self._is_key(old, sets) and substitute(old, sets) == new != old:
+                    best = self._fresh("best", old)
+                    keyed = replace(
+                        branch,
+                        condition=_replaced(branch.condition, {old: best}),
+                        then=(Assign(best, new, span=branch.span), *branch.then),
+                    )
+                    loop = self._with({branch.origin: (keyed,)})
+                    yield Offer((self._setting(best, old),), loop, (), self._reaching(branch))
+
+    def _is_key(self, expr: Expr, sets: Mapping[Expr, Expr]) -> bool:
+        is_set_once = all(len(self._writes(var)) == 1 for var in sets)
+        return is_set_once and self.changing.isdisjoint(names_in(expr) - names_in(*sets))
+
+    def for_elements(self, branch: If) -> Iterator[Offer]:
+        """`if x < least[0]: least[0] = x; where[0] = i` is an argmin that is kept in arrays."""
+        stores = [stmt for stmt in branch.then if isinstance(stmt, Store)]
+        elements = [Load(store.array, store.indices) for store in stores]
+        if not stores or len(branch.then) < 2 or not all(map(self._is_alone, elements)):
+            return
+        read = set(all_subexpressions(self.loop.body))
+        if read.isdisjoint(elements) and names_in(branch.condition).isdisjoint(
+            assigned(branch.then)
+        ):
+            return
+        if any(len(self._writes(element)) > 1 for element in elements):
+            return
+        variables: dict[Expr, Var] = {
+            _written(s): self._fresh(f"new_{s.array.name}", _written(s)) for s in stores
+        }
+        # An element that is only written may hold nothing yet, so it must not be read.
+        improved = self._fresh("improved", FALSE)
+        before = [self._setting(v, e if e in read else zero(v.type)) for e, v in variables.items()]
+        changes = {
+            s.origin: (Assign(variables[_written(s)], _typed(s), span=s.span),) for s in stores
+        }
+        loop = self._with(
+            {**changes, stores[-1].origin: (*changes[stores[-1].origin], self._setting(improved))}
+        )
+        body = rewrite_expressions(loop.body, lambda expr: _replaced(expr, variables))
+        back = tuple(replace(store, value=variables[_written(store)]) for store in stores)
+        yield Offer(
+            (*before, self._setting(improved, FALSE)),
+            replace(loop, body=body),
+            (If(improved, back, span=branch.span),),
+            self._reaching(branch),
+        )
+
+    def for_marks(self, branch: If) -> Iterator[Offer]:
+        """`if x < 0: found = 1` only asks whether that ever happens."""
+        for write in branch.then if names_in(branch.condition) & self.changing else ():
+            match write:
+                case Assign(value=Const(type=type)) | Store(value=Const(type=type)) if (
+                    type.kind != "b" and self._is_write_only(_written(write))
+                ):
+                    writes = self._writes(_written(write))
+                    if all(each == write for each in writes):
+                        seen = self._fresh("seen", FALSE)
+                        loop = self._with({each.origin: (self._setting(seen),) for each in writes})
+                        after = If(seen, (write,), span=write.span)
+                        yield Offer((self._setting(seen, FALSE),), loop, (after,))
+
+    def for_fmax(self, write: Assign | Store) -> Iterator[Offer]:
+        """`np.fmax` and `np.fmin` pass over a NaN on either side, even the first value."""
+        match write.value:
+            case Select(Apply(Op.OR, (Apply(Op.GT | Op.LT as op, (b, a)), is_nan)), one, other) if (
+                one,
+                other,
+            ) == (b, a) and is_nan == Apply(Op.NE, (a, a), is_nan.type):
+                held = _written(write)
+                term = b if a == held else a
+            case _:
+                return
+        reads = sum(part == held for part in all_subexpressions(self.loop.body))
+        is_only_use = reads == sum(part == held for part in subexpressions(write.value))
+        is_own = self._writes(held) == [write] and (isinstance(held, Var) or self._is_alone(held))
+        if held in (a, b) and term != held and is_only_use and is_own:
+            extreme, seen = self._fresh("extreme", held), self._fresh("seen", FALSE)
+            fold, worst = (Op.MAX, -math.inf) if op is Op.GT else (Op.MIN, math.inf)
+            update = self._setting(extreme, Apply(fold, (extreme, term), held.type))
+            is_number = Apply(Op.EQ, (term, term), BOOL)
+            branch = If(is_number, (update, self._setting(seen)), span=write.span)
+            final = replace(write, value=_replaced(write.value, {term: extreme}))
+            yield Offer(
+                (self._setting(extreme, Const(worst, held.type)), self._setting(seen, FALSE)),
+                self._with({write.origin: (branch,)}),
+                (If(seen, (final,), span=write.span),),
+            )
+
+    def _is_write_only(self, held: Var | Load) -> bool:
+        is_read = held in all_subexpressions(self.loop.body)
+        return not is_read and (isinstance(held, Var) or self._is_alone(held))
+
+    def _is_alone(self, element: Load) -> bool:
+        """Whether it is one element throughout, which the loop reaches by this spelling only."""
+        body, name = self.loop.body, element.array.name
+        if not self.changing.isdisjoint(names_in(*element.indices)) or contains(body, Alloc):
+            return False
+        writes = (_written(stmt) for stmt in statements(body) if isinstance(stmt, Store))
+        return all(
+            each == element
+            or (each.array.name == name and are_apart(each.indices, element.indices))
+            for each in (*all_subexpressions(body), *writes)
+            if isinstance(each, Load) and each.array.name in partners(name, self.aliases)
+        )
+
+    def _writes(self, held: Expr) -> list[Assign | Store]:
+        writes = (s for s in statements(self.loop.body) if isinstance(s, Assign | Store))
+        return [write for write in writes if _written(write) == held]
+
+    def _reaching(self, stmt: Stmt) -> Expr:
+        """Conditions without which the statement never runs, so that its reads must not happen."""
+        around = (s for s in statements((self.loop,)) if isinstance(s, For))
+        loops = [s for s in around if any(each is stmt for each in statements(s.body))]
+        gates = [is_entered(loop.range) for loop in loops]
+        varying = self.changing - stored(self.loop.body)  # a store changes no shape
+        steady = (g for g in gates if varying.isdisjoint(names_in(g)) and not reads_memory(g))
+        return all_of(steady)
+
+    def _fresh(self, hint: str, like: Expr) -> Var:
+        return Var(self.names.fresh(hint), like.type)
+
+    def _setting(self, var: Var, value: Expr = TRUE) -> Assign:
+        return Assign(var, value, span=self.loop.span)
+
+    def _with(self, changes: Mapping[int, Block]) -> For:
+        body = rewrite(self.loop.body, lambda stmt: changes.get(stmt.origin, (stmt,)))
+        return replace(self.loop, body=body)
+
+
+def _written(write: Assign | Store) -> Var | Load:
+    return write.var if isinstance(write, Assign) else Load(write.array, write.indices)
+
+
+def _typed(store: Store) -> Expr:
+    """A Python number may be stored as it is, but a variable has exactly one type."""
+    type = _written(store).type
+    return store.value if store.value.type == type else Cast(store.value, type)
+
+
+def _replaced(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
+    return values.get(expr) or with_operands(expr, lambda part: _replaced(part, values))
