@@ -186,7 +186,8 @@ class Accumulators:
             for var in partial.variables
         ]
         count = reduce(mul, (trip_count(loop.range) for loop in self.nest.maps))
-        self.before += (Alloc(array, (count,), span=span) for array in slots)
+        self.before.append(Alloc(slots[0], (count,), span=span))
+        self.before += (Alloc(array, shape_of(slots[0]), span=span) for array in slots[1:])
         pairs = zip(slots, partial.variables, strict=True)
         self._around(tuple(starts), tuple(Store(array, (number,), var) for array, var in pairs))
         slot = self._index("slot")
@@ -196,7 +197,7 @@ class Accumulators:
 
     def _from_start(self, var: Var) -> Assign:
         """A minimum is the same however often its first value counts, so all may start there."""
-        first = Var(self.names.fresh(f"first_{var.name}"), var.type)
+        first = Var(self.names.fresh(f"{var.name}_start"), var.type)
         self.before.append(Assign(first, var, span=self._span))
         return Assign(var, first)
 

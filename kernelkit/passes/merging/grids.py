@@ -90,7 +90,8 @@ class GridLowering:
         small = capped(launch, axis, _turns(work, bins, launch), self.sizes, arch)
         small = replace(small, body=(replace(hardware_maps(small)[0], reductions=()),))
         results += (self._slotted(each, stores, small) for each in slotted)
-        once, loop = strided(replace(thread, work=work), axis, small.grid[axis], names)
+        blocks = maps_by_axis(small, Level.GRID)[axis].range.stop
+        once, loop = strided(replace(thread, work=work), axis, blocks, names)
         starts = noted(starts + at_identity(partials.values()), OWN_SHARE)
         if bins:
             clearing, flushing = ([f(b, names) for b in bins] for f in (Bins.cleared, Bins.flushed))
@@ -128,8 +129,7 @@ class GridLowering:
         partial = Partial(target.name, reduction.op, (target, *reduction.along))
         blocks = list(maps_by_axis(launch, Level.GRID).values())
         own = [store for store in stores if store.value in partial.variables]
-        count = reduce(mul, (loop.range.stop for loop in blocks))
-        self.slots |= {store.array.name: count for store in own}
+        self.slots[own[0].array.name] = reduce(mul, launch.grid)  # the others follow the first
         commit = tuple(replace(store, indices=(flat_number(blocks),)) for store in own)
         return _Result(
             partial, frozenset(Axis), noted(commit, "the host folds the blocks' results")

@@ -28,7 +28,8 @@ from kernelkit.ir.arithmetic import (
     trip_count,
     upto,
 )
-from kernelkit.ir.estimates import Sizes, likely_count
+from kernelkit.ir.estimates import Sizes
+from kernelkit.ir.evaluate import value_at
 from kernelkit.ir.jumps import jumps_out, without_jumps
 from kernelkit.ir.liveness import live_in
 from kernelkit.ir.names import Names
@@ -45,6 +46,7 @@ from kernelkit.ir.nodes import (
     Level,
     Map,
     Range,
+    Space,
     Stmt,
     Var,
 )
@@ -55,12 +57,15 @@ from kernelkit.ir.walk import (
     defined,
     names_in,
     reads_memory,
+    relocated,
     rewrite,
     rewrite_expressions,
     statements,
     with_operands,
 )
 from kernelkit.passes.merging.groups import maps_by_axis
+
+LONG = 2**16  # blocks
 
 
 @dataclass(frozen=True)
@@ -92,11 +97,16 @@ class Thread:
         return frozenset(axis for name in names_in(*exprs) for axis in self.axes.get(name, ()))
 
 
+def on_host(size: Expr) -> Expr:
+    """A kernel reads lengths from the arrays on the device, and the host from its own."""
+    return relocated(size, dict.fromkeys(names_in(size), Space.HOST))
+
+
 def likely_blocks(launch: Launch, sizes: Sizes) -> dict[Axis, int]:
     """Along each axis. One whose length only the run will tell is taken to be long."""
     maps = maps_by_axis(launch, Level.GRID)
-    counts = {axis: likely_count(loop.range, sizes) for axis, loop in maps.items()}
-    return {axis: 2**16 if count is None else max(1, count) for axis, count in counts.items()}
+    counts = {axis: value_at(on_host(loop.range.stop), sizes) for axis, loop in maps.items()}
+    return {axis: LONG if count is None else max(1, count) for axis, count in counts.items()}
 
 
 def capped(launch: Launch, axis: Axis, turns: int, sizes: Sizes, arch: Arch) -> Launch:
@@ -117,7 +127,7 @@ def capped(launch: Launch, axis: Axis, turns: int, sizes: Sizes, arch: Arch) -> 
             return (replace(stmt, range=upto(count), strided=False, note=""),)
         return (stmt,)
 
-    x, y, z = (count if each is axis else launch.grid[each] for each in Axis)
+    x, y, z = (on_host(count) if each is axis else launch.grid[each] for each in Axis)
     return replace(launch, grid=(x, y, z), body=rewrite(launch.body, visit))
 
 
