@@ -349,7 +349,8 @@ class Launch(Statement):
     grid: tuple[Expr, Expr, Expr]
     block: Dim3
     body: Block
-    counts: tuple[Expr, ...] = field(default=(), kw_only=True)  # its nest's, along x, y and z
+    # The iterations along x, y and z, if they are independent and each has one thread.
+    counts: tuple[Expr, ...] = field(default=(), kw_only=True)
     tile: tuple[int, ...] = field(default=(), kw_only=True)  # the outputs of a block, if tiled
     unsigned: tuple[str, ...] = ()  # the arrays that it never gives a negative index
 

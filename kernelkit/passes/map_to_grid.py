@@ -151,7 +151,8 @@ class _Launcher:
         parameters, kernel = with_parameters(kernel, live, self.names)
         name = self.names.fresh(f"{self.function}_kernel")
         self._explain(name, nest, geometry, safe)
-        counts = tuple(dimension.count for dimension in geometry.dimensions)
+        is_plain = not has_team(nest.body) and not any(loop.reductions for loop in nest.maps)
+        counts = tuple(dimension.count for dimension in geometry.dimensions if is_plain)
         launch = _with_transfers(
             Launch(name, geometry.grid, geometry.block, kernel, counts=counts, span=span)
         )
