@@ -23,7 +23,7 @@ from kernelkit.errors import Refusal
 from kernelkit.ir.arithmetic import constant, integer
 from kernelkit.ir.liveness import Liveness
 from kernelkit.ir.names import Names
-from kernelkit.ir.nodes import Block, Copy, For, Launch, Map, Space, Stmt
+from kernelkit.ir.nodes import Alloc, Block, Copy, For, Launch, Map, Space, Stmt
 from kernelkit.ir.printing import listed, text
 from kernelkit.ir.program import Program
 from kernelkit.ir.teams import is_team_map, team_chain, thread_body, with_thread_body
@@ -33,6 +33,7 @@ from kernelkit.passes.grid.assuming import Assuming
 from kernelkit.passes.machine.banks import conflicts_of
 from kernelkit.passes.machine.elementwise import Elementwise
 from kernelkit.passes.machine.iteration import Iteration, is_straight
+from kernelkit.passes.machine.operands import in_runs
 from kernelkit.passes.machine.phases import bytes_moved, fenced_copies, is_tile_copy
 from kernelkit.passes.machine.proofs import Proofs
 from kernelkit.passes.machine.runs import Runs
@@ -110,7 +111,29 @@ class _Widener:
                 return self._loop(stmt, launch, liveness.after[stmt.origin])
             return with_blocks(stmt, lambda block: tuple(map(visit, block)))
 
-        return with_thread_body(launch, tuple(map(visit, thread_body(launch))))
+        return self._operands(with_thread_body(launch, tuple(map(visit, thread_body(launch)))))
+
+    def _operands(self, launch: Launch) -> Launch:
+        allocs = (stmt for stmt in statements(launch.body) if isinstance(stmt, Alloc))
+        rows = {
+            each.array: constant(each.shape[-1])
+            for each in allocs
+            if each.array.space is Space.SHARED
+        }
+
+        def fetched(stmt: Stmt) -> Block:
+            if not isinstance(stmt, For):
+                return (stmt,)
+            copies = in_runs(
+                stmt, rows, lambda at: self._proofs.is_at_least(at, 0, stmt), self.arch
+            )
+            for copy in copies[:1]:
+                self.widths.append(bytes_moved(copy))
+                name = copy.array.name
+                self.done.append(f"{where(stmt)}Each load into {name} moves {copy.count} elements.")
+            return copies or (stmt,)
+
+        return replace(launch, body=rewrite(launch.body, fetched))
 
     def _elementwise(self, plain: Elementwise) -> Launch:
         launch = plain.launch
