@@ -217,7 +217,10 @@ def _joined(loops: Loops, guards: Guards) -> tuple[Loops, Guards]:
 
 
 def tidied(term: Term) -> Term:
-    return sympy.factor(sympy.expand(term))
+    """Two terms tell more apart, as what is read and what is written. More read better factored."""
+    expanded = sympy.expand(term)
+    is_short = len(sympy.Add.make_args(expanded)) <= 2 and expanded.is_polynomial()
+    return expanded if is_short else sympy.factor(term)
 
 
 def sizes_in(*terms: Term) -> set[str]:

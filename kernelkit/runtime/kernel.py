@@ -23,6 +23,7 @@ from kernelkit.runtime.lowering import Lowering, refreshed
 from kernelkit.runtime.report import Report
 from kernelkit.runtime.settings import defaults, resolved
 from kernelkit.runtime.supervisor import Supervisor
+from kernelkit.runtime.tuning import Changes, Compiled, Tuning, tuned
 
 Handler = Callable[["Kernel", tuple[Any, ...], dict[str, Any]], Any]
 """Takes a kernel and the arguments of a call, and gives the call's result."""
@@ -47,9 +48,10 @@ class Kernel:
         functools.update_wrapper(self, plain, updated=())
         self._function = plain
         self._owner = (original.__self__,) if is_bound else ()
-        self._overrides: dict[str, Any] = inherited | options
+        self._given: dict[str, Any] = inherited | options
+        self._tuned: dict[str, Any] = {}  # changed in place, since bound methods share it
         self._signature = inspect.signature(plain, follow_wrapped=False)
-        self._options = (defaults(), resolved(**self._overrides))
+        self._options = (defaults(), self._overrides, resolved(**self._overrides))
         self._cache = LoweringCache(plain)
 
     @property
@@ -81,6 +83,22 @@ class Kernel:
             raise OptionError(f"reference takes a function like {self.__name__}, not a value.")
         return prepared(self, args, named).for_reading().checked(reference).report
 
+    def tune(self, /, *args: Any, **named: Any) -> Tuning:
+        """Search the sizes of tile and block for these arguments, and use the best from now on.
+
+        A GPU times each candidate, on copies. Without one, the cost model ranks them.
+        """
+        arguments = self._arguments(args, named)
+
+        def compiled(changes: Changes) -> Compiled:
+            options = resolved(**(self._given | dict(changes)))
+            return *self._cache.get(arguments, options), options
+
+        tuning = tuned(compiled)
+        self._tuned.clear()
+        self._tuned.update(tuning.options)
+        return tuning
+
     def __get__(self, instance: object, owner: type | None = None) -> Kernel:
         if instance is None or self._owner:
             return self
@@ -97,10 +115,14 @@ class Kernel:
     def __repr__(self) -> str:
         return f"<Kernel {self.__name__}({', '.join(self._signature.parameters)})>"
 
+    @property
+    def _overrides(self) -> dict[str, Any]:
+        return self._given | self._tuned
+
     def _current_options(self) -> Options:
-        if self._options[0] is not defaults():
-            self._options = (defaults(), resolved(**self._overrides))
-        return self._options[1]
+        if self._options[0] is not defaults() or self._options[1] != self._overrides:
+            self._options = (defaults(), self._overrides, resolved(**self._overrides))
+        return self._options[2]
 
     def _arguments(self, args: tuple[Any, ...], named: Mapping[str, Any]) -> Mapping[str, Any]:
         args, parameters = (*self._owner, *args), self._signature.parameters

@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from types import FrameType
+from typing import TypeVar
 
 from tqdm import tqdm
 
@@ -20,6 +21,18 @@ from kernelkit.runtime.workload import Nest, iterations_of
 QUIET_SECONDS = 5.0  # a shorter run prints nothing
 _TICK_SECONDS = 0.25
 _FORMAT = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+_STEPS_FORMAT = "{desc}: {percentage:3.0f}%|{bar}| {n_fmt} of {total_fmt}"
+_STEPS_QUIET_SECONDS = 1.0
+
+Item = TypeVar("Item")
+
+
+def one_by_one(description: str, items: Sequence[Item]) -> Iterable[Item]:
+    """The items, with a bar that goes away at the end."""
+    bar: Iterable[Item] = tqdm(
+        items, description, leave=False, delay=_STEPS_QUIET_SECONDS, bar_format=_STEPS_FORMAT
+    )
+    return bar
 
 
 @contextmanager

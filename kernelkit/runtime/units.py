@@ -5,11 +5,11 @@ from __future__ import annotations
 from kernelkit.runtime.counting import counted
 
 
-def duration_text(seconds: float) -> str:
+def duration_text(seconds: float, digits: int = 2) -> str:
     if seconds >= 1:
-        return f"{seconds:,.1f} s"
+        return f"{seconds:,.{digits - 1}f} s"
     value, unit = (seconds * 1e3, "ms") if seconds >= 1e-3 else (seconds * 1e6, "µs")
-    return f"{value:.{1 if value < 10 else 0}f} {unit}"
+    return f"{value:.{max(0, digits - 1 - (value >= 10) - (value >= 100))}f} {unit}"
 
 
 def size_text(size: int) -> str:

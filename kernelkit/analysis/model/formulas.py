@@ -46,10 +46,10 @@ from kernelkit.ir.nodes import (
 from kernelkit.ir.ops import COMPARISONS, Op
 from kernelkit.ir.printing import text
 from kernelkit.ir.program import Program
-from kernelkit.ir.walk import assigned, contains, defined, expressions, operands
+from kernelkit.ir.walk import all_subexpressions, assigned, contains, defined, expressions, operands
 
 PROVISO = "for sizes that are large, and that the tiles divide"
-_LETTERS = "nmkpqrstuvw"
+_LETTERS = "mnkpqrstuvw"
 _MOST_CASES = _MOST_TURNS = 16
 
 
@@ -135,7 +135,14 @@ def _letters(sizes: list[Var | Dim], program: Program) -> dict[str, str]:
     """For each shape, the user's own name for it or else a free letter."""
     named = {each.value: each.var.name for each in program.body if isinstance(each, Assign)}
     taken = {*(named[each] for each in sizes if each in named), *map(text, sizes)}
-    candidates = itertools.chain(_LETTERS, (f"n{count}" for count in itertools.count(1)))
+    # In the order of the loops, so that a product of matrices is m by n by k.
+    order = dict.fromkeys(
+        text(each) for each in all_subexpressions(program.body) if isinstance(each, Dim)
+    )
+    sizes = sorted(sizes, key=lambda each: [*order, text(each)].index(text(each)))
+    candidates = itertools.chain(
+        _LETTERS if sizes[1:] else "n", (f"n{count}" for count in itertools.count(1))
+    )
     free = (letter for letter in candidates if letter not in taken)
     return {text(each): named.get(each) or next(free) for each in sizes if isinstance(each, Dim)}
 
