@@ -178,6 +178,11 @@ def test_a_bad_address_is_an_error_on_its_line(shift, words):
     assert finding.span.code.startswith("copy_wide(tile")
 
 
+def test_the_padding_that_is_advised_keeps_a_copy_aligned():
+    assert all("pad each row by 4" in finding.message for finding in wide(stride=8)[0].findings)
+    assert len(wide(stride=8)[0].findings) == 2
+
+
 def test_a_bounded_launch_tests_the_last_element_too():
     args = (floats(6), floats(8), 0, 4)
     with pytest.raises(IndexError, match="axis 0 of `a`"):

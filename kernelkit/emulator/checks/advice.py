@@ -84,7 +84,9 @@ def _bank_conflicts(evidence: Evidence) -> Keyed:
             f"`{span.code}` has {conflicts[site] / count:.3g} bank conflicts in each request: "
             "lanes that want different words of one bank take turns."
         )
-        repair = "Let neighbouring threads use neighbouring elements, or pad each row by one."
+        padding = max(evidence.survey.sites[site].spans, default=1)  # a copy must stay aligned
+        by = "one" if padding == 1 else padding
+        repair = f"Let neighbouring threads use neighbouring elements, or pad each row by {by}."
         fault = Fault("advice", "bank-conflicts", message, span, (), repair, count)
         yield (line_of(span), span.code), fault
 
