@@ -2,98 +2,43 @@
 
     A[i0 + thread_y, k0 + dk]        corner (i0, k0), shape (16, 16)
 
-Each index is a sum. Its *moving* terms are the threads' indices and those of short loops, whose
-ranges are constant. Its other terms must be the same for the whole block, and give the corner.
+Each *coordinate* of the box is a sum in an index, and most often the whole index. Its *moving*
+terms are the indices of the threads and of short loops. Its other terms must be the same for the
+whole block, and give the corner.
 """
 
 from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
 
-from kernelkit.ir.arithmetic import Linear, constant, negated
-from kernelkit.ir.inlining import inlined
+from kernelkit.analysis.reads import Read
+from kernelkit.ir.arithmetic import Linear, add, constant, mul, simplified
 from kernelkit.ir.nodes import (
     Apply,
     Array,
-    Block,
     Const,
     Expr,
     For,
     Load,
-    Map,
     Range,
-    Select,
-    Stmt,
     Var,
 )
 from kernelkit.ir.ops import Op
+from kernelkit.ir.types import INT
 from kernelkit.ir.walk import (
-    blocks,
-    expressions,
     names_in,
-    operands,
     reads_memory,
     subexpressions,
+    substitute,
+    with_operands,
 )
 
-SPARSEST_UNION = 1.5  # two boxes share a tile unless it is this much larger than both together
 
 Spans = Mapping[Expr, range]  # the values that each moving variable takes
-
-
-@dataclass(frozen=True, eq=False)
-class Read:
-    """A load. Everything but `spelled` has integer variables replaced by their values."""
-
-    spelled: Load
-    indices: tuple[Expr, ...]
-    stmt: Stmt
-    path: tuple[Stmt, ...]  # the statements around it, outermost first
-    when: tuple[Expr, ...]  # what must hold within its statement for it to be made
-
-    @property
-    def array(self) -> Array:
-        return self.spelled.array
-
-    @property
-    def loops(self) -> list[For | Map]:
-        return [stmt for stmt in self.path if isinstance(stmt, For | Map)]
-
-    def follows(self, index: Var) -> bool:
-        return index.name in names_in(*self.indices)
-
-
-def reads_in(block: Block) -> list[Read]:
-    def visit(block: Block, seen_through: Block, path: tuple[Stmt, ...]) -> Iterator[Read]:
-        for stmt, twin in zip(block, seen_through, strict=True):
-            for (spelled, _), (load, when) in zip(loads_of(stmt), loads_of(twin), strict=True):
-                yield Read(spelled, load.indices, twin, path, when)
-            for inner, inner_twin in zip(blocks(stmt), blocks(twin), strict=True):
-                yield from visit(inner, inner_twin, (*path, twin))
-
-    return list(visit(block, inlined(block), ()))
-
-
-def loads_of(stmt: Stmt) -> list[tuple[Load, tuple[Expr, ...]]]:
-    """A statement's own loads, each with what must hold for it to be made."""
-    return [found for expr in expressions(stmt) for found in loads_in(expr)]
-
-
-def loads_in(expr: Expr, when: tuple[Expr, ...] = ()) -> Iterator[tuple[Load, tuple[Expr, ...]]]:
-    match expr:
-        case Select(test, _, _):
-            conditions = [(), (test,), (negated(test),)]
-        case Apply(Op.AND | Op.OR as op, (left, _)):
-            conditions = [(), (left if op is Op.AND else negated(left),)]
-        case _:
-            conditions = [()] * len(operands(expr))
-    for operand, condition in zip(operands(expr), conditions, strict=True):
-        yield from loads_in(operand, (*when, *condition))
-    if isinstance(expr, Load):
-        yield expr, when
 
 
 def constant_range(bounds: Range) -> range | None:
@@ -106,17 +51,23 @@ class Member:
     """One read of a footprint."""
 
     read: Read
-    moving: tuple[Linear, ...]  # each index, less the terms of the corner
+    moving: tuple[Linear, ...]  # each coordinate, less the terms of the corner
     each_thread: int  # how many elements one thread reads through it
 
 
 @dataclass(frozen=True)
 class Footprint:
-    array: Array
+    """Its coordinates are in the order of memory: the last is the contiguous one."""
+
+    pattern: Load  # the element, in terms of the coordinates
     scope: For | None  # the loop through one tile. None stands for the whole kernel.
     base: tuple[Linear, ...]
     box: tuple[range, ...]  # from the base
     members: tuple[Member, ...]
+
+    @property
+    def array(self) -> Array:
+        return self.pattern.array
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -130,15 +81,23 @@ class Footprint:
     def bytes(self) -> int:
         return self.volume * self.array.dtype.itemsize
 
-    @property
-    def corner(self) -> tuple[Expr, ...]:
-        pairs = zip(self.base, self.box, strict=True)
-        return tuple(replace(base, offset=side.start).expr() for base, side in pairs)
+    def element(self, place: Sequence[Expr]) -> tuple[Expr, ...]:
+        """The array's indices at a place in the box."""
+        coordinates = {
+            _coordinate(number): add(replace(base, offset=side.start).expr(), mul(at, side.step))
+            for number, (base, side, at) in enumerate(zip(self.base, self.box, place, strict=True))
+        }
+        return tuple(simplified(substitute(index, coordinates)) for index in self.pattern.indices)
 
     def place(self, member: Member) -> tuple[Expr, ...]:
         """Where in the box a read's element is."""
-        pairs = zip(member.moving, self.box, strict=True)
-        return tuple(replace(at, offset=at.offset - side.start).expr() for at, side in pairs)
+        return tuple(
+            Linear(
+                {term: by // side.step for term, by in at.terms.items()},
+                (at.offset - side.start) // side.step,
+            ).expr()
+            for at, side in zip(member.moving, self.box, strict=True)
+        )
 
     def sharing(self, threads: int) -> float:
         """How many threads read an element of the box, on average."""
@@ -146,72 +105,130 @@ class Footprint:
         return sum(distinct.values()) * threads / self.volume
 
 
-def footprints(
-    reads: Sequence[Read], threads: Spans, tiles: Mapping[int, range], private: Collection[str]
-) -> list[Footprint]:
-    """The boxes of those reads that have one. Reads whose boxes overlap share theirs.
+@dataclass(frozen=True)
+class Motion:
+    """What changes while a block goes through a tile."""
 
-    `tiles` has, by origin, each loop through a tile, and how far its index moves in one.
-    `private` names the variables in which the threads may differ.
-    """
+    threads: Spans
+    depths: Mapping[int, int]  # of each loop that goes a tile at a time, by origin
+    private: Collection[str]  # the variables in which the threads may differ
+
+
+def footprints(
+    reads: Sequence[Read], motion: Motion, column_major: Collection[str]
+) -> list[Footprint]:
+    """The boxes of those reads that have one. Reads whose boxes overlap share theirs."""
     alike: dict[object, list[Footprint]] = defaultdict(list)
     for read in reads:
-        if (found := _footprint(read, threads, tiles, private)) is None:
-            continue
-        scope, moving = found.scope, found.members[0].moving
-        drift = scope and (scope.origin, *(index.terms.get(scope.index) for index in moving))
-        corner = tuple(frozenset(base.terms.items()) for base in found.base)
-        alike[read.array, drift, corner].append(found)
+        if found := _footprint(read, motion, read.array.name in column_major):
+            scope, moving = found.scope, found.members[0].moving
+            drift = scope and (scope.origin, *(at.terms.get(scope.index) for at in moving))
+            corner = tuple(frozenset(base.terms.items()) for base in found.base)
+            alike[found.pattern, drift, corner].append(found)
     return [each for group in alike.values() for each in _merged(group)]
 
 
-def _footprint(
-    read: Read, threads: Spans, tiles: Mapping[int, range], private: Collection[str]
-) -> Footprint | None:
-    loops = read.loops
-    tiled = [at for at, loop in enumerate(loops) if loop.origin in tiles]
-    start = max((at for at in tiled if read.follows(loops[at].index)), default=None)
-    inner: dict[Expr, range] = {}
-    for loop in loops[start:]:
-        if read.follows(loop.index):
-            if not (span := tiles.get(loop.origin) or constant_range(loop.range)):
-                return None
-            inner[loop.index] = span
-    spans = {**threads, **inner}
-    unsteady = {*private, *names_in(*spans)}
-    base, moving, box = [], [], []
-    for index in map(Linear.of, read.indices):
-        fixed = {term: by for term, by in index.terms.items() if not names_in(term) & unsteady}
-        rest = Linear({t: by for t, by in index.terms.items() if t not in fixed}, index.offset)
-        if reads_memory(*fixed) or (side := _reach(rest, spans)) is None:
+def _footprint(read: Read, motion: Motion, is_column_major: bool) -> Footprint | None:
+    loops = [loop for loop in read.loops if read.follows(loop.index)]
+    tiled = [loop for loop in loops if isinstance(loop, For) and loop.origin in motion.depths]
+    scope, indices, inner = None, read.indices, dict[Expr, range]()
+    if tiled:
+        scope = tiled[-1]
+        loops, inner = (
+            loops[loops.index(scope) + 1 :],
+            {scope.index: range(motion.depths[scope.origin])},
+        )
+        indices = tuple(
+            substitute(at, {scope.index: mul(scope.index, scope.range.step)}) for at in indices
+        )
+    for loop in loops:
+        if not (span := constant_range(loop.range)):
             return None
-        base.append(Linear(fixed, 0))
-        moving.append(rest)
-        box.append(side)
-    member = Member(read, tuple(moving), math.prod(map(len, inner.values())))
-    scope = None if start is None else loops[start]
-    assert not isinstance(scope, Map)
-    return Footprint(read.array, scope, tuple(base), tuple(box), (member,))
+        inner[loop.index] = span
+    spans = {**motion.threads, **inner}
+    if reads_memory(*indices) or not (names_in(*indices) - names_in(*spans)).isdisjoint(
+        motion.private
+    ):
+        return None
+    order, found = -1 if is_column_major else 1, _Coordinates(spans)
+    pattern = Load(read.array, tuple(map(found.of_index, indices[::order]))[::order])
+    member = Member(read, tuple(found.moving), math.prod(map(len, inner.values())))
+    box = tuple(_reach(moving, spans) for moving in found.moving)
+    return Footprint(pattern, scope, tuple(found.base), box, (member,))
 
 
-def _reach(index: Linear, spans: Spans) -> range | None:
+def _coordinate(number: int) -> Expr:
+    return Var(f"coordinate {number}", INT)
+
+
+@dataclass
+class _Coordinates:
+    """Finds the sums in indices. `min(i + d, n - 1)` has one, and `i * n + k` has two."""
+
+    spans: Spans
+    base: list[Linear] = field(default_factory=list)
+    moving: list[Linear] = field(default_factory=list)
+
+    def of_index(self, index: Expr) -> Expr:
+        if self._is_fixed(index):  # a coordinate all the same, so that `a[j, 0]` meets `a[j, 1]`
+            return self._new(Linear.of(index))
+        return self._pattern(index, {})
+
+    def _pattern(self, expr: Expr, known: dict[Expr, Expr]) -> Expr:
+        if self._is_fixed(expr):
+            return expr
+        if expr.type != INT:
+            return with_operands(expr, lambda part: self._pattern(part, known))
+        if expr not in known:
+            whole, parts, plain = Linear.of(expr), list[Expr](), dict[Expr, int]()
+            for term, by in whole.terms.items():
+                if self._is_fixed(term) or self._is_bounded(term):
+                    plain[term] = by
+                else:
+                    parts.append(mul(with_operands(term, lambda e: self._pattern(e, known)), by))
+            rest = Linear(plain, whole.offset)
+            last = rest.expr() if all(map(self._is_fixed, plain)) else self._new(rest)
+            known[expr] = reduce(add, parts, last)
+        return known[expr]
+
+    def _new(self, whole: Linear) -> Expr:
+        fixed = {term: by for term, by in whole.terms.items() if self._is_fixed(term)}
+        moving = {term: by for term, by in whole.terms.items() if term not in fixed}
+        self.base.append(Linear(fixed, 0))
+        self.moving.append(Linear(moving, whole.offset))
+        return _coordinate(len(self.base) - 1)
+
+    def _is_fixed(self, expr: Expr) -> bool:
+        return not any(part in self.spans for part in subexpressions(expr))
+
+    def _is_bounded(self, term: Expr) -> bool:
+        match term:
+            case Apply(Op.FLOORDIV | Op.MOD, (dividend, Const(int(by)))):
+                return by > 0 and dividend in self.spans
+        return term in self.spans
+
+
+def _reach(moving: Linear, spans: Spans) -> range:
     """From the least value to the greatest."""
-    low = high = index.offset
-    for term, by in index.terms.items():
-        if (values := _values(term, spans)) is None:
-            return None
-        least, most = sorted((by * values[0], by * values[-1]))
+    low = high = moving.offset
+    for term, by in moving.terms.items():
+        least, most = sorted(by * end for end in _ends(term, spans))
         low, high = low + least, high + most
-    return range(low, high + 1)
+    return range(low, high + 1, _common_step(moving.terms.values()))
 
 
-def _values(term: Expr, spans: Spans) -> range | None:
+def _ends(term: Expr, spans: Spans) -> tuple[int, int]:
     match term:
-        case Apply(Op.FLOORDIV | Op.MOD as op, (dividend, Const(int(by)))) if by > 0:
-            if (inner := _reach(Linear.of(dividend), spans)) is None:
-                return None
-            return range(by) if op is Op.MOD else range(inner[0] // by, inner[-1] // by + 1)
-    return spans.get(term)
+        case Apply(Op.MOD, (_, Const(int(by)))):
+            return 0, by - 1
+        case Apply(Op.FLOORDIV, (dividend, Const(int(by)))):
+            return spans[dividend][0] // by, spans[dividend][-1] // by
+    return spans[term][0], spans[term][-1]
+
+
+def _common_step(strides: Iterable[int]) -> int:
+    """A box leaves out what lies between the elements of `a[2 * i]`."""
+    return math.gcd(*strides) or 1
 
 
 def _merged(alike: Sequence[Footprint]) -> list[Footprint]:
@@ -219,15 +236,15 @@ def _merged(alike: Sequence[Footprint]) -> list[Footprint]:
     for new in sorted(alike, key=lambda each: [side.start for side in each.box]):
         if merged:
             last = merged[-1]
-            sides = zip(last.box, new.box, strict=True)
-            box = tuple(range(min(a.start, b.start), max(a.stop, b.stop)) for a, b in sides)
+            box = tuple(map(_union, last.box, new.box))
             both = replace(last, box=box, members=last.members + new.members)
-            if both.volume <= SPARSEST_UNION * (last.volume + new.volume):
+            if both.volume <= last.volume + new.volume:
                 merged[-1] = both
                 continue
         merged.append(new)
     return merged
 
 
-def moves_with(index: Linear, var: Expr) -> bool:
-    return var in subexpressions(*index.terms)
+def _union(one: range, other: range) -> range:
+    step = _common_step([one.step, other.step, one.start - other.start])
+    return range(min(one.start, other.start), max(one.stop, other.stop), step)

@@ -77,12 +77,12 @@ class _Keeper:
             return Changed(with_thread_body(launch, frame.thread_body()), summary, kept + why_not)
         sizes = {loop.axis: constant(loop.range.stop) for loop in frame.patch}
         patch = "×".join(str(sizes.get(axis, 1)) for axis in range(len(launch.tile[:2])))
-        sources = listed(dict.fromkeys(array.name for array, _, _ in jam.operands))
-        shared = f", so each load from {sources} serves several" if sources else ""
+        sources = dict.fromkeys(array.name for array, _, _ in jam.operands)
+        shared = f", so each load from {listed(sources)} serves several" if sources else ""
         return Changed(
             with_thread_body(launch, jam.thread_body()),
             f"each thread keeps a patch of {patch} outputs in registers",
-            f"{kept}a thread's {patch} outputs go through the loops together{shared}.",
+            f"a thread's {patch} outputs go through the loops together{shared}. {kept}".rstrip(),
         )
 
     def _obstacle(self, jam: Jam) -> str | None:

@@ -58,10 +58,10 @@ from kernelkit.ir.walk import (
 from kernelkit.options import Options
 from kernelkit.passes.grid.placement import in_order
 from kernelkit.passes.step import Rewrite
-from kernelkit.passes.tiling.copies import cooperative_copy, with_sunk_guards
+from kernelkit.passes.tiling.copies import cooperative_copy, kept_axes, with_sunk_guards
 from kernelkit.passes.tiling.frame import head_of, thread_spans
 from kernelkit.passes.tiling.kernels import Changed, each_kernel
-from kernelkit.passes.tiling.reuse import Reuse
+from kernelkit.passes.tiling.reuse import Reuse, described
 
 
 def stage_shared(program: Program, options: Options) -> Rewrite:
@@ -88,7 +88,7 @@ class _Stager:
         body = thread_body(launch)[len(head) :]
         reuse, threads = Reuse.of(body, self.program, arch), thread_spans(launch, launch.block)
         loops = (stmt for stmt in statements(body) if isinstance(stmt, For))
-        depths = {loop.origin: range(loop.depth) for loop in loops if loop.depth}
+        depths = {loop.origin: loop.depth for loop in loops if loop.depth}
         schedule = (
             arch.classify(loop.level, loop.axis, launch.block[loop.axis or 0])
             for loop in hardware_maps(launch)
@@ -99,7 +99,7 @@ class _Stager:
                 "there is no reuse between threads to stage\nWith this block and patch, each "
                 "thread reads elements of its own."
             )
-        tiles = _Tiles(reuse, self.facts, Names.of(self.program))
+        tiles = _Tiles(self.facts, Names.of(self.program))
         copies = {
             origin: tiles.copies([each for each in found if _scope(each) == origin], body)
             for origin in dict.fromkeys(map(_scope, found))
@@ -113,7 +113,7 @@ class _Stager:
         body = _with_copies(rewrite(body, tiles.reading), copies, is_repeated)
         body = without_unread((*head, *tiles.allocs, *body))
         sources = listed(dict.fromkeys(each.array.name for each in found))
-        whys = {tiles.of[id(each)]: reuse.described(each, threads) for each in reversed(found)}
+        whys = {tiles.of[id(each)]: described(each, threads) for each in reversed(found)}
         details = "; ".join(
             f"{alloc.array.name} holds {'×'.join(map(str, tiles.shapes[alloc.array]))} elements, "
             f"as {whys[alloc.array]}"
@@ -132,7 +132,6 @@ def _scope(footprint: Footprint) -> int | None:
 class _Tiles:
     """The shared arrays of one kernel, and the reads that they serve."""
 
-    reuse: Reuse
     facts: dict[int, Facts]
     names: Names
     shapes: dict[Array, tuple[int, ...]] = field(default_factory=dict)
@@ -157,7 +156,7 @@ class _Tiles:
         copies, taken = [], list[object]()
         for footprint in found:
             source, scope = footprint.array, footprint.scope
-            axes = [axis for axis in self.reuse.axes_of(source) if footprint.shape[axis] > 1]
+            axes = kept_axes(footprint)
             # One loop's tiles are free again after it, so the ragged tile takes them over.
             taken.append(kind := (source, footprint.shape, scope is None))
             if (key := (kind, taken.count(kind))) not in self._made:
@@ -174,9 +173,7 @@ class _Tiles:
                 is_filled |= _has_fillers(read.stmt)
             before = self.facts[(scope or body[0]).origin]
             names = self.names.copy()
-            copies.append(
-                cooperative_copy(footprint, tile, axes, is_filled, before, self.facts, names)
-            )
+            copies.append(cooperative_copy(footprint, tile, is_filled, before, self.facts, names))
         return tuple(copies)
 
     def reading(self, stmt: Stmt) -> Block:

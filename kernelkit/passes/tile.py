@@ -15,7 +15,7 @@ each one's iterations keep their order. The parts of the three passes are in `ti
 
 from __future__ import annotations
 
-import math
+import contextlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -23,30 +23,25 @@ from kernelkit.analysis.assumptions import exactly
 from kernelkit.analysis.facts import Facts, facts_before
 from kernelkit.errors import Refusal
 from kernelkit.ir.arithmetic import compare
-from kernelkit.ir.estimates import Sizes, likely_sizes
+from kernelkit.ir.estimates import Sizes
 from kernelkit.ir.inlining import inlined, set_in, without_unread
 from kernelkit.ir.names import Names
-from kernelkit.ir.nodes import Block, Dim, Expr, For, Launch, Space, Stmt
+from kernelkit.ir.nodes import Block, Expr, For, Launch, Stmt
 from kernelkit.ir.ops import Op
 from kernelkit.ir.program import Assumption, Program
 from kernelkit.ir.walk import rewrite, statements
 from kernelkit.options import Options
 from kernelkit.passes.grid.assuming import Assuming
+from kernelkit.passes.machine.work import sizes_on_device
 from kernelkit.passes.step import Rewrite
-from kernelkit.passes.tiling.frame import Frame, laid_out
+from kernelkit.passes.tiling.choice import asked_plan, best_plan, offered_plans, require_large
+from kernelkit.passes.tiling.frame import Frame
 from kernelkit.passes.tiling.kernels import Changed, each_kernel
+from kernelkit.passes.tiling.layout import laid_out, with_x_and_y_swapped
 from kernelkit.passes.tiling.loops import Splitter, loop_to_split, obstacle, with_fixed_windows
 from kernelkit.passes.tiling.plans import Plan, Subject
-from kernelkit.passes.tiling.reuse import Reuse
-from kernelkit.passes.tiling.shapes import Shape, asked, offered, with_runs
-
-LEAST_READS = 2**20  # with fewer, the launch takes about as long as they do
-LEAST_SAVING = 2  # times fewer bytes from global memory. The cache would catch a smaller gain.
-SLACK = 1.5  # the model counts no instructions, of which a larger patch needs fewer
-NO_REUSE = (
-    "there is no reuse to tile for\nNo box of an array is read by several threads of a block, "
-    "or across its rows."
-)
+from kernelkit.passes.tiling.reuse import Reuse, described
+from kernelkit.passes.tiling.shapes import Shape, with_runs
 
 
 def tile(program: Program, options: Options) -> Rewrite:
@@ -60,15 +55,12 @@ def tile(program: Program, options: Options) -> Rewrite:
 
 def candidates(program: Program, options: Options) -> list[dict[str, tuple[int, ...]]]:
     """Values of `tile` and `block` that are worth trying on the program that this pass is given."""
-    tiler, found = _Tiler(program, replace(options, tile=None)), list[Shape]()
+    tiler, found = _Tiler(program, options), list[Shape]()
     for launch in statements(program.body):
         if isinstance(launch, Launch):
-            try:
-                found += (
-                    plan.shape for plan in tiler.plans(tiler.subject(launch, tiler.assuming()))
-                )
-            except Refusal:
-                continue
+            with contextlib.suppress(Refusal):
+                plans = offered_plans(tiler.subject(launch, tiler.assuming()), options)
+                found += (plan.shape for plan in plans)
     return [shape.options for shape in dict.fromkeys(found)]
 
 
@@ -80,10 +72,7 @@ class _Tiler:
 
     @cached_property
     def sizes(self) -> Sizes:
-        """An array's twin on the device has the same shape."""
-        sizes = likely_sizes(self.program)
-        dims = (size for size in sizes if isinstance(size, Dim))
-        return {**sizes, **{Dim(dim.array.at(Space.GLOBAL), dim.axis): sizes[dim] for dim in dims}}
+        return sizes_on_device(self.program)
 
     @cached_property
     def facts(self) -> dict[int, Facts]:
@@ -103,31 +92,32 @@ class _Tiler:
 
     def tiled(self, launch: Launch) -> Changed:
         if self.options.tile is None:
-            self._require_large(Frame.of(launch))
-        assuming = self.assuming()
-        subject = self.subject(launch, assuming)
-        plan = self._asked(subject) if self.options.tile else self._best(subject)
+            require_large(self._as_it_is(launch))
+        assuming, choose = self.assuming(), asked_plan if self.options.tile else best_plan
+        plan = choose(self.subject(launch, assuming), self.options)
         tiled = self._applied(plan, assuming)
         self.assumptions += tuple(assuming.made)
         return _explained(tiled, plan)
 
-    def _require_large(self, frame: Frame) -> None:
+    def _as_it_is(self, launch: Launch) -> Subject:
+        frame = Frame.of(launch)
         reuse = Reuse.of((*frame.located, *frame.work), self.program, self.options.limits)
-        subject = Subject(frame, reuse, {}, self.sizes)
-        reads = math.prod(subject.extents) * sum(subject.repeats(r.loops) for r in reuse.reads)
-        if reads < LEAST_READS:
-            raise Refusal(
-                "too few reads for any reuse to pay for a tile\n"
-                f"It makes about {reads:,} reads. Give `tile` to tile it all the same."
-            )
+        return Subject(frame, reuse, {}, self.sizes)
 
     def subject(self, launch: Launch, assuming: Assuming) -> Subject:
-        frame, arch = Frame.of(launch), self.options.limits
-        if frame.may_end_early:
+        """Pick the loops in which something could be staged."""
+        plain, arch = self._as_it_is(launch), self.options.limits
+        if plain.frame.may_end_early:
             raise Refusal(
                 "a thread may end early, and would miss a barrier\n"
                 "A thread that fails a check ends, and the others would wait for it."
             )
+        may_swap = not self.options.block and "coalesce" not in self.options.skip
+        frame = (
+            Frame.of(with_x_and_y_swapped(launch))
+            if may_swap and plain.stores_along_y
+            else plain.frame
+        )
 
         def assume(count: Expr, value: int) -> bool:
             goal, why = compare(count, Op.EQ, value), "a tile has room for a loop of this length"
@@ -149,54 +139,6 @@ class _Tiler:
         }
         why_not = next(filter(None, obstacles.values()), None)
         return Subject(replace(frame, work=work), reuse, innermost, self.sizes, why_not)
-
-    def _block(self, subject: Subject) -> tuple[int, ...]:
-        launch = subject.frame.launch
-        return launch.block[: len(launch.counts)]
-
-    def _asked(self, subject: Subject) -> Plan:
-        arch, block = self.options.limits, self._block(subject)
-        plan = Plan(subject, asked(block, self.options, bool(subject.splittable)))
-        if not plan.loops:
-            plan = Plan(subject, asked(block, self.options, has_tiles=False))
-        if not plan.staged:
-            raise _nothing_to_stage(plan)
-        if plan.shared_bytes > arch.max_static_shared_bytes:
-            raise Refusal(
-                f"tile={self.options.tile} does not fit in shared memory\nIts tiles would take "
-                f"{plan.shared_bytes:,} bytes, and a block has {arch.max_static_shared_bytes:,}. "
-                "Give a smaller one, or x, y and a smaller depth, such as tile=(128, 128, 8)."
-            )
-        return plan
-
-    def plans(self, subject: Subject) -> list[Plan]:
-        """Those that stage something, and fit."""
-        arch, block = self.options.limits, self._block(subject)
-        plans = [Plan(subject, s) for s in offered(block, self.options, bool(subject.splittable))]
-        if not any(plan.loops for plan in plans):
-            plans = [Plan(subject, s) for s in offered(block, self.options, has_tiles=False)]
-        if not any(plan.staged for plan in plans):
-            raise _nothing_to_stage(plans[0])
-        return [
-            plan
-            for plan in plans
-            if 0 < plan.shared_bytes <= arch.max_static_shared_bytes
-            and (plan.shape.patch == 1 or plan.registers <= arch.max_thread_registers // 2)
-        ]
-
-    def _best(self, subject: Subject) -> Plan:
-        if not (plans := self.plans(subject)):
-            raise Refusal("no tile fits in shared memory\nGive `tile` to try a smaller one.")
-        seconds = [plan.seconds for plan in plans]
-        plan = next(p for p, s in zip(plans, seconds, strict=True) if s <= SLACK * min(seconds))
-        fetched = sum(map(subject.bytes_fetched, subject.reuse.reads)) + subject.bytes_stored
-        if (saving := math.prod(subject.extents) * fetched / plan.global_bytes) < LEAST_SAVING:
-            raise Refusal(
-                "there is too little reuse to pay for a tile\n"
-                f"It would move only {saving:.1f} times fewer bytes. Give `tile` to tile it all "
-                "the same."
-            )
-        return plan
 
     def _applied(self, plan: Plan, assuming: Assuming) -> Launch:
         frame, shape, arch = plan.subject.frame, plan.shape, self.options.limits
@@ -221,30 +163,16 @@ class _Tiler:
         return laid_out(frame, shape.sides, arch, is_at_most, names)
 
 
-def _nothing_to_stage(plan: Plan) -> Refusal:
-    reuse = plan.subject.reuse
-    if plan.subject.obstacle:
-        why = plan.subject.obstacle
-        return Refusal(f"no loop with reuse has room for a barrier\n{why[0].upper()}{why[1:]}.")
-    if written := reuse.gainful(reuse.reads, plan.outputs, plan.tiles):
-        name = written[0].array.name
-        return Refusal(
-            f"the only reuse is of an array that the kernel also writes\nA copy of {name} in "
-            "shared memory could go stale."
-        )
-    return Refusal(NO_REUSE)
-
-
 def _explained(launch: Launch, plan: Plan) -> Changed:
     def size(counts: list[int]) -> str:
         return "×".join(map(str, counts[:2]))
 
-    shape, reuse = plan.shape, plan.subject.reuse
+    shape = plan.shape
     threads, patch = ([getattr(s, part) for s in shape.sides] for part in ("threads", "patch"))
     loops = " and ".join(dict.fromkeys(loop.index.name for loop in plan.loops.values()))
     summary = f"tiles of {size(shape.edges)} outputs" + f", {shape.depth} deep" * bool(loops)
     each = f"a patch of {size(patch)}" if shape.patch > 1 else "one"
-    whys = "; ".join(reuse.described(footprint, plan.outputs) for footprint in plan.staged)
+    whys = "; ".join(described(footprint, plan.outputs) for footprint in plan.staged)
     sentences = [
         f"a block owns {size(shape.edges)} outputs, and its {size(threads)} threads {each} each.",
         *([f"The loop over {loops} goes {shape.depth} iterations at a time."] if loops else []),

@@ -304,3 +304,48 @@ def transpose(a, out):
     for i in range(a.shape[0]):
         for j in range(a.shape[1]):
             out[j, i] = a[i, j]
+
+
+@taking(lambda a, n, m, p: (a(n, m), a(n, m), a(m, n)))
+def transposed_sum(a, b, out):
+    for i in range(a.shape[0]):
+        for j in range(a.shape[1]):
+            out[j, i] = a[i, j] + b[i, j]
+
+
+@taking(lambda a, n, m, p: (a(n, m), a(n, m)))
+def clamped_blur(image, out):
+    height, width = image.shape
+    for y in range(height):
+        for x in range(width):
+            total = 0.0
+            for dy in range(-1, 2):
+                for dx in range(-1, 2):
+                    total += image[min(max(y + dy, 0), height - 1), min(max(x + dx, 0), width - 1)]
+            out[y, x] = total / 9
+
+
+@taking(lambda a, n, m, p: (a(n, m), a(n, m)))
+def periodic(u, out):
+    n, m = u.shape
+    for i in range(n):
+        for j in range(m):
+            around = u[(i - 1) % n, j] + u[(i + 1) % n, j] + u[i, (j - 1) % m] + u[i, (j + 1) % m]
+            out[i, j] = around - 4 * u[i, j]
+
+
+@taking(lambda a, n, m, p: (a(n * p), a(p * m), a(n * m), n, m, p))
+def flat_matmul(A, B, C, n, m, p):
+    for i in range(n):
+        for j in range(m):
+            for k in range(p):
+                C[i * m + j] += A[i * p + k] * B[k * m + j]
+
+
+@taking(lambda a, n, m, p: (a(4, n + 2, m + 2), a(4, n + 2, m + 2)))
+def seven_points(u, out):
+    for z in range(1, u.shape[0] - 1):
+        for y in range(1, u.shape[1] - 1):
+            for x in range(1, u.shape[2] - 1):
+                level = u[z, y - 1, x] + u[z, y + 1, x] + u[z, y, x - 1] + u[z, y, x + 1]
+                out[z, y, x] = level + u[z - 1, y, x] + u[z + 1, y, x] - 6 * u[z, y, x]

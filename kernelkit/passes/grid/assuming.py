@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from kernelkit.analysis.assumptions import fewest
+from kernelkit.analysis.assumptions import exactly, fewest
 from kernelkit.analysis.facts import Facts, fixed_inputs
 from kernelkit.ir.arithmetic import compare
 from kernelkit.ir.estimates import Sizes
@@ -46,6 +46,9 @@ class Assuming:
     def floors(self, length: Dim) -> list[Expr]:
         most = min(SHORT, self.sizes.get(length, 0))
         return [compare(length, Op.GE, least) for least in range(1, most + 1)]
+
+    def short_sizes(self) -> list[Expr]:
+        return exactly({size: at for size, at in self.sizes.items() if 0 < at <= SHORT})
 
     def ceilings(self, limit: int) -> list[Expr]:
         sizes = {s if s.type == INT else Cast(s, INT): at for s, at in self.sizes.items()}

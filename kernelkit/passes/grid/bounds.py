@@ -17,8 +17,8 @@ from functools import cached_property
 
 from kernelkit.analysis.assumptions import relations_of
 from kernelkit.analysis.facts import Facts
-from kernelkit.analysis.footprints import loads_of
 from kernelkit.analysis.knowledge import Place, places_in
+from kernelkit.analysis.reads import loads_of
 from kernelkit.ir.arithmetic import (
     TRUE,
     all_of,
@@ -108,8 +108,8 @@ def guarded(
     lengths = {d: n for a in allocs for d, n in zip(shape_of(a.array), a.shape, strict=True)}
     entered = [is_entered(loop.range) for loop in nest.maps]
     at_launch = facts[nest.maps[0].origin].also(*entered)
-    guard = _Guard(facts, assuming, lengths, private)
     box = {loop.index: loop.range for loop in nest.maps}
+    guard = _Guard(facts, assuming, lengths, private, names_in(*box))
     guard.check_on_host(nest.body, box, values={}, inner=TRUE)
     on_host = guard.needed_on_host(at_launch)
     return Guarded(on_host, guard.check_in_threads(nest.body), tuple(guard.by_threads))
@@ -127,6 +127,7 @@ class _Guard:
     assuming: Assuming
     local_lengths: Mapping[Expr, Expr]
     private: frozenset[str]
+    indices: frozenset[str]  # of the nest
     on_host: dict[Expr, _HostCheck] = field(default_factory=dict)  # by what each one ensures
     hoisted: set[int] = field(default_factory=set)  # origins of the checks that the host took over
     settled: set[End] = field(default_factory=set)
@@ -260,7 +261,10 @@ class _Guard:
         facts = self.facts[end.origin].also(*end.when, *self.on_host)
         why = f"{as_written(end.access)} stays in bounds"
         floors = self.assuming.floors(Dim(end.access.array, end.axis))
-        return self.assuming.proves(facts, goal, [*self.relations, *floors], why)
+        # An index into a small window, as in `taps[d + radius]`, may need the window's exact size.
+        is_window = names_in(goal).isdisjoint(self.private | self.indices)
+        exact = self.assuming.short_sizes() if is_window else []
+        return self.assuming.proves(facts, goal, [*self.relations, *floors, *exact], why)
 
 
 def _with_values(bounds: Range, values: Mapping[Expr, Expr]) -> Range:

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from kernelkit.analysis.facts import Facts
-from kernelkit.analysis.footprints import loads_of
+from kernelkit.analysis.reads import loads_of
 from kernelkit.ir.arithmetic import TRUE, Linear, all_of, compare, constant, shape_of, sub, zero
 from kernelkit.ir.inlining import set_in
 from kernelkit.ir.jumps import jumps_out

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 from kernelkit.analysis.facts import Facts
 from kernelkit.analysis.footprints import Footprint
-from kernelkit.ir.arithmetic import TRUE, add, all_of, compare, integer, sub, upto, zero
+from kernelkit.ir.arithmetic import TRUE, all_of, compare, integer, sub, upto, zero
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import (
     Alloc,
@@ -34,26 +34,28 @@ from kernelkit.ir.types import INT, Scalar
 from kernelkit.ir.walk import contains, with_blocks
 from kernelkit.passes.tiling.frame import nested
 
-_HINTS = ("plane", "row", "column")
+
+def kept_axes(footprint: Footprint) -> list[int]:
+    """A tile has no axis of length one."""
+    return [axis for axis, length in enumerate(footprint.shape) if length > 1]
 
 
 def cooperative_copy(
     footprint: Footprint,
     tile: Array,
-    axes: Sequence[int],
     is_filled: bool,
     before: Facts,
     facts: Mapping[int, Facts],
     names: Names,
 ) -> Stmt:
-    """`axes` are those of the source that the tile has, the contiguous one last.
-
-    Elements that the source lacks are left out, or given a filler if idle outputs read them.
-    """
+    """Elements that the source lacks are left out, or given a filler if idle outputs read them."""
     source, span = footprint.array, footprint.members[0].read.stmt.span
-    hints = ["place"] if len(axes) == 1 else [_HINTS[0]] * (len(axes) - 2) + list(_HINTS[1:])
+    axes = kept_axes(footprint)
+    hints = ["place"] if len(axes) == 1 else [*["plane"] * (len(axes) - 2), "row", "column"]
     places = {axis: Var(names.fresh(hint), INT) for axis, hint in zip(axes, hints, strict=True)}
-    element = tuple(add(at, places.get(axis, 0)) for axis, at in enumerate(footprint.corner))
+    element = footprint.element(
+        [places.get(axis, integer(0)) for axis in range(len(footprint.box))]
+    )
     for axis, place in places.items():
         before = before.also(compare(place, Op.GE, 0), compare(place, Op.LT, footprint.shape[axis]))
     limits: list[Expr] = []

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from kernelkit.analysis.footprints import loads_of
+from kernelkit.analysis.reads import loads_of
 from kernelkit.arch import Arch
 from kernelkit.ir.arithmetic import TRUE, zero
 from kernelkit.ir.inlining import inlined, set_in, without_unread

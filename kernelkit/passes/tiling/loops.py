@@ -18,7 +18,8 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from kernelkit.analysis.facts import Facts
-from kernelkit.analysis.footprints import Read, constant_range
+from kernelkit.analysis.footprints import constant_range
+from kernelkit.analysis.reads import Read
 from kernelkit.ir.arithmetic import (
     FALSE,
     TRUE,
@@ -53,7 +54,6 @@ from kernelkit.ir.nodes import (
     While,
 )
 from kernelkit.ir.ops import Op
-from kernelkit.ir.printing import headline
 from kernelkit.ir.types import INT
 from kernelkit.ir.walk import (
     assigned,
@@ -130,7 +130,7 @@ def loop_to_split(read: Read) -> For | None:
 def obstacle(loop: For, path: Sequence[Stmt], private: Collection[str]) -> str | None:
     """Why a barrier cannot stand between this loop's tiles, if it cannot."""
     if not constant(loop.range.step):
-        return f"the step of `{_header(loop)}` is not a constant"
+        return f"The step of the loop over {loop.index.name} is not a constant."
     for stmt in (*path[: [each.origin for each in path].index(loop.origin)], loop):
         jumps = list(jumps_out(stmt.body)) if isinstance(stmt, For) else []
         header = expressions(stmt)
@@ -140,13 +140,9 @@ def obstacle(loop: For, path: Sequence[Stmt], private: Collection[str]) -> str |
             or not names_in(*header).isdisjoint(private)
             or any(stmt is not loop or isinstance(jump, Break) for jump in jumps)
         ):
-            who = "the threads of a block may part ways at"
-            return f"{who} line {stmt.span.line if stmt.span else 0}, so a barrier would diverge"
+            place = f"on line {stmt.span.line}" if stmt.span else "around it"
+            return f"Control is not uniform {place}, so a block's threads could diverge before one."
     return None
-
-
-def _header(loop: For) -> str:
-    return headline(loop).removesuffix(":")
 
 
 @dataclass

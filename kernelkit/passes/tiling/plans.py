@@ -7,13 +7,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from kernelkit.analysis.footprints import Footprint, Read
+from kernelkit.analysis.footprints import Footprint
 from kernelkit.analysis.occupancy import Work, occupancy, roofline
+from kernelkit.analysis.reads import Read
 from kernelkit.ir.arithmetic import constant
 from kernelkit.ir.estimates import Sizes, likely_count
 from kernelkit.ir.evaluate import value_at
+from kernelkit.ir.inlining import inlined
 from kernelkit.ir.liveness import live_in
-from kernelkit.ir.nodes import Apply, Array, Block, Expr, For, Map, Space, Store, Var
+from kernelkit.ir.nodes import Apply, Array, Block, Expr, For, Load, Map, Space, Store, Var
+from kernelkit.ir.ops import Op
 from kernelkit.ir.types import FLOAT, INT
 from kernelkit.ir.walk import assigned, blocks, expressions, statements, subexpressions
 from kernelkit.passes.tiling.frame import Frame, thread_spans
@@ -46,16 +49,49 @@ class Subject:
     def bytes_fetched(self, read: Read) -> float:
         """For each output, with no tile: its share of the sectors that its warp asks for."""
         arch, x = self.reuse.arch, self.frame.threads[0]
-        *across, along = (
-            x in subexpressions(read.indices[axis]) for axis in self.reuse.axes_of(read.array)
+        if self.is_scattered(Load(read.array, read.indices), x):
+            return arch.sector_bytes * self.repeats(read.loops)
+        each = read.array.dtype.itemsize if read.follows(x) else arch.sector_bytes / arch.warp_size
+        return each * self.repeats(read.loops)
+
+    def is_scattered(self, element: Load, thread: Var) -> bool:
+        """Whether neighbours along this axis are a row apart."""
+        order = -1 if element.array.name in self.reuse.column_major else 1
+        *across, along = element.indices[::order]
+        scaled = (  # as in `a[i * n + j]`
+            part
+            for part in subexpressions(along)
+            if isinstance(part, Apply)
+            and part.op is Op.MUL
+            and constant(part.args[1]) is None
+            and constant(part.args[0]) is None
         )
-        alike = read.array.dtype.itemsize if along else arch.sector_bytes / arch.warp_size
-        return (arch.sector_bytes if any(across) else alike) * self.repeats(read.loops)
+        return thread in subexpressions(*across, *scaled)
+
+    @cached_property
+    def stores(self) -> list[Load]:
+        """The elements of global memory that an output writes."""
+        work = statements(inlined((*self.frame.located, *self.frame.work)))
+        stores = (stmt for stmt in work if isinstance(stmt, Store))
+        return [
+            Load(each.array, each.indices) for each in stores if each.array.space is Space.GLOBAL
+        ]
+
+    @property
+    def stores_along_y(self) -> bool:
+        """Whether x follows the reads at the stores' expense. A tile can mend only reads."""
+        if len(threads := self.frame.threads) < 2 or not self.stores:
+            return False
+        x, y, *_ = threads
+        return all(self.is_scattered(at, x) and not self.is_scattered(at, y) for at in self.stores)
 
     @cached_property
     def bytes_stored(self) -> int:
-        stores = (stmt.array for stmt in statements(self.frame.work) if isinstance(stmt, Store))
-        return sum(array.dtype.itemsize for array in stores if array.space is Space.GLOBAL)
+        sector, x = self.reuse.arch.sector_bytes, self.frame.threads[0]
+        return sum(
+            sector if self.is_scattered(each, x) else each.array.dtype.itemsize
+            for each in self.stores
+        )
 
     @cached_property
     def operations(self) -> int:
@@ -101,14 +137,12 @@ class Plan:
         return thread_spans(self.subject.frame.launch, self.shape.edges)
 
     @cached_property
-    def tiles(self) -> dict[int, range]:
-        loops = self.subject.splittable.items()
-        steps = {origin: constant(loop.range.step) or 1 for origin, loop in loops}
-        return {origin: range(0, self.shape.depth * step, step) for origin, step in steps.items()}
+    def depths(self) -> dict[int, int]:
+        return dict.fromkeys(self.subject.splittable, self.shape.depth)
 
     @cached_property
     def staged(self) -> list[Footprint]:
-        return self.subject.reuse.worthwhile(self.outputs, self.tiles)
+        return self.subject.reuse.worthwhile(self.outputs, self.depths)
 
     @property
     def loops(self) -> dict[int, For]:
@@ -146,7 +180,7 @@ class Plan:
         tiles = math.ceil(self.subject.repeats([footprint.scope]) / self.shape.depth)
         return self.subject.repeats(outer) * tiles
 
-    @property
+    @cached_property
     def seconds(self) -> float:
         """By the model."""
         subject, shape, arch = self.subject, self.shape, self.subject.reuse.arch

@@ -6,9 +6,10 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from kernelkit.analysis.footprints import Footprint, Read, Spans, footprints, moves_with, reads_in
+from kernelkit.analysis.footprints import Footprint, Motion, Spans, footprints
+from kernelkit.analysis.reads import Read, reads_in
 from kernelkit.arch import Arch
-from kernelkit.ir.nodes import Array, Block, Space
+from kernelkit.ir.nodes import Block, Space
 from kernelkit.ir.printing import as_written, listed
 from kernelkit.ir.program import Program
 from kernelkit.ir.walk import assigned, stored
@@ -31,41 +32,43 @@ class Reuse:
         reads = tuple(read for read in reads_in(body) if read.array.space is Space.GLOBAL)
         return Reuse(reads, stored(body), frozenset(assigned(body)), program.column_major, arch)
 
-    def axes_of(self, array: Array) -> list[int]:
-        """In the order of memory: the last is the contiguous one."""
-        return sorted(range(array.ndim), reverse=array.name in self.column_major)
-
-    def worthwhile(self, threads: Spans, tiles: Mapping[int, range]) -> list[Footprint]:
+    def worthwhile(self, threads: Spans, depths: Mapping[int, int]) -> list[Footprint]:
         """The footprints of arrays that the kernel only reads. `threads` has x first."""
         reads = [read for read in self.reads if read.array.name not in self.written]
-        found = self.gainful(reads, threads, tiles)
-        if not any(each.scope for each in found):
-            return found
-        # Next to a loop over tiles, what is read once for each output is not worth a barrier.
-        return [each for each in found if any(member.read.loops for member in each.members)]
+        found = self.gainful(reads, threads, depths)
+
+        def is_hot(footprint: Footprint) -> bool:
+            loops = (loop for member in footprint.members for loop in member.read.loops)
+            return any(loop.origin in depths for loop in loops)
+
+        # Next to a loop over tiles, what is read outside it is not worth a barrier.
+        return list(filter(is_hot, found)) if any(each.scope for each in found) else found
 
     def gainful(
-        self, reads: Sequence[Read], threads: Spans, tiles: Mapping[int, range]
+        self, reads: Sequence[Read], threads: Spans, depths: Mapping[int, int]
     ) -> list[Footprint]:
         count = math.prod(map(len, threads.values()))
         return [
             each
-            for each in footprints(reads, threads, tiles, self.private)
+            for each in footprints(reads, Motion(threads, depths, self.private), self.column_major)
             if each.volume > 1
-            and each.sharing(count) >= (1 if self.is_scattered(each, threads) else LEAST_SHARING)
+            and each.sharing(count) >= (1 if self._is_scattered(each, threads) else LEAST_SHARING)
         ]
 
-    def is_scattered(self, footprint: Footprint, threads: Spans) -> bool:
+    def _is_scattered(self, footprint: Footprint, threads: Spans) -> bool:
         """Whether a warp reads it across its rows, which a copy could walk along."""
-        x, (*across, along) = next(iter(threads)), self.axes_of(footprint.array)
-        row_bytes = footprint.shape[along] * footprint.array.dtype.itemsize
-        indices = (member.moving[axis] for member in footprint.members for axis in across)
-        return row_bytes >= self.arch.sector_bytes and any(moves_with(at, x) for at in indices)
+        x, row = next(iter(threads)), footprint.box[-1]
+        is_long = (
+            row.step == 1 and len(row) * footprint.array.dtype.itemsize >= self.arch.sector_bytes
+        )
+        across = (at for member in footprint.members for at in member.moving[:-1])
+        return is_long and len(threads[x]) > 1 and any(x in at.terms for at in across)
 
-    def described(self, footprint: Footprint, threads: Spans) -> str:
-        sharing = footprint.sharing(math.prod(map(len, threads.values())))
-        reads = list(dict.fromkeys(as_written(member.read.spelled) for member in footprint.members))
-        what = listed(reads) if len(reads) <= 3 else f"{len(reads)} reads of {footprint.array.name}"
-        if sharing < LEAST_SHARING:
-            return f"neighbouring threads are a row apart in {what}"
-        return f"about {sharing:.0f} threads read each element of {what}"
+
+def described(footprint: Footprint, threads: Spans) -> str:
+    sharing = footprint.sharing(math.prod(map(len, threads.values())))
+    reads = list(dict.fromkeys(as_written(member.read.spelled) for member in footprint.members))
+    what = listed(reads) if len(reads) <= 3 else f"{len(reads)} reads of {footprint.array.name}"
+    if sharing < LEAST_SHARING:
+        return f"neighbouring threads are a row apart in {what}"
+    return f"each element of {what} is read about {sharing:.0f} times"

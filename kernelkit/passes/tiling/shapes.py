@@ -11,7 +11,7 @@ from kernelkit.arch import Arch
 from kernelkit.errors import OptionError
 from kernelkit.options import Options
 from kernelkit.passes.grid.geometry import BLOCK_THREADS
-from kernelkit.passes.tiling.frame import Side
+from kernelkit.passes.tiling.layout import Side
 
 PATCH_EDGES = (8, 4, 2, 1)
 LEAST_DEPTH = 8
