@@ -2,12 +2,12 @@ import os
 import platform
 import sys
 
-from benchmarks import cell, emulator, tiled
+from benchmarks import cell, emulator, nests, tiled
 
 print(f"{platform.machine()}, {os.cpu_count()} cores. CPU times: none of these is a GPU's.")
 print(f"{'':42}{'ours':>10}{'baseline':>11}{'ratio':>8}{'goal':>6}")
 missed = False
-for benchmark in (cell, emulator, tiled):
+for benchmark in (cell, emulator, tiled, nests):
     for result in benchmark.results():
         times = f"{1e3 * result.ours:7.1f} ms{1e3 * result.baseline:8.1f} ms"
         verdict = "" if result.ratio <= result.goal else "  missed"

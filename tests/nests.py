@@ -61,7 +61,9 @@ class Writer:
         turn = f"turn{len(turns)}"
         kind = self.pick("for", "for", "if", "while")
         if kind == "if":
-            test = self.pick("m > 2", "i % 2", "d > 1", *["a[i, 0] % 2"] * (not self.is_independent))
+            test = self.pick(
+                "m > 2", "i % 2", "d > 1", *["a[i, 0] % 2"] * (not self.is_independent)
+            )
             return self.under(f"if {test}:", self.body(indices, turns, most=2))
         body = self.body(indices, [*turns, turn], most=2)
         if kind == "while":
@@ -83,7 +85,9 @@ class Writer:
     def source(self):
         body = self.body(["i"], []) + "\n" + self.loop(["i"], [])
         opening = "x = i\n" + f"spare = np.zeros({SIDE}, np.int64)\n" * ("spare" in body)
-        nest = self.under(f"for i in range({self.pick('3', '1, 4', 'm', '3, 0, -2')}):", opening + body)
+        nest = self.under(
+            f"for i in range({self.pick('3', '1, 4', 'm', '3, 0, -2')}):", opening + body
+        )
         ending = f"\nreturn {self.pick('None', 'None', 's, t')}"
         return HEADER + textwrap.indent(nest + ending, "    ")
 

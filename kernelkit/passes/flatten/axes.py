@@ -38,6 +38,7 @@ from kernelkit.passes.flatten.extents import (
 from kernelkit.passes.flatten.setting import Setting
 
 MOSTLY_IDLE = 4  # a box this many times as wide as its longest loop is not worth launching
+MOST_TRIED = 3  # ranges, in the search for one that is not empty
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,8 @@ def _hull(given: Sequence[Extent | None], setting: Setting) -> Extent | None:
     if all(map(is_like_the_widest, extents)):
         lows, highs = [each.low for each in extents], [each.high for each in extents]
     else:
-        inside = _inside(extents, facts)
+        by_width = sorted(extents, key=lambda each: -(likely_width(each, setting) or 0))
+        inside = _inside(by_width[:MOST_TRIED], facts)
         lows = [_unless_absent(each, each.low, Op.GE, inside, facts) for each in extents]
         highs = [_unless_absent(each, each.high, Op.LE, inside, facts) for each in extents]
     return Extent(extreme(Op.MIN, lows), extreme(Op.MAX, highs))

@@ -19,7 +19,7 @@ from kernelkit.ir.ops import Op
 from kernelkit.ir.program import Assumption
 from kernelkit.ir.teams import is_team_map, team_chain
 from kernelkit.ir.types import INT
-from kernelkit.ir.walk import blocks, statements, stored, touched, with_blocks
+from kernelkit.ir.walk import blocks, statements, stored, touched, whole_arrays, with_blocks
 from kernelkit.passes.flatten.setting import Setting, definitions, targets_of
 
 TURN = Var("#turn", INT)  # an iteration's number in a team's map. It decides the thread
@@ -57,9 +57,9 @@ def _revisited(led: Block) -> frozenset[str]:
                 visit(part, inner)
 
     visit(led, 1)
-    copied = (getattr(s.fill, "array", None) for s in statements(led) if isinstance(s, Alloc))
+    copied = (a.name for s in statements(led) if isinstance(s, Alloc) for a in whole_arrays(s))
     twice = {name for name, count in visits.items() if count > 1}
-    return stored(led) & twice.union(array.name for array in copied if array)
+    return stored(led) & twice.union(copied)
 
 
 def _only(found: Accesses, arrays: Collection[str]) -> Accesses:
@@ -68,9 +68,9 @@ def _only(found: Accesses, arrays: Collection[str]) -> Accesses:
 
 def _described(witness: Witness, index: str) -> str:
     element = f"{witness.access.array.name}[{', '.join(map(str, witness.element))}]"
-    verb = "writes" if witness.access.is_write else "reads"
+    verb = "write" if witness.access.is_write else "read"
     return (
-        f"thread {index}={witness.other} would {verb[:-1]} {element} in `{witness.access}`, "
+        f"thread {index}={witness.other} would {verb} {element} in `{witness.access}`, "
         f"and thread {index}={witness.writer} would write it in `{witness.write}`"
     )
 
@@ -83,7 +83,7 @@ class Crossings:
     """The accesses of a team. Those to arrays whose elements never change hands are left out."""
 
     dependences: LoopDependences
-    by_origin: dict[int, list[Access]]
+    by_origin: dict[int | None, list[Access]]
 
     @staticmethod
     def of(body: Block, setting: Setting) -> Crossings:
@@ -91,7 +91,7 @@ class Crossings:
         found = accesses(loop, stored(body), each_statement=True)
         dependences = setting.context.dependences(found, setting.facts)
         contested = dependences.contested()
-        by_origin: dict[int, list[Access]] = defaultdict(list)
+        by_origin: dict[int | None, list[Access]] = defaultdict(list)
         for access in _only(found, contested).found:
             by_origin[access.origin].append(access)
         return Crossings(dependences, by_origin)

@@ -31,7 +31,7 @@ from kernelkit.ir.nodes import Apply, Cast, Const, Expr, Map, Pick, Range, Selec
 from kernelkit.ir.ops import COMPARISONS, Op
 from kernelkit.ir.types import INT
 from kernelkit.ir.walk import names_in, reads_memory, size_of, subexpressions
-from kernelkit.passes.flatten.scopes import Scope
+from kernelkit.passes.flatten.scopes import Scope, names_behind
 from kernelkit.passes.flatten.setting import Setting
 from kernelkit.passes.grid.extremes import extremes
 
@@ -82,16 +82,17 @@ def likely_width(extent: Extent | None, setting: Setting) -> int | None:
 
 
 def is_for_the_host(setting: Setting, *exprs: Expr) -> bool:
-    return not reads_memory(*exprs) and names_in(*exprs).isdisjoint(setting.varying)
+    return not reads_memory(*exprs) and names_behind(*exprs).isdisjoint(setting.varying)
 
 
-def may_fail(setting: Setting, *exprs: Expr) -> bool:
+def may_fail(setting: Setting, *exprs: Expr, given: Sequence[Expr] = ()) -> bool:
     """Whether the host might raise an error, if it evaluated these where Python would not."""
+    facts = setting.on_host.also(*given) if given else setting.on_host
 
     def is_safe(part: Expr) -> bool:
         match part:
             case Apply(Op.FLOORDIV | Op.MOD, (_, divisor)) if divisor.type == INT:
-                return setting.on_host.proves(compare(divisor, Op.NE, 0))
+                return facts.proves(compare(divisor, Op.NE, 0))
             case Apply(op):
                 return op in SAFE
             case Cast(value):
@@ -126,11 +127,13 @@ def _gated(low: Expr | None, high: Expr | None, scope: Scope, setting: Setting) 
     if low is None or high is None:
         return None
     conditions = [part for each in scope.conditions for part in conjuncts(each)]
+    usable = [c for c in conditions if is_for_the_host(setting, c) and not may_fail(setting, c)]
     if not may_fail(setting, low, high):
-        usable = (c for c in conditions if is_for_the_host(setting, c) and not may_fail(setting, c))
-        shut = (c for c in usable if value_at(c, setting.context.sizes) in (False,))
+        shut = (each for each in usable if value_at(each, setting.context.sizes) in (False,))
         return Extent(low, high, all_of(shut))
-    # `n // d` is evaluated only if Python would come to it.
+    if not may_fail(setting, low, high, given=usable):
+        return Extent(low, high, all_of(usable))
+    # The host may evaluate these only where Python is sure to.
     entered = [is_entered(bounds) for bounds in scope.loops.values()]
     first, rest = entered[: len(setting.maps)], entered[len(setting.maps) :]
     if (

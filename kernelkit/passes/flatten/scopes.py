@@ -30,9 +30,10 @@ from kernelkit.ir.nodes import (
     Var,
     While,
 )
-from kernelkit.ir.walk import assigned, size_of, substitute
+from kernelkit.ir.walk import assigned, expressions, names_in, reads_memory, size_of, substitute
 
 LARGEST_VALUE = 100  # in nodes: `x = x * x`, over and over, would double in size each time
+MARK = "#"  # after a name, it stands for a value of that name which cannot be followed
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,15 @@ def scopes_in(body: Block, around: Sequence[Map]) -> dict[int, Scope]:
     return found
 
 
+def names_behind(*exprs: Expr) -> set[str]:
+    """The names that these values mention, or stand for."""
+    return {name.partition(MARK)[0] for name in names_in(*exprs)}
+
+
 def _visit(block: Block, scope: Scope, found: dict[int, Scope]) -> None:
     for stmt in block:
         found[stmt.origin] = scope
-        after = _forgetting(scope, stmt)
+        after = _with_values(scope, _unknowns(stmt))
         match stmt:
             case Assign(var, value):
                 after = _with_values(after, {var: scope.known(value)})
@@ -75,22 +81,33 @@ def _visit(block: Block, scope: Scope, found: dict[int, Scope]) -> None:
             case If(condition, then, otherwise):
                 _visit(then, scope.given(condition), found)
                 _visit(otherwise, scope.given(negated(condition)), found)
-            case For(index, bounds, body):
-                loops = {**scope.loops, index: scope.range(bounds)}
+            case For(index, _, body):
+                loops = {**scope.loops, index: _without_data(stmt, scope)}
                 _visit(body, replace(after, loops=loops), found)
             case While(_, body):
                 _visit(body, replace(after, may_be_skipped=True), found)
         scope = replace(after, may_be_skipped=True) if any(jumps_out((stmt,))) else after
 
 
-def _forgetting(scope: Scope, stmt: Stmt) -> Scope:
-    targets = assigned((stmt,)).values()
-    gone = {name for t in targets for name in (shape_of(t) if isinstance(t, Array) else (t,))}
-    if gone.isdisjoint(scope.values):
-        return scope
-    return replace(scope, values={k: v for k, v in scope.values.items() if k not in gone})
+def _unknowns(stmt: Stmt) -> dict[Expr, Expr]:
+    """A new symbol for each value that the statement may change. None cancels an old one."""
+    found: dict[Expr, Expr] = {}
+    for name, target in assigned((stmt,)).items():
+        for at, each in enumerate(shape_of(target) if isinstance(target, Array) else (target,)):
+            found[each] = Var(f"{name}{MARK}{stmt.origin}.{at}", each.type)
+    return found
+
+
+def _without_data(loop: For, scope: Scope) -> Range:
+    """Two loads of one element may differ, so they must not get the chance to cancel."""
+
+    def known(end: Expr, at: int) -> Expr:
+        unknown = Var(f"{loop.index.name}{MARK}{at}", end.type)
+        return unknown if reads_memory(end := scope.known(end)) else simplified(end)
+
+    return Range(*map(known, expressions(loop), range(3)))
 
 
 def _with_values(scope: Scope, values: Mapping[Expr, Expr]) -> Scope:
     small = {name: value for name, value in values.items() if size_of(value) < LARGEST_VALUE}
-    return replace(scope, values={**scope.values, **small})
+    return replace(scope, values={**scope.values, **small}) if small else scope

@@ -17,6 +17,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from kernelkit.errors import Refusal
+from kernelkit.ir.arithmetic import constant
 from kernelkit.ir.jumps import jumps_out
 from kernelkit.ir.liveness import live_in
 from kernelkit.ir.nodes import (
@@ -38,14 +39,15 @@ from kernelkit.ir.walk import (
     all_subexpressions,
     assigned,
     contains,
+    expressions,
     mentioned,
-    names_in,
     reads_memory,
     stored,
     touched,
 )
 from kernelkit.passes.flatten.extents import is_for_the_host, may_fail
 from kernelkit.passes.flatten.sampling import launches_picture
+from kernelkit.passes.flatten.scopes import names_behind
 from kernelkit.passes.flatten.setting import Outcome, Setting, targets_of
 from kernelkit.passes.flatten.survivors import cell_for, read_from, written_to
 from kernelkit.passes.flatten.temporaries import row_counts, row_of, temporaries
@@ -117,10 +119,9 @@ def _parts(block: Block, setting: Setting) -> tuple[Block | _Repeated, ...]:
 
 
 def _is_for_the_host(loop: For, setting: Setting) -> bool:
-    bounds = setting.scopes[loop.origin].range(loop.range)
-    ends = (bounds.start, bounds.stop, bounds.step)
+    ends = [setting.scopes[loop.origin].known(end) for end in expressions(loop)]
     is_known = is_for_the_host(setting, *ends) and not may_fail(setting, *ends)
-    is_steady = bounds.step == loop.range.step and not names_in(bounds.step)
+    is_steady = bool(constant(loop.range.step))
     return is_known and is_steady and contains(loop.body, Map) and not any(jumps_out(loop.body))
 
 
@@ -165,7 +166,7 @@ def _needed_by(part: Block, setting: Setting) -> dict[Var, Expr | None]:
 
     def again(var: Var) -> Expr | None:
         value = values.get(var)
-        if value is None or reads_memory(value) or names_in(value) & setting.private:
+        if value is None or reads_memory(value) or names_behind(value) & setting.private:
             return None
         return value
 

@@ -17,26 +17,27 @@ from dataclasses import replace
 
 from kernelkit.analysis.assumptions import exactly
 from kernelkit.errors import Refusal
-from kernelkit.ir.arithmetic import compare, floordiv, integer, shape_of, sub, trip_count
+from kernelkit.ir.arithmetic import compare, floordiv, integer, sub, trip_count
 from kernelkit.ir.evaluate import value_at
 from kernelkit.ir.nodes import Alloc, Array, Block, Dim, Expr, Load, Map, Stmt, Store, View
 from kernelkit.ir.ops import Op
 from kernelkit.ir.printing import listed
-from kernelkit.ir.teams import is_team_map
+from kernelkit.ir.types import INT
 from kernelkit.ir.walk import rewrite, statements, with_expressions, with_operands
 from kernelkit.passes.flatten.extents import extreme, is_for_the_host, may_fail
 from kernelkit.passes.flatten.leaders import beside, with_leaders
 from kernelkit.passes.flatten.setting import Outcome, Setting
 from kernelkit.passes.grid.local_arrays import filled_by_loops
+from kernelkit.passes.nests import outermost_maps
 
 MOST_ROW_BYTES = 2**30  # for all the rows together
-SPARE_SHARED_BYTES = 1024  # for the cells through which a team passes variables and sums
+SPARE_SHARED_BYTES = 256  # for the cells through which a team passes variables
 
 
 def temporaries(setting: Setting) -> list[Alloc]:
     """Other than those that only a leader uses."""
     led = with_leaders(setting.body, setting)
-    return [stmt for stmt in beside(led) if isinstance(stmt, Alloc) and not is_team_map(stmt)]
+    return [stmt for stmt in beside(led) if isinstance(stmt, Alloc)]
 
 
 def without_fills(setting: Setting) -> Setting:
@@ -44,8 +45,11 @@ def without_fills(setting: Setting) -> Setting:
     origins, names = {alloc.origin for alloc in temporaries(setting)}, setting.context.names
 
     def spelled_out(stmt: Stmt) -> Block:
-        is_ours = isinstance(stmt, Alloc) and stmt.origin in origins
-        return filled_by_loops(stmt, Map, names) if isinstance(stmt, Alloc) and is_ours else (stmt,)
+        return (
+            filled_by_loops(stmt, Map, names)
+            if isinstance(stmt, Alloc) and stmt.origin in origins
+            else (stmt,)
+        )
 
     return replace(setting, body=rewrite(setting.body, spelled_out)) if origins else setting
 
@@ -53,7 +57,9 @@ def without_fills(setting: Setting) -> Setting:
 def fit_in_shared_memory(setting: Setting) -> bool:
     """Their shapes must be the same in every iteration, and follow from this call's sizes."""
     allocs, context = temporaries(setting), setting.context
-    facts = setting.facts.also(*exactly(context.fixed_sizes)) if allocs else setting.facts
+    if not allocs:
+        return True
+    facts = setting.facts.also(*exactly(context.fixed_sizes))
     shapes: dict[Array, list[int]] = {}
     for alloc in allocs:
         shape = [value_at(length, context.sizes) or 0 for length in alloc.shape]
@@ -63,7 +69,11 @@ def fit_in_shared_memory(setting: Setting) -> bool:
         if shapes.setdefault(alloc.array, shape) != shape:
             return False
     size = sum(math.prod(shapes[alloc.array]) * alloc.array.dtype.itemsize for alloc in allocs)
-    return size <= context.arch.max_static_shared_bytes - SPARE_SHARED_BYTES
+    # To merge a reduction, each thread may need a slot for its part.
+    folds = (each for loop in outermost_maps(setting.body) for each in loop.reductions)
+    slots = sum(1 + len(each.along) for each in folds) * context.arch.max_block_threads
+    spare = SPARE_SHARED_BYTES + slots * INT.dtype.itemsize
+    return size + spare <= context.arch.max_static_shared_bytes
 
 
 def with_rows(setting: Setting) -> Outcome:
@@ -131,7 +141,7 @@ def _require_rows(allocs: Sequence[Alloc], setting: Setting) -> None:
         needed = (*shape, *row_counts(setting))
         if times[alloc.array] > 1 or not is_for_the_host(setting, *shape):
             raise Refusal(f"the size of {name} is not the same throughout")
-        if may_fail(setting, *needed) or len(shape_of(alloc.array)) == 0:
+        if may_fail(setting, *needed):
             raise Refusal(f"the host cannot tell the size of {name}")
         lengths = (value_at(length, setting.context.sizes) or 1 for length in needed)
         size += math.prod(lengths) * alloc.array.dtype.itemsize
