@@ -18,7 +18,7 @@ from tests.support import assert_same_result, define, steps_of, translation_of
 SIBLINGS = """
 def siblings(a, b, start):
     for i in range(3):
-        for j in range(start, a.shape[1]):
+        for j in prange(start, a.shape[1]):
             a[i, j] += 1
         for k in range(b.shape[1]):
             b[i, k] += 2
@@ -326,7 +326,7 @@ def test_a_time_loop_in_a_few_long_rows_moves_to_the_host(monkeypatch):
 @pytest.mark.parametrize(
     ("lines", "why"),
     [
-        (["for j in range(b[i, 0], b[i, 1]):", "    a[i, j] += 1"], "`b[i, 0]` and `b[i, 1]`"),
+        (["for j in prange(b[i, 0], b[i, 1]):", "    a[i, j] += 1"], "`b[i, 0]` and `b[i, 1]`"),
         (["x = a[i, 0]", "for j in range(3):", "    a[i, j] -= x"], "would be idle"),
         (
             [
