@@ -17,7 +17,7 @@ _ANYWAY = "Give `tile` to tile it all the same."
 
 
 def require_large(subject: Subject) -> None:
-    reads = math.prod(subject.extents) * sum(subject.repeats(r.loops) for r in subject.reuse.reads)
+    reads = math.prod(subject.extents) * sum(map(subject.times_read, subject.reuse.reads))
     if reads < LEAST_READS:
         raise Refusal(
             f"too few reads for any reuse to pay for a tile\nIt makes about {reads:,}. {_ANYWAY}"

@@ -46,13 +46,18 @@ class Subject:
         counts = (likely_count(loop.range, self.sizes) for loop in loops)
         return math.prod(TYPICAL if count is None else count for count in counts)
 
+    def times_read(self, read: Read) -> int:
+        """For each output. Within the last loop that it follows, it can stay in a register."""
+        depths = (at + 1 for at, loop in enumerate(read.loops) if read.follows(loop.index))
+        return self.repeats(read.loops[: max(depths, default=0)])
+
     def bytes_fetched(self, read: Read) -> float:
         """For each output, with no tile: its share of the sectors that its warp asks for."""
         arch, x = self.reuse.arch, self.frame.threads[0]
         if self.is_scattered(Load(read.array, read.indices), x):
-            return arch.sector_bytes * self.repeats(read.loops)
+            return arch.sector_bytes * self.times_read(read)
         each = read.array.dtype.itemsize if read.follows(x) else arch.sector_bytes / arch.warp_size
-        return each * self.repeats(read.loops)
+        return each * self.times_read(read)
 
     def is_scattered(self, element: Load, thread: Var) -> bool:
         """Whether neighbours along this axis are a row apart."""
@@ -187,7 +192,7 @@ class Plan:
         outputs = self.blocks * math.prod(shape.edges)
         reads = [member.read for each in self.staged for member in each.members]
         shared = sum(
-            subject.repeats(read.loops) * read.array.dtype.itemsize / self._outputs_served(read)
+            subject.times_read(read) * read.array.dtype.itemsize / self._outputs_served(read)
             for read in reads
         )
         is_float64 = any(read.array.dtype == FLOAT.dtype for read in reads)
