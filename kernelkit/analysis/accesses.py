@@ -16,7 +16,7 @@ from kernelkit.ir.nodes import (
     Var,
 )
 from kernelkit.ir.printing import as_written
-from kernelkit.ir.walk import subexpressions
+from kernelkit.ir.walk import operands, subexpressions
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,23 @@ class Accesses:
         updates = (each for each in self.found if each.is_update and each.array == access.array)
         is_alone = all(each.indices == access.indices for each in updates)
         return not (is_alone and any(map(self._walks, access.indices)))
+
+    def is_common(self, access: Access) -> bool:
+        """Whether any iteration may come to this element: `out[0]`, or `bins[v[i]] += 1`."""
+
+        def follows_index(expr: Expr) -> bool:
+            if isinstance(expr, Var) and expr in self.inner:
+                bounds = self.inner[expr]
+                return self.loop.index in subexpressions(bounds.start, bounds.stop)
+            is_index = expr == self.loop.index
+            return is_index or (
+                not isinstance(expr, Load) and any(map(follows_index, operands(expr)))
+            )
+
+        is_scattered = bool(self.mysteries(*access.indices))
+        return not any(map(follows_index, (*access.indices, *access.conditions))) and (
+            self.accumulates(access) or not is_scattered
+        )
 
     def _walks(self, index: Expr) -> bool:
         """Whether it is the loop's index or a segment's, scaled and shifted by a fixed amount."""

@@ -9,7 +9,7 @@ With these, an update is seen whole however many temporaries and helpers it went
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from kernelkit.ir.aliases import Pairs, partners
 from kernelkit.ir.arithmetic import constant
@@ -30,17 +30,22 @@ LARGEST_VALUE = 200  # nodes: `x = x * x`, over and over, would double in size e
 class Definitions:
     aliases: Pairs
     values: Mapping[Expr, Expr] = field(default_factory=dict)
+    mentioned: frozenset[str] = frozenset()  # by any of them, which most assignments are not
 
     def setting(self, var: Var, value: Expr) -> Definitions:
         """Note an assignment that `after` has already seen."""
-        if var.name in names_in(value) or size_of(value) > LARGEST_VALUE:
+        if var.name in (names := names_in(value)) or size_of(value) > LARGEST_VALUE:
             return self
-        return replace(self, values={**self.values, var: value})
+        mentioned = self.mentioned | names | {var.name}
+        return Definitions(self.aliases, {**self.values, var: value}, mentioned)
 
     def after(self, stmt: Stmt) -> Definitions:
         """Those that still hold once the statement has run."""
-        changed = assigned((stmt,)).keys()
         stores = [each for each in statements((stmt,)) if isinstance(each, Store)]
+        changed = assigned((stmt,)).keys()
+        arrays = (name for store in stores for name in partners(store.array.name, self.aliases))
+        if self.mentioned.isdisjoint([*changed, *arrays]):
+            return self
 
         def holds(var: Expr, value: Expr) -> bool:
             loads = (part for part in subexpressions(value) if isinstance(part, Load))
@@ -48,7 +53,8 @@ class Definitions:
                 self._may_change(store, load) for load in loads for store in stores
             )
 
-        return replace(self, values={k: v for k, v in self.values.items() if holds(k, v)})
+        values = {var: value for var, value in self.values.items() if holds(var, value)}
+        return Definitions(self.aliases, values, names_in(*values, *values.values()))
 
     def _may_change(self, store: Store, load: Load) -> bool:
         is_same_array = load.array.name in partners(store.array.name, self.aliases)
@@ -76,7 +82,9 @@ class Definitions:
 
     def expanded(self, expr: Expr, only: Collection[str] | None = None) -> Expr:
         """Write the variables out, and then theirs in turn."""
-        values = {k: v for k, v in self.values.items() if only is None or names_in(k) & {*only}}
+        values = self.values
+        if only is not None:
+            values = {var: value for var, value in values.items() if names_in(var) & set(only)}
         while size_of(expr) <= LARGEST_VALUE and (fuller := substitute(expr, values)) != expr:
             expr = fuller
         return expr

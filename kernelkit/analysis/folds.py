@@ -96,11 +96,11 @@ class Accumulator:
                 raise self._also_an_input(value)
             case Apply(op, (left, right)):
                 is_first = self.is_read_in(left)
-                inner, term = (left, right) if is_first else (right, left)
+                inner, operand = (left, right) if is_first else (right, left)
                 earlier = self.terms(inner)
                 if len({each.family for each in earlier} & {Op.ADD, Op.MUL}) > 1:
                     raise mixed(Op.MUL, Op.ADD, is_certain=True)  # whatever is then done with it
-                return [*earlier, self._term(op, term, is_first)]
+                return [*earlier, self._term(op, operand, is_first)]
             case Apply(op):
                 raise self._ordered(op)
             case Load():

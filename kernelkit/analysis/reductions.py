@@ -36,6 +36,7 @@ from kernelkit.ir.nodes import (
 from kernelkit.ir.ops import COMPARISONS, Op
 from kernelkit.ir.printing import headline
 from kernelkit.ir.walk import (
+    all_subexpressions,
     assigned,
     blocks,
     contains,
@@ -65,7 +66,9 @@ def candidates(loop: For, live_after: Collection[str]) -> Iterator[Var | Array]:
     kept = live_in(loop.body, frozenset(targets).intersection(live_after))
     yield from (var for var in targets.values() if isinstance(var, Var) and var.name in kept)
     stores = [stmt for stmt in statements(loop.body) if isinstance(stmt, Store)]
-    for array in dict.fromkeys(store.array for store in stores if store.array.name not in targets):
+    read = {part.array for part in all_subexpressions(loop.body) if isinstance(part, Load)}
+    updated = (s.array for s in stores if s.array in read or isinstance(s.value, Const))
+    for array in dict.fromkeys(array for array in updated if array.name not in targets):
         axes = zip(*(store.indices for store in stores if store.array == array), strict=True)
         if not any(set(axis) == {loop.index} for axis in axes):
             yield array

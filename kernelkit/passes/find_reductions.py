@@ -23,7 +23,7 @@ from kernelkit.errors import Refusal
 from kernelkit.ir.aliases import Aliases
 from kernelkit.ir.liveness import Liveness
 from kernelkit.ir.names import Names
-from kernelkit.ir.nodes import Array, Block, For, Stmt, Var
+from kernelkit.ir.nodes import Array, Block, For, Stmt, Store, Var
 from kernelkit.ir.program import Assumption, Program
 from kernelkit.ir.walk import statements, subexpressions, with_blocks
 from kernelkit.options import Options
@@ -98,6 +98,9 @@ class _Finder:
         pairs = self.aliases.before[loop.origin]
         has_more = not _folded(loop).issuperset(candidates(loop, self._live_after(loop)))
         for offer in offers(loop, pairs, self.names) if has_more else ():
+            written = (stmt for stmt in statements(offer.after) if isinstance(stmt, Store))
+            if not all(self._is_shared(loop, store.array) for store in written):
+                continue
             self.stand_ins |= {var.name for var in offer.variables}
             targets = candidates(offer.loop, self._live_after(loop))
             found = self._annotated(offer.loop, [t for t in targets if isinstance(t, Var)])
@@ -124,16 +127,18 @@ class _Finder:
         def is_own(access: Access) -> bool:
             return access.array == target
 
-        def is_common(access: Access) -> bool:
+        def may_meet(access: Access) -> bool:
             is_fixed = set(arrays.body.private).isdisjoint(subexpressions(*access.indices))
             return is_fixed or arrays.body.accumulates(access)
 
+        if any(map(arrays.body.is_common, filter(is_own, arrays.body.found))):
+            return True
         match arrays.verdict(is_own, is_own):
             case Independent():
                 return False
             case Conflict():
                 return True
-        return any(map(is_common, filter(is_own, arrays.body.found)))
+        return any(map(may_meet, filter(is_own, arrays.body.found)))
 
     def _is_safe(self, loop: For, found: Recognised) -> bool:
         """`same = same and a[i] == b[i]` may rely on never reaching the end of b."""

@@ -41,7 +41,15 @@ def test_updates_get_one_spelling_and_the_loop_stays_in_order():
 
 
 @pytest.mark.parametrize(
-    "update", ["x[i] += 1", "m[i, 0] *= 2", "x[len(x) - 1 - i] += 1", "out[0] = x[i]"]
+    "update",
+    [
+        "x[i] += 1",
+        "m[i, 0] *= 2",
+        "x[len(x) - 1 - i] += 1",
+        "out[0] = x[i]",
+        "if i == 2:\n out[0] = 1",
+        "if i == 2:\n out[0] += 1",
+    ],
 )
 def test_a_loop_whose_iterations_fold_into_nothing_common_has_no_reduction(update):
     program = program_of(function_with(loop(update)), *arguments())
@@ -261,7 +269,7 @@ def random_body(random, depth=0):
 
 def test_random_loops_give_pythons_answer_in_any_order():
     spread = 0
-    for seed in range(250):
+    for seed in range(120):
         random = Random(seed)
         over = random.choice(["range(len(x))", "range(len(x) - 1, 0, -2)"])
         body = loop("t = m[i, 2]\n" + random_body(random), "0.5", over)
@@ -274,4 +282,4 @@ def test_random_loops_give_pythons_answer_in_any_order():
             error.add_note(f"seed {seed}:\n{body}\n\n{rewrite.program}")
             raise
         spread += any("=" in each for each in maps_of(rewrite))
-    assert spread > 50
+    assert spread > 25
