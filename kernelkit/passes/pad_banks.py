@@ -195,7 +195,7 @@ def _explained(choice: _Choice) -> str:
     words += f"By the model its conflicts go from {before.conflicts:,} to {after.conflicts:,}"
     if not after.run_bytes:
         return f"{words}."
-    return f"{words}, where a run of {after.run_bytes} bytes counts as the one load that vectorize makes of it."
+    return f"{words}, once vectorize has made one load of each run of {after.run_bytes} bytes."
 
 
 def _left(choice: _Choice) -> str:

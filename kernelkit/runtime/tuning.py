@@ -24,6 +24,7 @@ from kernelkit.runtime.units import duration_text
 
 ROUNDS = 3  # on a GPU, of which the fastest counts
 WARPS = (2, 4, 8, 16)  # in the blocks that are tried with no tile
+LARGE_PATCH = 4  # outputs of one thread along y
 
 Changes = Mapping[str, Any]
 Compiled = tuple[Lowering, Mapping[str, Any], Options]  # with the values of its inputs
@@ -71,7 +72,7 @@ class Tuning:
     def _footing(self) -> str:
         if not self.options:
             return "The kernel keeps its own options."
-        return f"The kernel now uses the first. To have it with no search, give {_spelled(self.options)}."
+        return f"It now uses the first. For that with no search, give {_spelled(self.options)}."
 
     def __repr__(self) -> str:
         first, second = (max(len(row[at]) for row in self._rows) for at in (0, 1))
@@ -98,12 +99,13 @@ def tuned(compile: Callable[[Changes], Compiled]) -> Tuning:
     target = target_for(options)
     measure = gpu_seconds if target.name == "gpu" else _model_seconds
     candidates = [_candidate({}, own, measure)]
-    seen = {lowering.source}
+    seen = {_described(lowering)}
     trials = _trials(lowering, with_arch(options)) if candidates[0].seconds is not None else []
     for changes in one_by_one(f"Tuning {lowering.name}", trials):
         try:
-            if (compiled := compile(changes))[0].source not in seen:
-                seen.add(compiled[0].source)
+            compiled = compile(changes)
+            if _described(compiled[0]) not in seen:
+                seen.add(_described(compiled[0]))
                 candidates.append(_candidate(changes, compiled, measure))
         except KernelKitError as error:  # a shape may suit one of several kernels, and not another
             candidates.append(Candidate(changes, None, error.reason.partition("\n")[0]))
@@ -120,11 +122,13 @@ def _candidate(
         return Candidate(changes, None, "this call launches no kernel")
     if (seconds := measure(*compiled)) is None:
         return Candidate(changes, None, "data decides its work, so the model cannot rank it")
-    blocks = ("×".join(map(str, _block(launch))) for launch in _launches(lowering))
+    return Candidate(changes, seconds, _described(lowering))
+
+
+def _described(lowering: Lowering) -> str:
+    blocks = dict.fromkeys("×".join(map(str, _block(launch))) for launch in _launches(lowering))
     tiles = (step.summary for step in lowering.steps if step.name == "tile" and step.applied)
-    return Candidate(
-        changes, seconds, f"{next(tiles, 'no tiles')}; blocks of {', '.join(dict.fromkeys(blocks))}"
-    )
+    return f"{next(tiles, 'no tiles')}; blocks of {', '.join(blocks)}"
 
 
 def gpu_seconds(lowering: Lowering, values: Mapping[str, Any], options: Options) -> float:
@@ -141,14 +145,13 @@ def _model_seconds(lowering: Lowering, *_: object) -> float | None:
 
 
 def _trials(lowering: Lowering, options: Options) -> list[Changes]:
-    """The shapes that the tile pass offers, for its own block and a smaller one. Then no tile."""
+    """The shapes that the tile pass offers, and then blocks of several sizes with no tile."""
     arch, trials = options.limits, list[Changes]()
     rank = max(len(_block(launch)) for launch in _launches(lowering))
     step = next(step for step in lowering.steps if step.name == "tile")
     if "tile" not in options.skip:
-        half = (arch.warp_size // 2, arch.warp_size // 4)
-        for block in (None, half) if rank > 1 else (None,):
-            trials += tile.candidates(step.before, options.updated(tile=None, block=block))
+        trials += tile.candidates(step.before, options.updated(tile=None, block=None))
+        trials += filter(None, [_halved(shape) for shape in trials])
     untiled: dict[str, Any] = {"tile": None} if options.tile else {}
     if trials:
         untiled["skip"] = tuple(sorted(options.skip | {"tile"}))
@@ -157,6 +160,14 @@ def _trials(lowering: Lowering, options: Options) -> list[Changes]:
         if math.prod(block) <= arch.max_block_threads:
             trials.append({"block": block, **untiled})
     return trials
+
+
+def _halved(shape: Changes) -> Changes | None:
+    """Half as tall a block. Where patches are large, more such blocks fit a multiprocessor."""
+    match shape["tile"], shape["block"]:
+        case (x, y, depth), (across, down, *rest) if down % 2 == 0 and y >= LARGE_PATCH * down:
+            return {"tile": (x, y // 2, depth), "block": (across, down // 2, *rest)}
+    return None
 
 
 def _launches(lowering: Lowering) -> list[Launch]:

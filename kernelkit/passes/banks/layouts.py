@@ -35,7 +35,7 @@ class Layout:
 
     @property
     def computes(self) -> bool:
-        """Whether it costs each access some arithmetic, which also hides a run from the compiler."""
+        """Whether it costs each access some arithmetic, which also breaks up a thread's runs."""
         return bool(self.swizzle or self.gap_after)
 
     def _turned(self, items: Sequence[Index]) -> tuple[Index, ...]:
