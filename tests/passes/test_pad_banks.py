@@ -46,7 +46,7 @@ def test_a_transposed_tile_gets_a_longer_row():
 )
 def test_other_elements_and_other_banks(dtype, arch):
     args = data((64, 64), (64, 64), dtype=dtype)
-    steps = steps_of(transpose, *args, tile=32, arch=arch)
+    steps = steps_of(transpose, *args, tile=arch.warp_size, arch=arch)
     assert conflicts(steps["stage-shared"]) > conflicts(steps["pad-banks"]) == 0
 
 
@@ -61,10 +61,10 @@ def test_with_no_room_to_pad_it_swizzles():
 
 
 def test_a_threads_operands_come_to_lie_side_by_side():
-    args = data((64, 12), (12, 64), (64, 64))
-    steps = steps_of(matmul, *args, tile=(64, 64, 8), block=(16, 8))
+    args = data((20, 9), (9, 20), (20, 20))
+    steps = steps_of(matmul, *args, tile=(32, 32, 8), block=(8, 4))
     assert steps["pad-banks"].summary == "A_tile is transposed and padded"
-    assert "A_tile = shared(float32[8, 68]" in str(steps["pad-banks"].after)
+    assert "A_tile = shared(float32[8, 36]" in str(steps["pad-banks"].after)
     wide = steps["vectorize"]
     assert "copy(A_part[4], A_tile[dk, " in str(wide.after)
     assert conflicts(wide) == 0
@@ -94,7 +94,7 @@ TEAM = """
 
 
 def test_a_negative_index_and_a_length_keep_their_meaning():
-    function = define(TEAM.format("2 * j - 1"))
+    function = define(TEAM.format("2 * j - 128"))
     args = *data((3, 128)), np.arange(64), *data((3, 64))
     step = steps_of(function, *args)["pad-banks"]
     assert step.summary == "row is padded"

@@ -45,6 +45,7 @@ from kernelkit.ir.walk import blocks, expressions
 
 FEW = 4  # so few iterations are counted sooner than they are sorted
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples scatter samples, so that they miss no alignment
+_SCATTER = 8  # iterations
 
 
 @dataclass(frozen=True)
@@ -104,8 +105,9 @@ def _chosen(first: int, stop: int, period: int, most: int | None) -> Classes:
         return Classes(first + offsets, (length - offsets + count - 1) // count, False)
     borders = np.array([length * part // most for part in range(most + 1)])
     weights = np.diff(borders)
-    within = (weights * ((np.arange(most) * _GOLDEN + 0.5) % 1)).astype(np.int64)
-    return Classes(first + borders[:-1] + within, weights, True)
+    # Near the middle of each part, which is right on average for a cost that grows steadily.
+    scatter = np.minimum(weights, _SCATTER) * ((np.arange(most) * _GOLDEN + 0.5) % 1 - 0.5)
+    return Classes(first + borders[:-1] + (weights / 2 + scatter).astype(np.int64), weights, True)
 
 
 def steady_keys(keys: set[str], body: Block, known: Known, setting: Setting) -> set[str]:

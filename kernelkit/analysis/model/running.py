@@ -60,7 +60,7 @@ def traces(program: Program, setting: Setting) -> list[Trace]:
     """One for each kernel that is launched at this call's sizes. It may raise `TooMany`."""
     sizes = program.sizes.items()
     known = {key(name): np.int64(size) for name, size in sizes if isinstance(name, Var | Dim)}
-    runner = _Runner(dict(known), setting=setting, names=Names.of(program))
+    runner = _Runner(dict(known), setting=setting, names=Names.of(program), steps_left=MOST_STEPS)
     with np.errstate(all="ignore"):
         runner.block(program.body, Lanes())
     return list(runner.kernels.values())
@@ -71,7 +71,7 @@ class _Runner(Evaluator):
     setting: Setting
     names: Names
     kernels: dict[str, Trace] = field(default_factory=dict)
-    steps_left: int = MOST_STEPS
+    steps_left: int
 
     def block(self, block: Block, lanes: Lanes) -> Lanes | None:
         for stmt in block:

@@ -13,11 +13,17 @@ from kernelkit.analysis.model import classes, lanes, running
 from kernelkit.analysis.model.cost import Cost
 from kernelkit.analysis.model.counts import UNKNOWN, Count
 from kernelkit.analysis.model.tally import COUNTERS
+from kernelkit.ir.names import Names
+from kernelkit.ir.nodes import Launch, Map, Space
+from kernelkit.ir.walk import moved
+from kernelkit.options import Options
+from kernelkit.passes.grid.geometry import Geometry
 from tests.analysis.model import samples
 from tests.analysis.model.samples import arrays, costs, lowered, operands
-from tests.support import define
+from tests.support import define, program_of
 
 WIDE = replace(kk.Arch.named("sm_90"), warp_size=64)
+NARROW = replace(WIDE, warp_size=8)  # so that small blocks have several warps
 
 AFFINE = {
     "ragged matmul": (samples.matmul, operands(45, 70, 37), {}),
@@ -65,7 +71,7 @@ GUARDS = ["True", "j < i", "i % 3 == 0", "k != j", "i + k > 30 or j < 4", "not 5
 RANGES = ["9", "i % 5", "j // 4", "20, 0, -3", "i, i + 6", "min(j, 11)", "step, 12"]
 
 
-@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(
     st.lists(st.sampled_from(INDICES), min_size=4, max_size=4),
     st.sampled_from(GUARDS),
@@ -89,13 +95,27 @@ def test_classes_count_as_every_iteration_does(indices, guard, bounds, dtype, bl
                             hop += 2
         """.format(*indices, guard, bounds).replace("hop += 2", "hop += 2" * ("hop" in indices))
     )
-    args = arrays((203, 201), (rows, columns), dtype=dtype)
-    lowering = lowered(function, *args, block=block, skip=["interchange", "tile", "streamline"])
+    program = program_of(function, *arrays((203, 201), (rows, columns), dtype=dtype))
+    program = launched(program, block)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(lanes, "MOST_ELEMENTS", 1 << 30)
-        sorted_into_classes = lowering.cost.counters
+        sorted_into_classes = Cost(program, NARROW).counters
         patch.setattr(classes, "FEW", 1 << 30)
-        assert Cost(lowering.program, lowering.arch).counters == sorted_into_classes
+        assert Cost(program, NARROW).counters == sorted_into_classes
+    assert all(count.is_exact for count in sorted_into_classes.values())
+
+
+def launched(program, block):
+    """The two loops inside the outermost as a kernel, with none of the passes' slow proofs."""
+    [steps] = program.body
+    [rows] = steps.body
+    [columns] = rows.body
+    maps = [Map(each.index, each.range, ()) for each in (columns, rows)]
+    geometry = Geometry.of(maps, program.sizes, Options(block=(*block, 1)), lambda *_: True)
+    body = geometry.around(maps, columns.body, Names.of(program))
+    body = moved(body, {"a": Space.GLOBAL, "out": Space.GLOBAL})
+    launch = Launch("kernel", geometry.grid, geometry.block, body)
+    return replace(program, body=(replace(steps, body=(launch,)),))
 
 
 def test_a_large_call_has_no_more_classes_than_a_small_one(monkeypatch):
