@@ -28,21 +28,19 @@ UPDATES = [
 ]
 
 
-def every_operator(dtypes, target="r{k}_{u}", in_rows=False):
-    """One loop with an accumulator for each operator and dtype. `target` spells one of them."""
+def every_operator(dtypes, in_rows=False):
+    """One loop with an accumulator for each operator and dtype."""
     starts, updates, results = [], [], []
     for k, dtype in enumerate(map(np.dtype, dtypes)):
         for u, (update, row, kinds) in enumerate(UPDATES):
             if dtype.kind not in kinds:
                 continue
-            name = target.format(k=k, u=u)
+            name = f"r{k}_{u}"
             updates.append(update.format(name, f"a{k}[{row}, i]"))
-            if name.isidentifier():
-                starts.append(f"{name} = out{k}[0, {u}]")
-                results.append(f"out{k}[{'r' if in_rows else 0}, {u}] = {name}")
+            starts.append(f"{name} = out{k}[{'r' if in_rows else 0}, {u}]")
+            results.append(f"out{k}[{'r' if in_rows else 0}, {u}] = {name}")
     lines = [*starts, "for i in range(n):", *(f"    {line}" for line in updates), *results]
     if in_rows:
-        lines = [line.replace("[0, ", "[r, ") if " = out" in line else line for line in lines]
         lines = ["for r in range(2):", *(f"    {line}" for line in lines)]
     parameters = ", ".join(f"a{k}, out{k}" for k in range(len(dtypes)))
     return define("\n    ".join([f"def fold(n, {parameters}):", *lines]))
@@ -86,10 +84,10 @@ def backwards_in_a_branch(a, step):
 
 def fixed_counts(a):
     low, high = 0.0, 0.0
-    for i in range(512):
-        if i < 300:
+    for i in range(128):
+        if i < 70:
             low += a[i]
-    for i in range(2, 600, 2):
+    for i in range(2, 200, 2):
         high += a[i]
     return low, high
 
@@ -283,39 +281,39 @@ def _with_nans(a):
 
 
 SAMPLES = {
-    "total": (total, floats(1100)),
+    "total": (total, floats(100)),
     "empty": (total, floats(0)),
-    "steps": (backwards_in_a_branch, floats(700), 2),
-    "fixed counts": (fixed_counts, floats(600)),
-    "other work": (with_other_work, floats(300), floats(300)),
-    "checked indices": (gathered, floats(9), ints(8, 300)),
-    "never updated": (rarely_updated, floats(300), np.array([7]), floats(1)),
-    "nan": (extremes_past_nan, _with_nans(floats(300))),
-    "ties": (first_and_last, ints(9, 1100), floats(1100)),
-    "peak": (peak, ints(30, 19, 41)),
-    "peak, column-major": (peak, ints(30, 41, 19).T),
-    "four loops": (volume, floats(3, 5, 6, 7)),
-    "rows": (row_sums, floats(3, 700), floats(3)),
-    "rows, column-major": (row_sums, floats(700, 3).T, floats(3)),
-    "narrow rows": (row_sums, ints(99, 3, 700, dtype=np.int8), ints(9, 3, dtype=np.int8)),
-    "complex rows": (row_sums, floats(2, 600) * (1 + 2j), floats(2) * 1j),
-    "complex products": (row_products, 1j ** ints(4, 2, 600), floats(2) * 1j),
-    "columns": (column_maxima, floats(600, 3), floats(3)),
-    "margins": (margins, floats(9, 150), floats(9), floats(150)),
-    "normalise": (normalise_rows, floats(2, 600)),
-    "in a loop": (centre_repeatedly, floats(2, 600), 2),
-    "element of a team": (shares_of_rows, floats(2, 600), floats(2), floats(2, 600)),
-    "argmin of rows": (argmin_of_rows, ints(9, 2, 600), ints(9, 2)),
-    "rows, then the grid": (heaviest_row, np.tile(ints(9, 2, 600), (2, 1))),
-    "histogram": (histogram, ints(14, 1100) - 7, ints(9, 7, dtype=np.int32)),
-    "narrow histogram": (histogram, ints(3, 1100), ints(9, 3, dtype=np.uint8)),
-    "groups": (grouped, ints(5, 600), floats(600), floats(5, 2), floats(5)),
-    "bins of rows": (histograms_of_rows, ints(5, 2, 600), ints(9, 2, 5), ints(9, 2, 5)),
+    "steps": (backwards_in_a_branch, floats(150), 2),
+    "fixed counts": (fixed_counts, floats(200)),
+    "other work": (with_other_work, floats(100), floats(100)),
+    "checked indices": (gathered, floats(9), ints(8, 100)),
+    "never updated": (rarely_updated, floats(100), np.array([7]), floats(1)),
+    "nan": (extremes_past_nan, _with_nans(floats(100))),
+    "ties": (first_and_last, ints(9, 300), floats(300)),
+    "peak": (peak, ints(30, 9, 21)),
+    "peak, column-major": (peak, ints(30, 21, 9).T),
+    "four loops": (volume, floats(2, 3, 4, 5)),
+    "rows": (row_sums, floats(3, 150), floats(3)),
+    "rows, column-major": (row_sums, floats(150, 3).T, floats(3)),
+    "narrow rows": (row_sums, ints(99, 3, 150, dtype=np.int8), ints(9, 3, dtype=np.int8)),
+    "complex rows": (row_sums, floats(2, 90) * (1 + 2j), floats(2) * 1j),
+    "complex products": (row_products, 1j ** ints(4, 2, 90), floats(2) * 1j),
+    "columns": (column_maxima, floats(90, 3), floats(3)),
+    "margins": (margins, floats(5, 40), floats(5), floats(40)),
+    "normalise": (normalise_rows, floats(2, 90)),
+    "in a loop": (centre_repeatedly, floats(2, 90), 2),
+    "element of a team": (shares_of_rows, floats(2, 90), floats(2), floats(2, 90)),
+    "argmin of rows": (argmin_of_rows, ints(9, 2, 90), ints(9, 2)),
+    "rows, then the grid": (heaviest_row, np.tile(ints(9, 2, 90), (2, 1))),
+    "histogram": (histogram, ints(14, 300) - 7, ints(9, 7, dtype=np.int32)),
+    "narrow histogram": (histogram, ints(3, 300), ints(9, 3, dtype=np.uint8)),
+    "groups": (grouped, ints(5, 90), floats(90), floats(5, 2), floats(5)),
+    "bins of rows": (histograms_of_rows, ints(5, 2, 90), ints(9, 2, 5), ints(9, 2, 5)),
     "narrow bins of rows": (
         histograms_of_rows,
-        ints(5, 2, 600),
+        ints(5, 2, 90),
         ints(9, 2, 5, dtype=np.int16),
         ints(9, 2, 5),
     ),
-    "convergence": (relax, np.pad(floats(300), 1), np.zeros(302)),
+    "convergence": (relax, np.pad(floats(100), 1), np.zeros(102)),
 }

@@ -1,0 +1,88 @@
+"""Emitted reductions: on the emulator with its race checker, on Numba's simulator, and compiled."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import kernelkit as kk
+from tests.codegen.running import module_of, needs_toolkit, simulated
+from tests.passes import folds
+from tests.passes.folds import NARROW, SAMPLES, STRATEGIES, WIDE_WARPS, WORDS, floats, ints
+from tests.support import assert_same
+
+AWKWARD = st.sampled_from([1, 2, 31, 32, 33, 69, 70, 71, 279, 280, 281, 1009, 4099])
+
+
+def assert_checks(kernel, *args):
+    report = kernel.check(*args)
+    assert report.ok, report
+    assert report.launches
+    return report
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("dtypes", [WORDS[:2], WORDS[2:4], WORDS[4:]], ids=["int", "uint", "float"])
+def test_every_operator_is_right_and_free_of_races(dtypes, strategy):
+    kernel = kk.kernel(folds.every_operator(dtypes), reduce=strategy, block=70)
+
+    @settings(max_examples=8, derandomize=True, deadline=None)
+    @given(AWKWARD, st.integers(0, 99))
+    def holds(n, seed):
+        assert_checks(kernel, *folds.operands(dtypes, n, seed))
+
+    kernel.lower(*folds.operands(dtypes, 4099))
+    holds()
+
+
+def test_types_that_the_device_cannot_shuffle_travel_as_others():
+    dtypes = [np.int8, np.uint16, np.bool_, np.complex64]
+    kernel = kk.kernel(folds.every_operator(dtypes, in_rows=True), reduce="shuffle")
+    args = folds.operands(dtypes, 700)
+    assert "int8(cuda.shfl_down_sync(0xffffffff, int32(" in kernel.lower(*args).source
+    assert_checks(kernel, *args)
+
+
+@pytest.mark.parametrize(
+    "name", ["nan", "ties", "complex rows", "margins", "in a loop", "groups", "checked indices"]
+)
+def test_other_shapes_are_free_of_races(name):
+    function, *args = SAMPLES[name]
+    assert_checks(kk.kernel(function, reduce="shuffle"), *args)
+
+
+def test_a_warp_of_64_lanes_gets_a_mask_of_64_bits():
+    kernel = kk.kernel(folds.total, arch=WIDE_WARPS, block=100)
+    assert "shfl_down_sync(0xffffffffffffffff," in kernel.lower(floats(999)).source
+    assert_checks(kernel, floats(999))
+
+
+def test_each_strategy_needs_less_than_the_one_before():
+    a = floats(10_000)
+    atomic, tree, shuffle = (
+        assert_checks(kk.kernel(folds.total, reduce=strategy), a).launches[0].counters
+        for strategy in STRATEGIES
+    )
+    assert [each.global_atomics for each in (atomic, tree, shuffle)] == [2560, 10, 10]
+    assert [each.barriers for each in (atomic, tree, shuffle)] == [0, 90, 10]
+
+
+def test_basic_kernels_run_on_numbas_simulator(tmp_path):
+    every = folds.every_operator(WORDS + NARROW), *folds.operands(WORDS + NARROW, 40)
+    runs = [(every, "atomic"), (every, "auto"), ((folds.peak, ints(9, 5, 9)), "auto")]
+    runs += [(SAMPLES[name], "tree") for name in ("nan", "groups", "normalise", "complex rows")]
+    modules = [(module_of(*run, arch="basic", reduce=way, block=6), run[1:]) for run, way in runs]
+    for ((function, *args), _), outcome in zip(runs, simulated(modules, tmp_path), strict=True):
+        args = tuple(np.copy(arg) if isinstance(arg, np.ndarray) else arg for arg in args)
+        with np.errstate(all="ignore"):
+            assert_same(outcome, (function(*args), args))
+
+
+@needs_toolkit
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_every_operator_and_type_compiles(strategy):
+    dtypes = WORDS + [np.complex64] * (strategy == "shuffle")
+    kernel = kk.kernel(folds.every_operator(dtypes), reduce=strategy, block=64)
+    sass = kernel.lower(*folds.operands(dtypes, 999)).sass()
+    assert ("SHFL" in sass, "BAR" in sass) == (strategy == "shuffle", strategy != "atomic")
+    assert "CAS" in sass
