@@ -80,7 +80,7 @@ class GridLowering:
         partials = {each: self._partial(each) for each in dict.fromkeys(elements.values())}
         work = into_partials(thread.work, {at: partials[each] for at, each in elements.items()})
         results = [self._result(each, partial, thread) for each, partial in partials.items()]
-        bins = self._private_bins(work, launch)
+        bins = self._private_bins(work, launch, is_alone=not (results or slotted))
         if not (results or slotted or bins):
             return launch
         for each in bins:
@@ -155,21 +155,23 @@ class GridLowering:
             self.outcomes += (Merged(each.partial, c, groups, launch) for each, c in pairs)
         return tuple(block)
 
-    def _private_bins(self, work: Block, launch: Launch) -> list[Bins]:
+    def _private_bins(self, work: Block, launch: Launch, is_alone: bool) -> list[Bins]:
+        """Unless they are alone in the kernel, bins leave room for merging the partials."""
         found = []
         for array, op in dict.fromkeys((a.array, merging_op(a.op)) for a in atomics_in(work)):
-            obstacle = self._bins_obstacle(array, work, launch)
+            room = self.merger.free_bytes if is_alone else self.merger.spare_bytes
+            obstacle = self._bins_obstacle(array, work, launch, room)
             self.outcomes.append(Scattered(array.name, obstacle, launch))
             if not obstacle:
                 found.append(self._bins(array, op))
         return found
 
-    def _bins_obstacle(self, array: Array, work: Block, launch: Launch) -> str | None:
+    def _bins_obstacle(self, array: Array, work: Block, launch: Launch, room: int) -> str | None:
         shape = likely_shape(array, self.sizes)
         threads = math.prod([*likely_blocks(launch, self.sizes).values(), *launch.block])
         if self.merger.options.reduce == ATOMIC:
             return "reduce='atomic' asks for that"
-        if math.prod(shape) * array.dtype.itemsize > self.merger.spare_bytes:
+        if math.prod(shape) * array.dtype.itemsize > room:
             return "a copy would not fit in shared memory"
         if threads < UPDATES_PER_BIN * math.prod(shape) and not contains(work, For, While):
             return "there are too few updates to repay a copy for each block"
