@@ -39,7 +39,9 @@ def largest(a: Any) -> Any:
     return result
 
 
-def compare(card: Card, name: str, loop: Callable[..., Any], arrays: list[Any], limit: float) -> bool:
+def compare(
+    card: Card, name: str, loop: Callable[..., Any], arrays: list[Any], limit: float
+) -> bool:
     """Print a row for each strategy, and tell whether `auto` misses the goal."""
     size = sum(array.nbytes for array in arrays)
     expected = getattr(np, name)(*(array.astype(np.float64) for array in arrays))

@@ -49,7 +49,9 @@ def coalesce(program: Program, options: Options) -> Rewrite:
     sector_bytes = options.limits.sector_bytes
     orders, details = [], []
     for nest in nests:
-        accesses = list(_accesses(nest.body, {}, weight=1))
+        # A reduction's updates go to each thread's own partial, and not to memory.
+        targets = [each.target for loop in nest.maps for each in loop.reductions]
+        accesses = [a for a in _accesses(nest.body, {}, weight=1) if a[0].array not in targets]
         strides = {
             loop.origin: [_stride(load, loop.index, program, sizes) for load, _, _ in accesses]
             for loop in nest.maps

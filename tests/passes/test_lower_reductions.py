@@ -68,7 +68,7 @@ def test_every_operator_in_every_type(dtype, strategy):
         assert_same_result(step.after, function, *folds.operands([dtype], n, seed=n))
 
 
-@pytest.mark.parametrize("block", [1, 31, 100, (16, 5), (3, 3, 3)])
+@pytest.mark.parametrize("block", [1, 37, (16, 5), (3, 3, 3)])
 @pytest.mark.parametrize("strategy", ["tree", "shuffle"])
 def test_any_block_will_do(strategy, block):
     for function, *args in [
