@@ -129,7 +129,8 @@ class Supervisor:
         inspection = self.inspect(job, options, clock, most_requests=left)
         counters, overhead = inspection.counters, job.elements // _ELEMENTS_PER_REQUEST
         requests = counters.global_load_requests + counters.global_store_requests
-        work = requests + counters.shared_requests + overhead + _WORK_OF_A_LAUNCH
+        requests += counters.shared_requests + inspection.local_work
+        work = requests + overhead + _WORK_OF_A_LAUNCH
         self._work_checked[job.kernel] += work if inspection.finished else left
         return inspection
 

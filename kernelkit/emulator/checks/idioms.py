@@ -174,8 +174,8 @@ def peeks(tree: ast.FunctionDef, values: Values) -> set[ast.AST]:
     return found
 
 
-def declared_names(tree: ast.FunctionDef, values: Values) -> dict[int, str]:
-    """The names of shared and local arrays, by the sites of their declarations."""
+def declared_names(tree: ast.FunctionDef, values: Values) -> dict[Declaration, str]:
+    """The names of shared and local arrays."""
     pairs: list[tuple[ast.expr, ast.expr]] = []
     for node in ast.walk(tree):
         match node:
@@ -184,7 +184,7 @@ def declared_names(tree: ast.FunctionDef, values: Values) -> dict[int, str]:
             case ast.Assign([target, *_], value):
                 pairs.append((target, value))
     return {
-        declaration.site: target.id
+        declaration: target.id
         for target, value in pairs
         if isinstance(declaration := callee_of(value, values), Declaration)
         and isinstance(target, ast.Name)

@@ -50,6 +50,7 @@ class Mark:
     array: str = ""  # of a subscript: what is in front of the bracket
     from_the_end: int = 0  # of a subscript: a bit for each index that is written with a minus
     is_peek: bool = False
+    is_local: bool = False  # of a subscript: by its name, the array is a local one
     atomic: str = ""  # of a call: the name of its atomic operation
     is_dropped: bool = False  # of a call: nothing uses its result
 
@@ -93,11 +94,13 @@ class _Marker:
         self.peeks = idioms.peeks(self.tree, self.values)
         self.dropped = {node.value for node in ast.walk(self.tree) if isinstance(node, ast.Expr)}
         self.endless_loops = set(idioms.endless_loops(self.tree, self.values))
+        declared = idioms.declared_names(self.tree, self.values)
+        self.locals = {name for each, name in declared.items() if not each.shared}
+        work.array_names |= {each.site: name for each, name in declared.items()}
         self.ours: set[ast.AST] = set()
         self.loop_markers: dict[ast.AST, ast.AST] = {}
 
     def marked(self) -> Function:
-        self.work.array_names |= idioms.declared_names(self.tree, self.values)
         for node in list(ast.walk(self.tree)):
             match node:
                 case ast.Call(ast.Name(name)) if isinstance(self.values.get(name), Function):
@@ -183,6 +186,7 @@ class _Marker:
                     array=self._span(array).code,
                     from_the_end=idioms.counted_from_the_end(index),
                     is_peek=node in self.peeks,
+                    is_local=isinstance(array, ast.Name) and array.id in self.locals,
                 )
             case ast.Call(args=args) if atomic := idioms.atomic_name(node, self.values):
                 name = "" if self.library_call else self._span(args[1]).code

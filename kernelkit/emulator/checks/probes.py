@@ -150,12 +150,23 @@ class Probe:
         size = item_size(type_.dtype)
         site = self.site(action, size, indices)
         pointer = self.pointer(site, type_, array, indices, action in (state.LOAD, state.PEEK))
-        if action == state.LOAD and self.survey.can_settle:
+        if self.mark.is_local and action in (state.LOAD, state.STORE):
+            self._local_access(site, size, pointer, value, action == state.STORE)
+        elif action == state.LOAD and self.survey.can_settle:
             address = self.builder.ptrtoint(pointer, WORD)
             shortcuts.read(self.builder, self._monitor(), site.constant, size, address)
         else:
             self.access(site, pointer, value)
         return pointer
+
+    def _local_access(self, site: Any, size: int, pointer: Any, value: Any, is_store: bool) -> None:
+        builder, monitor = self.builder, self._monitor()
+        if not self.mark.endless:  # or the work might run out before a hang is found
+            count = State.field_pointer(builder, monitor, "local_accesses")
+            builder.store(builder.add(builder.load(count), WORD(1)), count)
+        is_done = shortcuts.local(builder, monitor, size, builder.ptrtoint(pointer, WORD), is_store)
+        with builder.if_then(builder.not_(is_done), likely=False):
+            self.access(site, pointer, value)
 
     def pointer(
         self, site: Any, type_: Any, array: Any, indices: Sequence[Index], only_read: bool

@@ -130,3 +130,6 @@ class Inspection:
 
     exact: bool = True
     """False if some requests were too long to hold, and so were counted in several parts."""
+
+    local_work: int = 0
+    """The accesses to local arrays, as the requests that `most_requests` takes them for."""

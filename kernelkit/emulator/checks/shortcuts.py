@@ -1,8 +1,10 @@
-"""The two things that a kernel does so often that it does them itself, without the monitor."""
+"""The few things that a kernel does so often that it does them itself, without the monitor."""
 
 from __future__ import annotations
 
 from typing import Any
+
+from llvmlite import ir
 
 from kernelkit.emulator.checks.hooks import Event, tell
 from kernelkit.emulator.checks.monitor.state import (
@@ -66,3 +68,27 @@ def read(builder: Any, monitor: Any, site: int, size: int, address: Any) -> None
     tell(builder, monitor, Event.ACCESS, WORD(site), address)
     builder.branch(done)
     builder.position_at_end(done)
+
+
+def local(builder: Any, monitor: Any, size: int, address: Any, is_store: bool) -> Any:
+    """Emit the probe of what is probably a local element. The answer is whether that will do.
+
+    A local array is a thread's own, so all there is to know is which bytes have been written.
+    """
+
+    def state(name: str) -> Any:
+        return builder.load(State.field_pointer(builder, monitor, name))
+
+    offset, before = builder.sub(address, state("frame")), builder.block
+    with builder.if_then(builder.icmp_unsigned("<", offset, state("frame_bytes")), likely=True):
+        written = ir.IntType(8 * size)(int.from_bytes(bytes([1] * size)))
+        place = builder.add(state("frame_written"), offset)
+        flags = builder.inttoptr(place, written.type.as_pointer())
+        if is_store:
+            builder.store(written, flags, align=1)
+        is_written = builder.icmp_unsigned("==", builder.load(flags, align=1), written)
+        inside = builder.block
+    is_done = builder.phi(is_written.type)
+    is_done.add_incoming(is_written.type(False), before)
+    is_done.add_incoming(is_written, inside)
+    return is_done

@@ -238,6 +238,7 @@ class Monitor:
             all_accesses=not now["trace_is_cut"],
             blocks=blocks,
             exact=not now["inexact"],
+            local_work=int(now["local_accesses"]) // state.LOCAL_ACCESSES_PER_REQUEST,
         )
 
 

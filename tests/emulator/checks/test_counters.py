@@ -186,3 +186,19 @@ def test_a_launch_stops_when_enough_requests_are_seen():
     found = inspect(read_often, 100, 32, floats(32), floats(3200), 9, False, most_requests=50)
     assert (found.finished, found.faults) == (False, ())
     assert 5 <= found.blocks <= 7
+
+
+@cuda.jit
+def work_in_registers(out):
+    mine = cuda.local.array(8, np.int64)
+    for k in range(8):
+        mine[k] = 0
+    for k in range(1000):
+        mine[k % 8] += k
+    out[cuda.grid(1)] = mine[0]
+
+
+def test_local_arrays_use_up_the_work_too_though_they_make_no_requests():
+    found = inspect(work_in_registers, 100, 32, floats(3200), most_requests=5000)
+    assert (found.finished, found.faults, found.blocks) == (False, (), 9)
+    assert 5000 - 9 <= found.local_work < 5100

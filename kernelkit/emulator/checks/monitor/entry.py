@@ -20,13 +20,14 @@ from kernelkit.emulator.checks.monitor.state import (
     DIVERGED_BARRIER,
     DIVERGED_WARP,
     EARLY_EXIT,
+    LOCAL_ACCESSES_PER_REQUEST,
     OUTSIDE_MASK,
     SITE_SHIFT,
     THREAD_SHIFT,
     State,
     note,
 )
-from kernelkit.emulator.checks.monitor.structs import pointer_to, words_at
+from kernelkit.emulator.checks.monitor.structs import bytes_at, pointer_to, words_at
 from kernelkit.emulator.native import DEVICE_OPTIONS
 
 _STEPS_TO_RESUME = 24  # so that steps keep pace with time
@@ -127,13 +128,14 @@ def _run_thread(state: State, thread: int, frame: int) -> None:
         replay(state, 0)
         state.warp = thread // state.warp_size
     state.thread, state.frame = thread, frame
+    state.frame_written = state.local_written + thread * state.frame_bytes
     state.lane = state.lanes[thread - state.warp * state.warp_size]
     state.me = state.clock | thread << THREAD_SHIFT
     state.steps += _STEPS_TO_RESUME * state.step_weight
     if state.started[thread] != state.block_start:
         state.started[thread] = state.block_start
-        for byte in range(thread * state.frame_bytes, (thread + 1) * state.frame_bytes):
-            state.local_written[byte] = 0
+        for byte in range(state.frame_bytes):
+            bytes_at(state.frame_written)[byte] = 0
 
 
 @inlined
@@ -167,7 +169,7 @@ def _end_round(state: State) -> int:
         full |= (state.lanes[number].tail >= state.lanes[number].full) << number
     if full:
         replay(state, full)
-    if state.hung or state.requests_left < 0:
+    if state.hung or state.requests_left < state.local_accesses // LOCAL_ACCESSES_PER_REQUEST:
         replay(state, 0)
         return HALT
     return AGAIN if full else GO_ON

@@ -184,12 +184,11 @@ def _is_same(address: int, value: int, size: int) -> bool:
 
 @compiled
 def _access_local(state: State, number: int, offset: int) -> None:
-    site, written = state.sites[number], state.local_written
-    first = state.thread * state.frame_bytes + offset
+    site, written = state.sites[number], bytes_at(state.frame_written + offset)
     if site.action == STORE:
-        for byte in range(first, first + site.size):
+        for byte in range(site.size):
             written[byte] = 1
-    elif not written[first] & written[first + site.size - 1]:
+    elif not written[0] & written[site.size - 1]:
         note(state, UNWRITTEN_READ, number, 0, -1 - offset, 0)
 
 

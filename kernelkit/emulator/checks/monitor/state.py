@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from kernelkit.emulator.checks.monitor.functions import compiled
-from kernelkit.emulator.checks.monitor.structs import Bytes, Struct, Words
+from kernelkit.emulator.checks.monitor.structs import Struct, Words
 
 # A *record* tells of one access in one word: | time | thread | is atomic | site |.
 # Times are kept in place, as multiples of TICK, so that a record compares with a time as it is.
@@ -48,6 +48,7 @@ ASYNC_LOAD, ASYNC_STORE = 1, 2  # the two ends of an asynchronous copy
 ) = range(11)
 
 FLAGS = 4096  # slots in the hash table of atomics' addresses
+LOCAL_ACCESSES_PER_REQUEST = 128  # checking so many takes about as long as checking a request
 
 # What an access and a branch weigh in a loop that may never end. In other loops each weighs 1.
 FULL_STEP, BRANCH_STEP = 256, 64
@@ -180,7 +181,8 @@ class State(Struct):
     me: int  # the time and the thread, ready to go into a record
     frame: int
     frame_bytes: int
-    local_written: Bytes  # for each byte of each frame
+    local_written: int  # the address of a flag for each byte of each frame
+    frame_written: int  # the address of the running thread's part of that
     started: Words  # for each thread, the start of the last block in which it ran
 
     # Time
@@ -219,6 +221,7 @@ class State(Struct):
     active_threads: int
     inexact: int
     requests_left: int
+    local_accesses: int
 
     # The traced block
     traced_block: int
