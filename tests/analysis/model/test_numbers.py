@@ -127,7 +127,9 @@ def test_a_large_call_has_no_more_classes_than_a_small_one(monkeypatch):
 
 def test_too_many_classes_are_sampled_and_marked():
     n = 20_000
-    flops = lowered(samples.lower_times_vector, *arrays((n, n), n, n)).cost.counters["flops"]
+    args = arrays((n, n), n, n)
+    cost = lowered(samples.lower_times_vector, *args, skip="lower-reductions").cost
+    flops = cost.counters["flops"]
     assert flops.is_sampled
     assert flops.value == pytest.approx(n * (n + 1), rel=0.05)
     assert str(flops).startswith("≈ ")
