@@ -48,8 +48,10 @@ from kernelkit.ir.walk import (
     touched,
 )
 from kernelkit.options import Options
+from kernelkit.passes.grid.assuming import Assuming
 from kernelkit.passes.machine.phases import accesses_of
 from kernelkit.passes.machine.proofs import Proofs
+from kernelkit.passes.machine.whole_tiles import with_whole_tiles
 from kernelkit.passes.machine.work import (
     HOT_ITERATIONS,
     MANY_THREADS,
@@ -62,11 +64,13 @@ from kernelkit.passes.step import Rewrite, where
 MOST_UNROLLED = 16  # copies of a loop's body. More would crowd the cache of instructions.
 
 _WHY = {
+    "whole tiles": "The host function checks that the sizes are multiples of the tiles, so no "
+    "guard can fail. Other sizes are lowered afresh.",
     "unsigned indices": "Numba tests a signed index for counting from the end. These are proved "
     "never to be negative, so a cast to uint64 drops the test.",
     "while loops": "A `while` with a counter takes the same steps as `range`, with less "
     "bookkeeping.",
-    "aligned tiles": "A shared array that is known to be aligned can be read 16 bytes at a time.",
+    "alignment": "A shared array that is known to be aligned can be read 16 bytes at a time.",
     "unrolling": "With a loop written out, the compiler can load for one step while it computes "
     "another.",
 }
@@ -80,12 +84,17 @@ def streamline(program: Program, options: Options) -> Rewrite:
     hot = {each.origin: arrays for each in launches if (arrays := _hot_arrays(each, sizes))}
     if not hot:
         raise Refusal("too little work to be worth making the code harder to read")
-    proofs, changes = Proofs(program), list[tuple[Launch, str, str]]()
+    arch, proofs, assuming = options.limits, Proofs(program), Assuming.of(program)
+    changes: list[tuple[Launch, str, str]] = []
 
     def streamlined(stmt: Stmt) -> Block:
         if not isinstance(stmt, Launch) or stmt.origin not in hot:
             return (stmt,)
-        body = rewrite(stmt.body, lambda inner: (_faster(inner, proofs, options.limits),))
+        if not arch.is_basic and any(map(_feeds_a_patch, statements(stmt.body))):
+            guarded, stmt = stmt, with_whole_tiles(stmt, proofs, assuming)
+            if stmt is not guarded:
+                changes.append((stmt, "whole tiles", "drops the guards at the edges"))
+        body = rewrite(stmt.body, lambda inner: (_faster(inner, proofs, arch),))
         doubtful = set(_maybe_negative(stmt.body, hot[stmt.origin], proofs))
         unsigned = tuple(name for name in hot[stmt.origin] if name not in doubtful)
         launch = replace(stmt, body=body, unsigned=unsigned)
@@ -97,8 +106,8 @@ def streamline(program: Program, options: Options) -> Rewrite:
         raise Refusal("no index is proved never to be negative, and no loop can be simpler")
     kinds = [kind for kind in _WHY if any(kind == each for _, each, _ in changes)]
     details = (f"{where(launch)}{launch.name} {what}." for launch, _, what in changes)
-    reason = [listed(kinds), *details, " ".join(_WHY[kind] for kind in kinds)]
-    return Rewrite(replace(program, body=body), "\n".join(reason))
+    reason = [", ".join(kinds), *details, " ".join(_WHY[kind] for kind in kinds)]
+    return Rewrite(replace(program, body=body).assuming(*assuming.made), "\n".join(reason))
 
 
 def _hot_arrays(launch: Launch, sizes: Sizes) -> list[str]:
@@ -137,13 +146,14 @@ def _faster(stmt: Stmt, proofs: Proofs, arch: Arch) -> Stmt:
     return stmt
 
 
-def _feeds_a_patch(loop: For) -> bool:
+def _feeds_a_patch(loop: Stmt) -> bool:
     """Whether a short loop reads shared memory into a patch of registers, in loops of its own.
 
     The compiler unrolls the loops over the patch, and then finds this one too large.
     """
-    bounds = [constant(each) for each in expressions(loop)]
-    if None in bounds or not 1 < (constant(trip_count(loop.range)) or 0) <= MOST_UNROLLED:
+    if not isinstance(loop, For) or None in map(constant, expressions(loop)):
+        return False
+    if not 1 < (constant(trip_count(loop.range)) or 0) <= MOST_UNROLLED:
         return False
     spaces = {array.space for array in touched(loop.body).values()}
     inner = [stmt for stmt in statements(loop.body) if _repeats(stmt)]
@@ -186,7 +196,7 @@ def _changes(before: Launch, after: Launch) -> Iterator[tuple[str, str]]:
     for kind, words, names in (
         ("unsigned indices", "gives unsigned indices to {}", after.unsigned),
         ("while loops", "counts {} with `while`", indices(Form.WHILE)),
-        ("aligned tiles", "aligns {}", aligned),
+        ("alignment", "aligns {}", aligned),
         ("unrolling", "writes out the loop over {}", indices(Form.UNROLLED)),
     ):
         if names:
