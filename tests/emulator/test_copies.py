@@ -251,3 +251,36 @@ def test_on_a_gpu_a_patch_that_is_copied_in_a_loop_stays_in_registers():
     ptx, _ = numba.cuda.compile_ptx(defined(PATCH).py_func, (matrix, matrix), cc=(9, 0))
     assert ptx.count("st.global.v4") == 16
     assert ".local" not in ptx
+
+
+UNROLLED = """
+@cuda.jit
+def kernel(a, out):
+    tile = cuda.shared.array((2, 64), float32)
+    t = cuda.threadIdx.x
+    copy_async(tile, (0, t), a, (0, t), 4)
+    commit_copies()
+    for row in range(len(a)):
+        wait_for_copies(0)  # its own copy
+        cuda.syncthreads()  # those of the others
+        if row + 1 < len(a):
+            copy_async(tile, (1 - row % 2, t), a, (row + 1, t), 4)
+            commit_copies()
+        out[t] += tile[row % 2, 0]
+        out[t] += tile[row % 2, 1]
+        out[t] += tile[row % 2, 2]
+    wait_for_copies(0)
+"""
+
+
+@pytest.mark.parametrize(
+    ("deleted", "repair", "count"),
+    [
+        ("wait_for_copies(0)  # its own copy", "call wait_for_copies(0)", 1),
+        ("cuda.syncthreads()  # those of the others", "syncthreads() after the wait", 2),
+    ],
+)
+def test_a_line_deleted_from_an_unrolled_pipeline_gives_few_findings(deleted, repair, count):
+    kernel = defined(UNROLLED.replace(deleted, ""))
+    findings = kk.emulate(kernel, 1, 64, floats(4, 64), floats(64)).findings
+    assert [repair in finding.message for finding in findings] == [True] * count

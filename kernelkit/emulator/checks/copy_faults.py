@@ -6,6 +6,7 @@ from kernelkit.emulator.checks.evidence import Evidence, Keyed, Noted, line_of
 from kernelkit.emulator.checks.monitor import state
 from kernelkit.emulator.checks.results import Fault
 from kernelkit.emulator.copies import Grouping
+from kernelkit.errors import Span
 
 
 def bad_addresses(evidence: Evidence) -> Keyed:
@@ -32,17 +33,31 @@ def bad_addresses(evidence: Evidence) -> Keyed:
         yield (line_of(span), array.name), fault
 
 
+def missing_waits(evidence: Evidence) -> list[Noted]:
+    """Of the uses of a copy that is under way, those that a barrier would not have put right."""
+    races = {(note.site, note.other_site) for note in evidence.noted(state.RACE)}
+    return [
+        note
+        for note in evidence.noted(state.UNAWAITED)
+        if (note.site, note.other_site) not in races
+        or not wait_without_barrier(evidence, evidence.spans[note.site])
+    ]
+
+
+def wait_without_barrier(evidence: Evidence, use: Span) -> int | None:
+    """The line of the last wait above this use, unless a barrier lies between the two."""
+    last = max((line for line in wait_lines(evidence) if line < use.line), default=None)
+    barriers = (evidence.spans[site] for site in evidence.sites["barriers"].nonzero()[0].tolist())
+    return None if last is None or any(last < b.line < use.line for b in barriers) else last
+
+
 def unawaited_copies(evidence: Evidence) -> Keyed:
     """One finding for each array: a missing wait spoils every line that uses it."""
 
     def is_write(note: Noted) -> bool:  # a read makes the clearer example
         return evidence.survey.sites[note.site].action >= state.STORE
 
-    # Where the same two lines also lack a barrier, that finding tells of both.
-    told = {(note.site, note.other_site) for note in evidence.noted(state.RACE)}
-    for note in sorted(evidence.noted(state.UNAWAITED), key=is_write):
-        if (note.site, note.other_site) in told:
-            continue
+    for note in sorted(missing_waits(evidence), key=is_write):
         array, index = evidence.places().locate(note.other_site, note.address)
         span, copy = evidence.spans[note.site], evidence.spans[note.other_site]
         copier = note.detail >> state.THREAD_SHIFT & state.THREAD_MASK
@@ -73,7 +88,7 @@ def wait_repair(evidence: Evidence, line: int) -> str:
     has_commit = len(_groupings(evidence)) > len(waits)
     lead = "A copy lands only when its own thread waits for it, and a barrier is no such wait."
     barrier = "and then cuda.syncthreads(), if other threads use what it brings."
-    if not waits:
+    if not any(each < line for each in waits):
         commit = "" if has_commit else "commit_copies() and "
         return f"{lead} Before line {line}, call {commit}wait_for_copies(0), {barrier}"
     if not has_commit:

@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kernelkit.emulator.checks.copy_faults import wait_lines, wait_repair
+from kernelkit.emulator.checks.copy_faults import (
+    missing_waits,
+    wait_lines,
+    wait_repair,
+    wait_without_barrier,
+)
 from kernelkit.emulator.checks.evidence import Evidence, Noted, line_of, merged
 from kernelkit.emulator.checks.idioms import SWAPS
 from kernelkit.emulator.checks.monitor import state
@@ -29,7 +35,22 @@ def races(evidence: Evidence) -> list[Fault]:
     def writes_twice(note: Noted) -> bool:  # a read and a write make the clearer example
         return all(side.action == "write" for side in _sides(evidence, note))
 
-    return merged(_races(evidence, sorted(evidence.noted(state.RACE), key=writes_twice)))
+    # A copy whose wait is missing lands at some later one, and its races there only follow.
+    late = {site for note in missing_waits(evidence) for site in (note.site, note.other_site)}
+    late = {site for site in late if _is_async_target(evidence, site)}
+    notes = (n for n in evidence.noted(state.RACE) if late.isdisjoint((n.site, n.other_site)))
+    return merged(_races(evidence, sorted(notes, key=writes_twice)))
+
+
+def _is_async_target(evidence: Evidence, site: int) -> bool:
+    return evidence.survey.sites[site].asynchrony == state.ASYNC_STORE
+
+
+def _place(side: _Side, changing: set[tuple[str, int]]) -> object:
+    """Lines of an unrolled loop differ only in their numbers. Those that only read count as one."""
+    if line_of(side.span) in changing:
+        return line_of(side.span)
+    return side.span.file, re.sub(r"\b\d+\b", "", side.span.text)
 
 
 def _sides(evidence: Evidence, note: Noted) -> list[_Side]:
@@ -46,6 +67,8 @@ def _sides(evidence: Evidence, note: Noted) -> list[_Side]:
 
 def _races(evidence: Evidence, notes: list[Noted]) -> Iterator[tuple[object, Fault]]:
     places = evidence.places()
+    all_sides = (side for note in notes for side in _sides(evidence, note))
+    changing = {line_of(side.span) for side in all_sides if side.action != "read"}
     for note in notes:
         sides = _sides(evidence, note)
         victim = min(reversed(sides), key=lambda side: list(_VERBS).index(side.action))
@@ -69,7 +92,8 @@ def _races(evidence: Evidence, notes: list[Noted]) -> Iterator[tuple[object, Fau
             _repair(evidence, sides, array.name, across),
             note.count,
         )
-        yield (array.allocation or array.name, frozenset(line_of(s.span) for s in sides)), fault
+        pair = frozenset(_place(side, changing) for side in sides)
+        yield (array.allocation or array.name, pair), fault
 
 
 def _repair(evidence: Evidence, sides: list[_Side], name: str, across: bool) -> str:
@@ -137,17 +161,13 @@ def _barrier_place(evidence: Evidence, first: _Side, second: _Side, in_one_warp:
     passed = (evidence.spans[site] for site in evidence.sites["barriers"].nonzero()[0].tolist())
     barriers = [span for span in passed if span.file == first.span.file]
     line = first.span.line
-    if (
-        evidence.survey.sites[first.site].asynchrony == state.ASYNC_STORE
-        and line < second.span.line
-    ):
-        waits = [each for each in wait_lines(evidence) if each < second.span.line]
-        if not waits:
+    if _is_async_target(evidence, first.site) and line < second.span.line:
+        if not any(each < second.span.line for each in wait_lines(evidence)):
             return wait_repair(evidence, second.span.line)
-        if not any(waits[-1] < barrier.line < second.span.line for barrier in barriers):
+        if wait := wait_without_barrier(evidence, second.span):
             return (
                 "A thread waits only for its own copies. "
-                f"Add cuda.syncthreads() after the wait on line {waits[-1]}."
+                f"Add cuda.syncthreads() after the wait on line {wait}."
             )
     if line_of(first.span) == line_of(second.span):
         loop, repair = first.loop, "Read into a variable, call cuda.syncthreads(), and then write."
