@@ -123,7 +123,7 @@ def test_trees_that_overflow_shared_memory_give_way_to_shuffles():
 
 def test_an_argmin_with_no_room_at_all_is_an_error_with_a_way_out():
     cramped = Arch("cramped", (9, 0), max_static_shared_bytes=16)
-    with pytest.raises(OptionError, match="cannot merge least.*skip lower-reductions") as error:
+    with pytest.raises(OptionError, match=r"cannot merge least.*skip lower-reductions") as error:
         lowered(*SAMPLES["ties"], arch=cramped)
     assert error.value.line
 
