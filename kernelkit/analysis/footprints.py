@@ -37,7 +37,6 @@ from kernelkit.ir.walk import (
     with_operands,
 )
 
-
 Spans = Mapping[Expr, range]  # the values that each moving variable takes
 
 

@@ -10,7 +10,7 @@ import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
-from kernelkit.ir.arithmetic import integer, nth
+from kernelkit.ir.arithmetic import Linear, integer, nth
 from kernelkit.ir.estimates import Sizes, likely_count, likely_sizes
 from kernelkit.ir.evaluate import value_at
 from kernelkit.ir.nodes import Array, Assign, Block, Expr, For, Load, Store, While
@@ -132,7 +132,7 @@ class _Policy:
             return Choice(True, "")
         if is_long or (count <= terms and count < limits.max_block_threads):
             return Choice(True, f"the rows are few and long, with {each}")
-        own = [load for load in loads if load not in shared]
+        own = [load for load in loads if load not in shared and not _slides(load, loop, rows)]
         if terms >= LONG * limits.warp_size and own and all(self._walks(ld, loop) for ld in own):
             return Choice(True, "the rows are long, and threads side by side read them best")
         return Choice(False, f"with {each}, there are threads enough without it")
@@ -213,6 +213,14 @@ def _followers(loop: For) -> set[str]:
 
 def _moves_with(expr: Expr, loop: For) -> bool:
     return not names_in(expr).isdisjoint(_followers(loop))
+
+
+def _slides(load: Load, loop: For, rows: tuple[For, ...]) -> bool:
+    """Whether neighbouring rows read overlapping windows, as in `x[i + k]`. A tile serves those."""
+    sums = (Linear.of(index).terms for index in load.indices)
+    return any(
+        loop.index in terms and abs(terms.get(row.index, 0)) == 1 for terms in sums for row in rows
+    )
 
 
 def _keeps_to_its_elements(loop: For) -> bool:

@@ -62,6 +62,7 @@ from kernelkit.passes.tiling.copies import cooperative_copy, kept_axes, with_sun
 from kernelkit.passes.tiling.frame import head_of, thread_spans
 from kernelkit.passes.tiling.kernels import Changed, each_kernel
 from kernelkit.passes.tiling.reuse import Reuse, described
+from kernelkit.passes.tiling.unset import with_sources_set
 
 
 def stage_shared(program: Program, options: Options) -> Rewrite:
@@ -69,13 +70,16 @@ def stage_shared(program: Program, options: Options) -> Rewrite:
         "The kernel does not write what it copies. A barrier parts each copy from its use, and "
         "every thread reaches it, since guards go round loads and stores only."
     )
-    return each_kernel(program, _Stager(program, options).staged, legal)
+    stager = _Stager(program, options)
+    staged = each_kernel(program, stager.staged, legal)
+    return replace(staged, program=with_sources_set(staged.program, stager.sources))
 
 
 @dataclass
 class _Stager:
     program: Program
     options: Options
+    sources: set[str] = field(default_factory=set)
 
     @cached_property
     def facts(self) -> dict[int, Facts]:
@@ -112,6 +116,7 @@ class _Stager:
         is_repeated = any(loop.strided for loop in hardware_maps(launch))
         body = _with_copies(rewrite(body, tiles.reading), copies, is_repeated)
         body = without_unread((*head, *tiles.allocs, *body))
+        self.sources |= {each.array.name for each in found}
         sources = listed(dict.fromkeys(each.array.name for each in found))
         whys = {tiles.of[id(each)]: described(each, threads) for each in reversed(found)}
         details = "; ".join(

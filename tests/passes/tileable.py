@@ -4,7 +4,18 @@ import math
 
 import numpy as np
 
+from kernelkit.options import Options
+from kernelkit.passes.pipeline import PIPELINE
+from tests.support import steps_of
+
 PROGRAMS = {}
+
+
+def tiling_steps(function, *args, last="stage-shared", **options):
+    """The passes after `last` are skipped, to save time, bar one that shapes the tiles."""
+    later = list(PIPELINE)[list(PIPELINE).index(last) + 1 :]
+    skip = Options().updated(skip=options.pop("skip", ())).skip | set(later) - {"register-tile"}
+    return steps_of(function, *args, skip=skip, **options)
 
 
 def taking(make):
@@ -23,6 +34,15 @@ def arguments(function, n, m, p, dtype=np.float32):
     def array(*shape, dtype=dtype, order="C"):
         # Small whole numbers add up exactly, in any order and any precision.
         return np.asarray(random.integers(1, 9, shape), dtype, order)
+
+    return PROGRAMS[function](array, n, m, p)
+
+
+def blank_arguments(function, n, m, p, dtype=np.float32):
+    """For a lowering that is never run."""
+
+    def array(*shape, dtype=dtype, order="C"):
+        return np.zeros(shape, dtype, order)
 
     return PROGRAMS[function](array, n, m, p)
 

@@ -12,4 +12,5 @@ accumulators  elements that stay in a register while a loop runs
 dependence    along which axes of a patch each value varies
 jam           a thread's outputs go through the loops together
 copies        the cooperative copy, and guards that keep clear of barriers
+unset         sources that may hold elements which were never set
 """

@@ -77,6 +77,7 @@ class Registers:
         others = (each for each in _elements(region) if each.array == element.array)
         return (
             any(_is_store(stmt, element) for stmt in statements(region))
+            and any(load == element for stmt in statements(region) for load, _ in loads_of(stmt))
             and not any(jumps_out(region))
             and all(each == element or _are_apart(each, element) for each in others)
             and (self._is_owned(element) or self._is_stored_by_all(element, region))

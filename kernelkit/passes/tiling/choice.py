@@ -38,9 +38,10 @@ def asked_plan(subject: Subject, options: Options) -> Plan:
 def offered_plans(subject: Subject, options: Options) -> list[Plan]:
     """Those that fit, with registers to spare for a second block. The most ambitious is first."""
     arch = options.limits
+    plans = _staging(subject, lambda block, tiles: offered(block, subject.extents, options, tiles))
     return [
         plan
-        for plan in _staging(subject, lambda block, has_tiles: offered(block, options, has_tiles))
+        for plan in plans
         if plan.shared_bytes <= arch.max_static_shared_bytes
         and (plan.shape.patch == 1 or plan.registers <= arch.max_thread_registers // 2)
     ]

@@ -56,7 +56,10 @@ class Frame:
     def of(launch: Launch) -> Frame:
         body = thread_body(launch)
         if not launch.counts or has_team(body) or contains(body, Barrier, Shuffle, Atomic):
-            raise Refusal("its threads do not each own an output, so there is no reuse to tile for")
+            raise Refusal(
+                "its threads do not each own an output\nThey merge results, work as a team, or are only one, "
+                "and no reuse is sought among them."
+            )
         head = head_of(launch)
         body, patch = body[len(head) :], list[Map]()
         while len(body) == 1 and isinstance(loop := body[0], Map):

@@ -79,7 +79,9 @@ def _block_for(edges: Sequence[int], options: Options, has_tiles: bool) -> Seque
     return min((each for each in blocks if math.prod(each) <= arch.max_block_threads), key=distance)
 
 
-def offered(block: Sequence[int], options: Options, has_tiles: bool) -> list[Shape]:
+def offered(
+    block: Sequence[int], extents: Sequence[int], options: Options, has_tiles: bool
+) -> list[Shape]:
     """The shapes to choose from when none is asked for, the most ambitious first."""
     arch, rank = options.limits, len(block)
     total = min(BLOCK_THREADS, arch.max_block_threads)
@@ -94,10 +96,21 @@ def offered(block: Sequence[int], options: Options, has_tiles: bool) -> list[Sha
     if not options.block:
         across = math.isqrt(total) if has_tiles else min(total, arch.warp_size)
         block = [across, total // across, 1][:rank]
+
+    def useful(*patch: int) -> list[int]:
+        """No larger than it takes for one block to cover an axis."""
+        turns = (
+            math.ceil(extent / threads) for extent, threads in zip(extents, block, strict=False)
+        )
+        return [
+            min(edge, 1 << (turn - 1).bit_length())
+            for edge, turn in zip(patch, turns, strict=False)
+        ]
+
     if not has_tiles:  # tall patches make the tile square, and its halo small
-        return [_shape(block, [1, rows], LEAST_DEPTH) for rows in (4, 2, 1)]
+        return [_shape(block, useful(1, rows), LEAST_DEPTH) for rows in (4, 2, 1)]
     return [
-        _shape(block, [edge, edge], depth)
+        _shape(block, useful(edge, edge), depth)
         for edge in ([1] if "register-tile" in options.skip else PATCH_EDGES)
         for depth in ([LEAST_DEPTH] if edge == max(PATCH_EDGES) else [2 * LEAST_DEPTH, LEAST_DEPTH])
     ]
