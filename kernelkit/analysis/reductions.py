@@ -138,7 +138,8 @@ def _without_temporaries(body: Block, updates: Updates) -> Block:
     """Drop the copies of the running value, which the updates no longer need."""
     own = {update.stmt.origin for update in updates.found}
     readers = (s for s in statements(body) if s.origin not in own and _reads(s, updates))
-    copies = assigned(tuple(readers)).keys() - {updates.target.name}
+    copies = {*assigned(tuple(readers)), *(var.name for var in updates.improved)}
+    copies -= {updates.target.name}
     while copies:
         liveness = Liveness.of((*body, Return(_needed(body, updates.live_after))))
 

@@ -11,6 +11,7 @@ Run in order, the block means what it did. An argmin stays a branch, `if x < lea
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -40,7 +41,7 @@ from kernelkit.ir.nodes import (
 from kernelkit.ir.ops import Op
 from kernelkit.ir.printing import as_written
 from kernelkit.ir.types import BOOL
-from kernelkit.ir.walk import statements, subexpressions, substitute, with_expressions
+from kernelkit.ir.walk import assigned, statements, subexpressions, substitute, with_expressions
 
 _MIRRORED = {Op.LT: Op.GT, Op.LE: Op.GE, Op.GT: Op.LT, Op.GE: Op.LE}
 _OPPOSITE = {Op.LT: Op.GE, Op.LE: Op.GT, Op.GT: Op.LE, Op.GE: Op.LT}
@@ -87,10 +88,33 @@ class Updates:
 
     def _block(self, block: Block, known: Definitions) -> tuple[Block, Definitions]:
         new: list[Stmt] = []
-        for stmt in block:
-            made, known = self._statement(stmt, known)
+        while block:
+            first, block = self._joined(block, known)
+            made, known = self._statement(first, known)
             new += made
         return tuple(new), known
+
+    def _joined(self, block: Block, known: Definitions) -> tuple[Stmt, Block]:
+        """The first statement and the rest, with `s, at = (x, i) if x < s else (s, at)` as one."""
+        branch, rest = block[0], block[1:]
+        if not isinstance(branch, If) or not self.is_read_in(known.expanded(branch.condition)):
+            return branch, rest
+        inside = assigned((branch,))
+        copies = tuple(itertools.takewhile(partial(_is_copy_of, inside), rest))
+        if len(copies) < 2 or not any(map(self.is_written_by, copies)):
+            return branch, rest
+        is_plain = all(isinstance(stmt, Assign) for stmt in branch.then + branch.otherwise)
+        if not is_plain or inside.keys() & {*self.live_after, *assigned(copies)}:
+            return branch, rest
+        for keeping, changed in (
+            (branch.otherwise, replace(branch, then=branch.then + copies, otherwise=())),
+            (branch.then, replace(branch, then=(), otherwise=branch.otherwise + copies)),
+        ):
+            sets = (s for s in self._flattened(keeping + copies, known) if isinstance(s, Assign))
+            if all(s.var.name in inside or known.expanded(s.value, inside) == s.var for s in sets):
+                self.improved |= {var for var in inside.values() if isinstance(var, Var)}
+                return changed, rest[len(copies) :]
+        return branch, rest
 
     def _statement(self, stmt: Stmt, known: Definitions) -> tuple[Block, Definitions]:
         after = known.after(stmt)
@@ -223,6 +247,10 @@ class Updates:
         companions = frozenset(stmt.var for stmt in along)
         self.found.append(Update(branch, into.held, term, companions, comparison))
         return (branch,)
+
+
+def _is_copy_of(sources: Collection[str], stmt: Stmt) -> bool:
+    return isinstance(stmt, Assign) and isinstance(stmt.value, Var) and stmt.value.name in sources
 
 
 def _deciding(value: bool) -> Op:

@@ -211,7 +211,8 @@ def _excuse(name: str, fold: Recognised | NoReduction | None) -> str:
     """A further sentence, on an accumulator that the loop does not list as a reduction."""
     match fold:
         case NoReduction():
-            return f". {name} is no reduction: {fold.why}"
+            verdict = "is no reduction" if fold.is_certain else "does not count as a reduction"
+            return f". {name} {verdict}: {fold.why}"
         case Recognised(hastened=(first, *_)):
             return f". {name} is a reduction only if every iteration may read {text(first)}"
         case Recognised(reductions=reductions):

@@ -31,18 +31,23 @@ from kernelkit.ir.nodes import (
     Stmt,
     Store,
     Var,
+    While,
 )
 from kernelkit.ir.ops import Op
 from kernelkit.ir.printing import as_written
 from kernelkit.ir.slicing import sliced
 from kernelkit.ir.types import BOOL
 from kernelkit.ir.walk import (
+    all_subexpressions,
     assigned,
+    contains,
     copied,
+    expressions,
     names_in,
     rewrite,
     statements,
     stored,
+    subexpressions,
     touched,
 )
 
@@ -56,7 +61,8 @@ def restart_obstacle(loop: For) -> str | None:
     for held in helds:
         stand_in = Var("#held", held.type)  # no Python name has a #
         again = _alone(loop, held, stand_in)
-        inputs = (live_in(again) & assigned(loop.body).keys()) | (touched(again).keys() & changed)
+        lost = (name for name in touched(again).keys() & changed if not _is_final(name, loop))
+        inputs = (live_in(again) & assigned(loop.body).keys()).union(lost)
         if inputs or (isinstance(held, Load) and not _is_fixed(held, elements, changed)):
             name = as_written(held)
             return (
@@ -64,6 +70,24 @@ def restart_obstacle(loop: For) -> str | None:
                 f"Put it first, as in max({name}, x), or use np.maximum or np.minimum"
             )
     return None
+
+
+def _is_final(array: str, loop: For) -> bool:
+    """Whether the loop reads only what it leaves there: `new[i] = ...`, and then `new[i]`."""
+    inside = list(statements(loop.body))
+    stores = [at for at, s in enumerate(inside) if isinstance(s, Store) and s.array.name == array]
+    parts = (part for stmt in inside[: max(stores, default=0) + 1] for part in expressions(stmt))
+    is_read_early = any(
+        isinstance(p, Load) and p.array.name == array for p in subexpressions(*parts)
+    )
+    if is_read_early or array in assigned(loop.body) or contains(loop.body, While):
+        return False
+    # An inner loop must not come back to an element: all use one, which has that loop's index.
+    loads = [p for p in all_subexpressions(loop.body) if isinstance(p, Load)]
+    accesses = [*loads, *(stmt for stmt in inside if isinstance(stmt, Store))]
+    elements = {each.indices for each in accesses if each.array.name == array}
+    inner = {s.index for s in inside if isinstance(s, For)}
+    return not inner or (len(elements) == 1 and inner.issubset(*elements))
 
 
 def _is_fixed(element: Load, elements: list[Load], changed: set[str]) -> bool:

@@ -27,6 +27,10 @@ def raised(best, value):
     if value > best:
         best = value
     return best
+def lesser(least, at, value, i):
+    if value < least:
+        least, at = value, i
+    return least, at
 def plus_row(total, m, row):
     for j in range(m.shape[1]):
         total += m[row, j]

@@ -70,6 +70,7 @@ SPELLINGS = [
     ("if k[i] == 0:\n continue\ns += 1", "3", "sum=s"),
     ("s += x[i] > 0", "3", "sum=s"),
     ("s, w = s + x[i], w + k[i]", "1.5", "sum=s, sum=w"),
+    ("s, w = (s + x[i], w + 1) if k[i] > 0 else (s, w)", "1.5", "sum=s, sum=w"),
     ("s = (k[i] | 1) * s", "3", "product=s"),
     ("s = min(s, x[i], m[i, 0])", "9.0", "min=s"),
     ("s = max(k[i], s)", "-9", "max=s"),
@@ -107,6 +108,9 @@ SPELLINGS = [
     ("d = distance(x, i)\nif d >= s:\n s = d\n w = i", "0.0", "argmax=(s, w)"),
     ("if k[i] < s:\n continue\ns = k[i]\nw = i", "0", "argmax=(s, w)"),
     ("for j in range(5):\n if m[i, j] < s:\n  s, w, v = m[i, j], i, j", "9.0", "argmin=(s, w, v)"),
+    ("s, w = (x[i], i) if x[i] < s else (s, w)", "9.0", "argmin=(s, w)"),
+    ("s, w = (s, w) if s > k[i] else (k[i], i)", "0", "argmax=(s, w)"),
+    ("s, w = lesser(s, w, x[i], i)", "9.0", "argmin=(s, w)"),
     ("if x[i] < x[w]:\n w = i", "0.0", "argmin=(best, w)"),
     ("if abs(k[w]) <= abs(k[i]):\n w = i", "0.0", "argmax=(best, w)"),
     ("for j in range(5):\n if m[i, j] > m[w, v]:\n  w, v = i, j", "0.0", "argmax=(best, w, v)"),
@@ -157,6 +161,19 @@ def test_a_second_run_for_nan_needs_the_terms_to_be_unchanged():
     rewrite = checked(loop("s = max(x[i], s)\nx[i] = 0"), arguments(nans=[3]))
     assert not maps_of(rewrite)
     assert "s starts afresh at each NaN" in rewrite.reason
+
+
+@pytest.mark.parametrize(
+    ("update", "is_spread"),
+    [
+        ("m[i, 0] = 2 * x[i]\ns = max(m[i, 0], s)", True),
+        ("for j in range(5):\n m[i, j] = j * x[i]\n s = max(m[i, j], s)", True),
+        ("for j in range(5):\n m[i, 0] = x[i] - j\n s = max(m[i, 0], s)", False),
+    ],
+)
+def test_a_second_run_may_read_what_the_loop_has_just_stored_for_good(update, is_spread):
+    rewrite = checked(loop(update), arguments(nans=[3]))
+    assert bool(maps_of(rewrite)) == is_spread
 
 
 def test_float64_terms_may_go_into_a_float32_maximum_but_not_into_its_sum():
