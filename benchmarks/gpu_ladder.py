@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 import kernelkit as kk
 from benchmarks.card import Card, parser, shown
-from kernelkit.passes.pipeline import PIPELINE
 
 Matrix = NDArray[np.float32]
 
@@ -117,7 +116,7 @@ def rungs(workload: Workload) -> Iterator[tuple[str, kk.Lowering]]:
     """Lowered for the full size, so that a rehearsal runs the very kernels that a GPU will."""
     arrays = [np.empty((workload.size,) * 2, np.float32) for _ in range(workload.inputs + 1)]
     for number, added in enumerate(RUNGS):
-        later = [name for rung in RUNGS[number + 1 :] for name in rung if name in PIPELINE]
+        later = [name for rung in RUNGS[number + 1 :] for name in rung]
         name = f"+ {', '.join(added)}" if added else "a thread for each element"
         yield name, kk.kernel(workload.function, skip=later).lower(*arrays)
 

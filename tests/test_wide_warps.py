@@ -108,3 +108,18 @@ def test_a_reduction_shuffles_across_64_lanes_and_only_on_the_emulator():
     assert kernel(a) == a.sum()
     with pytest.raises(kk.KernelKitError, match="warps of 64 lanes, which would be wrong"):
         kernel.lower(a).ptx()
+
+
+def transpose(a, out):
+    for i in range(a.shape[0]):
+        for j in range(a.shape[1]):
+            out[j, i] = a[i, j]
+
+
+def test_a_tile_is_staged_and_padded_for_wide_warps():
+    a = np.arange(128 * 128, dtype=np.float32).reshape(128, 128)
+    report = kk.kernel(transpose, arch=WIDE, target="emulator", tile=64).check(a, np.zeros_like(a))
+    counters = report.launches[0].counters
+    assert not report.findings
+    assert counters.shared_requests > 0 == counters.bank_conflicts
+    assert counters.global_load_sectors == counters.global_store_sectors == a.nbytes // 32
