@@ -79,6 +79,7 @@ class _Flattener:
     done: list[Outcome] = field(default_factory=list)
     left: list[str] = field(default_factory=list)  # summaries of what was left to the threads
     lines: list[str] = field(default_factory=list)
+    splitting: list[str] = field(default_factory=list)  # the indices of the nests being split
 
     def outermost(self, outer: Map) -> Block:
         if not contains(nest_of(outer).body, Map):
@@ -132,11 +133,13 @@ class _Flattener:
         if not fit_in_shared_memory(setting):
             return self._then(setting, with_rows(setting))
         is_long = not sums and (rows or FEW_ROWS) < FEW_ROWS and (width or 0) >= LONG_ROW
-        if is_long or (setting.reductions and (sums or (rows or 0) < MANY_ROWS)):
+        pays = is_long or (setting.reductions and (sums or (rows or 0) < MANY_ROWS))
+        if pays and setting.indices not in self.splitting:  # a part would be split without end
             why = f"{obstacle}, and {plural(rows or 0, 'block')} would leave most of a GPU idle"
             if outcome := _attempt(lambda: split(setting, why if is_long else obstacle)):
                 self._record(setting, outcome)
-                return (*outcome.on_host, *self._launches(outcome.body, setting, setting.on_host))
+                inner = replace(self, splitting=[*self.splitting, setting.indices])
+                return (*outcome.on_host, *inner._launches(outcome.body, setting, setting.on_host))
         self._record(setting, outcome := as_team(setting, obstacle))
         return setting.around(outcome.body)
 

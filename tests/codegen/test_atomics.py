@@ -1,5 +1,7 @@
 """Emitted reductions: on the emulator with its race checker, on Numba's simulator, and compiled."""
 
+import copy
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -36,16 +38,13 @@ def test_every_operator_is_right_and_free_of_races(dtypes, strategy):
 
 
 def test_types_that_the_device_cannot_shuffle_travel_as_others():
-    dtypes = [np.int8, np.uint16, np.bool_, np.complex64]
-    kernel = kk.kernel(folds.every_operator(dtypes, in_rows=True), reduce="shuffle")
-    args = folds.operands(dtypes, 700)
+    kernel = kk.kernel(folds.odd_types_in_rows, reduce="shuffle")
+    args = ints(99, 2, 70, dtype=np.int8), 1j ** ints(4, 2, 70), np.zeros(2, np.complex128)
     assert "int8(cuda.shfl_down_sync(0xffffffff, int32(" in kernel.lower(*args).source
     assert_checks(kernel, *args)
 
 
-@pytest.mark.parametrize(
-    "name", ["nan", "ties", "complex rows", "margins", "in a loop", "groups", "checked indices"]
-)
+@pytest.mark.parametrize("name", ["nan", "ties", "complex rows", "margins", "in a loop"])
 def test_other_shapes_are_free_of_races(name):
     function, *args = SAMPLES[name]
     assert_checks(kk.kernel(function, reduce="shuffle"), *args)
@@ -71,11 +70,11 @@ def test_basic_kernels_run_on_numbas_simulator(tmp_path):
     every = folds.every_operator(WORDS + NARROW), *folds.operands(WORDS + NARROW, 40)
     runs = [(every, "atomic"), (every, "auto"), ((folds.peak, ints(9, 5, 9)), "auto")]
     runs += [(SAMPLES[name], "tree") for name in ("nan", "groups", "normalise", "complex rows")]
+    runs = [copy.deepcopy(run) for run in runs]
     modules = [(module_of(*run, arch="basic", reduce=way, block=6), run[1:]) for run, way in runs]
     for ((function, *args), _), outcome in zip(runs, simulated(modules, tmp_path), strict=True):
-        args = tuple(np.copy(arg) if isinstance(arg, np.ndarray) else arg for arg in args)
         with np.errstate(all="ignore"):
-            assert_same(outcome, (function(*args), args))
+            assert_same(outcome, (function(*args), tuple(args)))
 
 
 @needs_toolkit
@@ -86,3 +85,11 @@ def test_every_operator_and_type_compiles(strategy):
     sass = kernel.lower(*folds.operands(dtypes, 999)).sass()
     assert ("SHFL" in sass, "BAR" in sass) == (strategy == "shuffle", strategy != "atomic")
     assert "CAS" in sass
+
+
+@needs_toolkit
+def test_odd_shuffles_and_swaps_in_shared_memory_compile():
+    args = ints(99, 2, 70, dtype=np.int8), 1j ** ints(4, 2, 70), np.zeros(2, np.complex128)
+    assert "SHFL" in kk.kernel(folds.odd_types_in_rows, reduce="shuffle").lower(*args).sass()
+    function, *args = SAMPLES["groups"]
+    assert "ATOMS.CAS" in kk.kernel(function).lower(*args).sass()

@@ -28,7 +28,7 @@ UPDATES = [
 ]
 
 
-def every_operator(dtypes, in_rows=False):
+def every_operator(dtypes):
     """One loop with an accumulator for each operator and dtype."""
     starts, updates, results = [], [], []
     for k, dtype in enumerate(map(np.dtype, dtypes)):
@@ -37,11 +37,9 @@ def every_operator(dtypes, in_rows=False):
                 continue
             name = f"r{k}_{u}"
             updates.append(update.format(name, f"a{k}[{row}, i]"))
-            starts.append(f"{name} = out{k}[{'r' if in_rows else 0}, {u}]")
-            results.append(f"out{k}[{'r' if in_rows else 0}, {u}] = {name}")
+            starts.append(f"{name} = out{k}[0, {u}]")
+            results.append(f"out{k}[0, {u}] = {name}")
     lines = [*starts, "for i in range(n):", *(f"    {line}" for line in updates), *results]
-    if in_rows:
-        lines = ["for r in range(2):", *(f"    {line}" for line in lines)]
     parameters = ", ".join(f"a{k}, out{k}" for k in range(len(dtypes)))
     return define("\n    ".join([f"def fold(n, {parameters}):", *lines]))
 
@@ -233,6 +231,27 @@ def heaviest_row(a):
     return most, where, whole
 
 
+def rows_and_whole(a, sums):
+    whole = 0.0
+    for i in range(a.shape[0]):
+        row = 0.0
+        for j in range(a.shape[1]):
+            row += a[i, j]
+            whole += a[i, j]
+        sums[i] = row
+    return whole
+
+
+def odd_types_in_rows(a, z, out):
+    for i in range(a.shape[0]):
+        wrapped, has_seven, turn = np.int8(1), False, 1 + 0j
+        for j in range(a.shape[1]):
+            wrapped += a[i, j]
+            has_seven |= a[i, j] == 7
+            turn *= z[i, j]
+        out[i] = turn * wrapped + has_seven
+
+
 def histogram(values, bins):
     for i in range(len(values)):
         bins[values[i]] += 1
@@ -241,7 +260,7 @@ def histogram(values, bins):
 def grouped(labels, values, sums, least):
     for i in range(len(labels)):
         sums[labels[i], labels[i] % 2] += values[i]
-        least[labels[i]] = min(least[labels[i]], values[i])
+        least[labels[i]] = np.minimum(least[labels[i]], values[i])
 
 
 def histograms_of_rows(values, bins, copies):
@@ -305,6 +324,7 @@ SAMPLES = {
     "element of a team": (shares_of_rows, floats(2, 90), floats(2), floats(2, 90)),
     "argmin of rows": (argmin_of_rows, ints(9, 2, 90), ints(9, 2)),
     "rows, then the grid": (heaviest_row, np.tile(ints(9, 2, 90), (2, 1))),
+    "rows and the whole": (rows_and_whole, floats(2, 90), floats(2)),
     "histogram": (histogram, ints(14, 300) - 7, ints(9, 7, dtype=np.int32)),
     "narrow histogram": (histogram, ints(3, 300), ints(9, 3, dtype=np.uint8)),
     "groups": (grouped, ints(5, 90), floats(90), floats(5, 2), floats(5)),

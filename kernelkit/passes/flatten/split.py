@@ -129,6 +129,8 @@ def _must_wait(stmt: Stmt, part: Block, setting: Setting) -> bool:
     if not contains((*part, stmt), Map):
         return False
     targets = targets_of(setting.reductions)
+    if all(isinstance(each, Assign) for each in part) and targets.isdisjoint(mentioned(part)):
+        return bool(stored((stmt,)) & touched(part).keys())
     if targets.isdisjoint(mentioned(part)) != targets.isdisjoint(mentioned((stmt,))):
         return True
     earlier, later = touched(part).keys(), touched((stmt,)).keys()

@@ -79,7 +79,7 @@ def reason(outcomes: Sequence[Merged | Scattered]) -> str:
         line + group[0].sentence(listed(dict.fromkeys(each.name for each in group)))
         for (line, _), group in alike.items()
     ]
-    summary = f"merges by {listed(ways)}" if len(ways) < 3 else f"merges in {len(ways)} ways"
+    summary = f"merges by {ways[0]}" if len(ways) == 1 else f"merges in {len(ways)} ways"
     legal = (
         "The operator gives the same result in any order, but for the rounding of floats. The "
         "partials start at a value that changes nothing, so the first value counts exactly once."
