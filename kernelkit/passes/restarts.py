@@ -84,7 +84,7 @@ def _is_final(array: str, loop: For) -> bool:
         return False
     # An inner loop must not come back to an element: all use one, which has that loop's index.
     loads = [p for p in all_subexpressions(loop.body) if isinstance(p, Load)]
-    accesses = [*loads, *(stmt for stmt in inside if isinstance(stmt, Store))]
+    accesses: list[Load | Store] = [*loads, *(stmt for stmt in inside if isinstance(stmt, Store))]
     elements = {each.indices for each in accesses if each.array.name == array}
     inner = {s.index for s in inside if isinstance(s, For)}
     return not inner or (len(elements) == 1 and inner.issubset(*elements))
