@@ -210,7 +210,7 @@ def _cost_lines(cost: Cost, with_formulas: bool) -> tuple[str, ...]:
 
 def _roofline(named: Mapping[str, Cost]) -> Graph | None:
     figure = roofline_figure(named)
-    return figure and _graph("The roofline, by the model", figure, {})
+    return _graph("The roofline, by the model", figure, {}) if figure else None
 
 
 def _graph(title: str, figure: Figure, marks: Marks) -> Graph:

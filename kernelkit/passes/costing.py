@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from kernelkit.analysis.model.cost import Cost
 from kernelkit.errors import Refusal
+from kernelkit.ir.estimates import Sizes
 from kernelkit.ir.nodes import Launch
 from kernelkit.ir.program import Program
 from kernelkit.ir.walk import statements
@@ -16,9 +17,9 @@ from kernelkit.passes.map_to_grid import map_to_grid
 from kernelkit.passes.step import Step
 
 
-def with_costs(steps: Sequence[Step], options: Options) -> tuple[Step, ...]:
+def with_costs(steps: Sequence[Step], options: Options, sizes: Sizes) -> tuple[Step, ...]:
     """Nothing is worked out until a step's cost is asked for."""
-    costs = _Costs(tuple(steps), options)
+    costs = _Costs(tuple(steps), options, sizes)
     return tuple(
         replace(step, _costing=functools.partial(costs.after, at)) for at, step in enumerate(steps)
     )
@@ -28,6 +29,7 @@ def with_costs(steps: Sequence[Step], options: Options) -> tuple[Step, ...]:
 class _Costs:
     steps: tuple[Step, ...]
     options: Options
+    sizes: Sizes  # of the call, which may be a later one than the steps were made for
     _found: dict[int, Cost] = field(default_factory=dict)
 
     def after(self, at: int) -> Cost:
@@ -44,8 +46,8 @@ class _Costs:
             mapping = at + 1 + later.index("map-to-grid")
             if self.steps[mapping].before is program:
                 return self.after(mapping)
-            program = self._as_kernels(program)
-        return Cost(program, self.options.limits)
+            program = self._as_kernels(replace(program, sizes=self.sizes))
+        return Cost(replace(program, sizes=self.sizes), self.options.limits)
 
     def _as_kernels(self, program: Program) -> Program:
         """What map-to-grid would make of it, were the passes in between left out."""

@@ -69,4 +69,4 @@ def run_passes(program: Program, options: Options) -> tuple[Step, ...]:
             verify(rewrite.program, after=name, arch=options.limits)
             steps.append(Step(name, True, rewrite.reason, program, rewrite.program, rewrite.boxes))
             program = rewrite.program
-    return with_costs(steps, options)
+    return with_costs(steps, options, program.sizes)

@@ -54,9 +54,9 @@ def cost_lines(cost: Cost) -> list[str]:
     if moved.value is None:
         parts.append("data decides the bytes moved")
     else:
-        parts.append(f"{moved.doubt}{size_text(moved.value)} moved to and from global memory")
+        parts.append(f"{moved.doubt}{size_text(moved.value)} moved")
     if cost.intensity:
-        parts.append(f"{cost.intensity:,.3g} flops a byte moved")
+        parts[-1] += f" ({float(f'{cost.intensity:.3g}'):,g} flops a byte)"
     if cost.seconds is not None:
         slowest = max(filter(None, (k.estimate for k in cost.kernels)), key=lambda e: e.seconds)
         time = f"{(flops + moved).doubt}{duration_text(cost.seconds)} on one {cost.arch.card}"

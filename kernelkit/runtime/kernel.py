@@ -19,7 +19,7 @@ from kernelkit.runtime.cache import LoweringCache
 from kernelkit.runtime.check import Checked, check
 from kernelkit.runtime.execute import execute
 from kernelkit.runtime.functions import Parameters, other_reference, own_reference
-from kernelkit.runtime.lowering import Lowering, refreshed
+from kernelkit.runtime.lowering import Lowering, recosted, refreshed
 from kernelkit.runtime.report import Report
 from kernelkit.runtime.settings import defaults, resolved
 from kernelkit.runtime.supervisor import Supervisor
@@ -92,7 +92,8 @@ class Kernel:
 
         def compiled(changes: Changes) -> Compiled:
             options = resolved(**(self._given | dict(changes)))
-            return *self._cache.get(arguments, options), options
+            lowering, values = self._cache.get(arguments, options)
+            return recosted(lowering, values, options), values, options
 
         tuning = tuned(compiled)
         self._tuned.clear()
@@ -163,8 +164,9 @@ class Call:
     options: Options
 
     def for_reading(self) -> Call:
-        """With the globals' present values in the source. That is slow, and a run needs none."""
-        return replace(self, lowering=refreshed(self.lowering, self.values))
+        """With the present globals in the source and sizes in the costs, which no run needs."""
+        lowering = refreshed(self.lowering, self.values)
+        return replace(self, lowering=recosted(lowering, self.values, self.options))
 
     def checked(
         self, reference: Callable[..., Any] | None = None, supervisor: Supervisor | None = None

@@ -12,12 +12,13 @@ from kernelkit.arch import Arch
 from kernelkit.codegen.emit import emit
 from kernelkit.codegen.module import Module
 from kernelkit.errors import TargetError
-from kernelkit.frontend.translate import Translation
+from kernelkit.frontend.translate import Translation, sizes_of
 from kernelkit.ir.aliases import written_inputs
 from kernelkit.ir.nodes import Shuffle, Store
 from kernelkit.ir.program import Program
 from kernelkit.ir.walk import contains
 from kernelkit.options import Options
+from kernelkit.passes.costing import with_costs
 from kernelkit.passes.pipeline import run_passes
 from kernelkit.passes.step import Step
 from kernelkit.runtime.targets import with_arch
@@ -88,6 +89,15 @@ def refreshed(lowering: Lowering, values: Mapping[str, Any]) -> Lowering:
         return lowering
     source = emit(lowering.program, values).source
     return lowering if source == lowering.source else replace(lowering, source=source)
+
+
+def recosted(lowering: Lowering, values: Mapping[str, Any], options: Options) -> Lowering:
+    """An earlier call's lowering, with the costs of this call's sizes."""
+    sizes = sizes_of(lowering.original.inputs, values)
+    if sizes == lowering.original.sizes:
+        return lowering
+    steps = with_costs(lowering.steps, replace(options, arch=lowering.arch), sizes)
+    return replace(lowering, steps=steps)
 
 
 def require_cuda_warps(lowering: Lowering) -> None:

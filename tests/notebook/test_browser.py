@@ -102,7 +102,11 @@ def test_stepping_through_a_report_and_coming_back_to_it(address, page):
     assert before.bounding_box()["y"] == after.bounding_box()["y"]
 
     page.get_by_role("button", name="Next").click()
-    expect(opened).to_contain_text("coalesce")
+    expect(opened).to_contain_text("map-to-grid")  # past the steps that had nothing to do
+    expect(page.locator(".kk-cost")).to_contain_text("By the model, not measured")
+    expect(page.get_by_role("tab", name="coalesce")).to_have_count(0)
+    page.locator(".kk-fold", has_text="coalesce").click()
+    expect(page.get_by_role("tab", name="coalesce")).to_contain_text("not applied")
     page.get_by_role("tab", name="place-transfers").click()
     expect(after).to_contain_text("to device")
     page.keyboard.press("ArrowUp")

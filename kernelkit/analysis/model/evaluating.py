@@ -111,7 +111,7 @@ class Evaluator:
             case Apply(Op.AND | Op.OR):
                 return self.fork(expr, lanes).condition
             case Apply(op, args, type):
-                operands = [self.value(arg, lanes) for arg in args]
+                operands: list[Values] = [self.value(arg, lanes) for arg in args]
                 if type.is_inexact:
                     self.count(expr, lanes)
                 elif not any(each is None for each in operands):
@@ -127,7 +127,7 @@ class Evaluator:
                 second = self.value(otherwise, fork.otherwise) if fork.otherwise else None
                 return merged(fork, first, second)
             case Pick(choices, position):
-                parts = [self.value(part, lanes) for part in (position, *choices)]
+                parts: list[Values] = [self.value(part, lanes) for part in (position, *choices)]
                 if not any(each is None for each in parts):
                     require_room(*parts)
                     at, *options = np.broadcast_arrays(*parts)

@@ -110,8 +110,9 @@ def formulas_of(program: Program) -> Formulas:
     walk = _Walk(counting, {key(name): algebra.size(text(name)) for name in sizes})
     walk.block(program.body, _Place(is_counted=not contains(program.body, Launch)))
     (operations, may_do_less), (moved, may_move_less) = map(walk.total, (walk.flops, walk.bytes))
-    has_ratio = None not in (operations, moved) and moved != 0 and not may_do_less | may_move_less
-    ratio = operations / moved if has_ratio else None
+    ratio = None
+    if operations is not None and moved and not (may_do_less or may_move_less):
+        ratio = operations / moved
     used = algebra.sizes_in(*(each for each in (operations, moved) if each is not None))
     letters = _letters([name for name in sizes if text(name) in used], program)
 

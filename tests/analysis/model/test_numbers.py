@@ -182,3 +182,13 @@ def test_with_no_grid_there_is_no_kernel_to_cost():
     steps = costs(samples.matmul, *operands(8, 8, 8), skip="map-to-grid")
     assert not any(cost.kernels for cost in steps.values())
     assert repr(steps["parallelize"]).startswith("By the model, this call launches no kernel.")
+
+
+def test_a_lowering_that_is_used_again_costs_the_new_sizes():
+    kernel = kk.kernel(samples.transpose, target="emulator", arch="sm_90")
+    first, second = (kernel.lower(*arrays((n, 40), (40, n))) for n in (40, 48))
+    assert first.module is second.module
+    for lowering, elements in ((first, 40 * 40), (second, 48 * 40)):
+        stored = lowering.cost.counters["global_store_sectors"]
+        assert stored == Count(elements // 8)
+        assert lowering.cost.formulas.bytes.value == 8 * elements
