@@ -1,6 +1,6 @@
-"""nbval compares the lessons' text, which is deterministic, and not their HTML, which has times."""
+"""nbval compares the lessons' text, which is deterministic, and not their views, which have times."""
 
 
 def pytest_collectstart(collector):
     if hasattr(collector, "skip_compare"):
-        collector.skip_compare += ("text/html",)
+        collector.skip_compare += ("text/html", "application/vnd.kernelkit.view+json")

@@ -34,7 +34,8 @@ def run(folder: Path, arguments: list[str]) -> int:
     with tempfile.TemporaryDirectory(prefix="kernelkit-") as data:
         # Lessons ask for the kernel "python3", and another Python may have taken that name.
         write_kernel_spec(Path(data, "kernels", "python3"))
-        paths = [data, os.environ.get("JUPYTER_PATH")]
+        # With our own folder, the extension is always the one that this kernelkit was built with.
+        paths = [data, str(_PACKAGE / "notebook" / "built"), os.environ.get("JUPYTER_PATH")]
         os.environ["JUPYTER_PATH"] = os.pathsep.join(filter(None, paths))
         LabApp.launch_instance(lab_arguments(folder, arguments))  # type: ignore[no-untyped-call]
     return 0

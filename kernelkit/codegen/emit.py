@@ -59,6 +59,7 @@ def emit(program: Program, values: Mapping[str, Any]) -> Module:
         captured=captured,
         spans={number: line.span for number, line in numbered if line.span},
         transfers={number: line.copies for number, line in numbered if line.copies},
+        origins={number: line.origin for number, line in numbered if line.origin is not None},
     )
 
 

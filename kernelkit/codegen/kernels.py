@@ -104,7 +104,7 @@ def kernel_of(launch: Launch, program: Program, scope: Scope) -> Kernel:
     return Kernel(
         KernelSpec(name, tuple(_parameter(each, program) for each in taken)),
         tuple(given.get(each, each) for each in taken),
-        [Line(f"@{scope['cuda']}.jit", launch.span), *lines],
+        [Line(f"@{scope['cuda']}.jit", launch.span, origin=launch.origin), *lines],
     )
 
 

@@ -16,6 +16,7 @@ class Line:
     text: str
     span: Span | None = None  # the user's code that it stands for
     copies: str | None = None  # the array that it moves between host and device
+    origin: int | None = None  # of the statement that it spells
 
 
 def plain(text: str) -> list[Line]:

@@ -38,6 +38,7 @@ class Module:
     captured: Mapping[str, str] = field(compare=False)
     spans: Mapping[int, Span] = field(compare=False)  # the user's code, by line of `source`
     transfers: Mapping[int, str] = field(compare=False)  # the array that a line copies
+    origins: Mapping[int, int] = field(compare=False, default_factory=dict)  # statements, by line
 
     @property
     def file(self) -> str:

@@ -101,7 +101,7 @@ class Writer(ABC):
 
     def line(self, stmt: Stmt, text: str, copies: str | None = None) -> list[Line]:
         """A statement's own text, which is seldom more than one line."""
-        return [Line(row, stmt.span, copies) for row in text.split("\n")]
+        return [Line(row, stmt.span, copies, stmt.origin) for row in text.split("\n")]
 
     def condition(self, condition: Expr) -> str:
         return self.dialect.text(condition, Fit.STORABLE)

@@ -1,7 +1,8 @@
 """A Jupyter server extension that saves our outputs without their widget.
 
-A widget dies with its kernel. JupyterLab then shows "Error displaying widget: model not found",
-and not the HTML that lies beside it in the same output. With no widget saved, it shows the HTML.
+A widget dies with its kernel. A front end that lacks our extension would then show "Error
+displaying widget: model not found", and not the HTML that lies beside it in the same output. With
+no widget saved, whoever is sent the notebook sees the HTML, and need not have kernelkit.
 jupyter-server.json switches this on, wherever kernelkit and the server share an environment.
 """
 

@@ -6,15 +6,18 @@ are inline, graphs are images, and <details> does the stepping. Colours suit bot
 
 from __future__ import annotations
 
+import functools
 import html
+import itertools
 import re
 from collections.abc import Iterable, Sequence
 
-from kernelkit.notebook.graph import image
-from kernelkit.notebook.saving import OPENING
-from kernelkit.notebook.view import Finding, Graph, LoweringView, StepView, Table, View
+from pygments.lexers.python import PythonLexer
+from pygments.token import Token
 
-GRAPH_BUDGET = 150_000  # characters of SVG in one output, to keep notebooks small
+from kernelkit.notebook.graph import image
+from kernelkit.notebook.parts import Finding, Graph, LoweringView, StepView, Table, View
+from kernelkit.notebook.saving import OPENING
 
 QUIET = "color:#7a828c"
 CODE = "margin:4px 0;padding:8px;overflow-x:auto;white-space:pre;line-height:1.4"
@@ -23,12 +26,13 @@ NUMBER = "float:right;width:12.5em;text-align:right"
 STATUS = {"passed": "color:#1f9d4d;", "failed": "color:#e5484d;"}
 DIFF = {"+": "rgba(31,157,77,0.2)", "-": "rgba(229,72,77,0.2)"}
 TOKENS = {
-    "keyword": "color:#1f9d4d",
-    "comment": QUIET,
-    "string": "color:#e5484d",
-    "number": "color:#c67600",
-    "function": "color:#2f81f7",
-    "decorator": "color:#9a63e8",
+    Token.Keyword: "color:#1f9d4d",
+    Token.Operator.Word: "color:#1f9d4d",
+    Token.Comment: QUIET,
+    Token.String: "color:#e5484d",
+    Token.Number: "color:#c67600",
+    Token.Name.Function: "color:#2f81f7",
+    Token.Name.Decorator: "color:#9a63e8",
 }
 
 
@@ -39,9 +43,8 @@ def view_html(view: View) -> str:
         parts += [_tag("div", _prose(view.verdict), style), _tag("div", _prose(view.where), QUIET)]
     parts += (_tag("div", _prose(fact)) for fact in view.facts)
     parts += map(_finding, view.findings)
-    drawn = _affordable(view)
     for lowering in view.lowerings:
-        steps = _tag("div", _steps(lowering, drawn), "margin:8px 0")
+        steps = _tag("div", _steps(lowering, lowering is view.lowerings[-1]), "margin:8px 0")
         if len(view.lowerings) > 1 or view.status == "failed":
             is_open = view.status != "failed" and lowering is view.lowerings[-1]
             steps = _folded(f"Steps of {_text(lowering.name)}", steps, is_open)
@@ -52,22 +55,8 @@ def view_html(view: View) -> str:
     return f'{OPENING}<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div></div>'
 
 
-def _affordable(view: View) -> list[StepView]:
-    """The steps whose graphs are included: the open one, then others while the budget lasts."""
-    chosen: list[StepView] = []
-    spent = 0
-    for lowering in reversed(view.lowerings):
-        opened = lowering.steps[lowering.opened : lowering.opened + 1]
-        others = (step for step in lowering.steps if step.applied and step not in opened)
-        for step in (*opened, *others):
-            size = sum(len(graph.svg) for graph in step.graphs)
-            if not chosen or spent + size <= GRAPH_BUDGET:
-                chosen.append(step)
-                spent += size
-    return chosen
-
-
-def _steps(lowering: LoweringView, drawn: list[StepView]) -> str:
+def _steps(lowering: LoweringView, with_graphs: bool) -> str:
+    """Only the open step has graphs, to keep notebooks small."""
     width = max((len(step.name) for step in lowering.steps), default=0)
 
     def row(name: str, summary: str, numbers: Sequence[str] = ()) -> str:
@@ -79,7 +68,7 @@ def _steps(lowering: LoweringView, drawn: list[StepView]) -> str:
     for position, step in enumerate(lowering.steps):
         summary = row(step.name, _prose(step.summary), step.numbers if any(step.numbers) else ())
         summary = summary if step.applied else _tag("span", summary, QUIET)
-        panel = _panel(step, any(step is each for each in drawn))
+        panel = _panel(step, with_graphs and position == lowering.opened)
         parts.append(_folded(summary, panel, position == lowering.opened))
     for fold in reversed(lowering.folds):
         summary = _tag("span", row(fold.name, _text(fold.summary)), QUIET)
@@ -88,15 +77,22 @@ def _steps(lowering: LoweringView, drawn: list[StepView]) -> str:
     if lowering.headings:
         parts.insert(0, _tag("div", row("", "", lowering.headings), QUIET))
     if lowering.source:
-        tokens = (
-            _tag("span", _text(text), TOKENS[kind]) if kind else _text(text)
-            for kind, text in lowering.source
-        )
-        code = _tag("pre", "".join(tokens), CODE)
+        code = _tag("pre", _highlighted(lowering.source), CODE)
         parts.append(_folded(row("source", "the generated code"), code))
     if plot := lowering.roofline:
         parts.append(_folded(_tag("span", _text(plot.title), QUIET), image(plot.svg, plot.title)))
     return "".join(parts)
+
+
+@functools.lru_cache(maxsize=64)
+def _highlighted(source: str) -> str:
+    pieces = (
+        (next((style for family, style in TOKENS.items() if token in family), ""), _text(text))
+        for _, token, text in PythonLexer().get_tokens_unprocessed(source)
+    )
+    runs = itertools.groupby(pieces, key=lambda piece: piece[0])
+    texts = ((style, "".join(text for _, text in run)) for style, run in runs)
+    return "".join(_tag("span", text, style) if style else text for style, text in texts)
 
 
 def _panel(step: StepView, with_graphs: bool) -> str:
@@ -104,9 +100,7 @@ def _panel(step: StepView, with_graphs: bool) -> str:
     parts += (_tag("div", _text(line), QUIET) for line in step.cost)
     if with_graphs:
         parts.append(_tag("div", "".join(map(_graph, step.graphs)), "display:flex;flex-wrap:wrap"))
-    elif step.applied:
-        parts.append(_tag("div", "Graphs are left out here, to keep the notebook small.", QUIET))
-    else:
+    elif not step.applied:
         parts.append(_tag("div", "The program is unchanged.", QUIET))
     if step.diff:
         diff = _tag("pre", "".join(map(_diff_line, step.diff)), CODE)
@@ -115,7 +109,7 @@ def _panel(step: StepView, with_graphs: bool) -> str:
 
 
 def _graph(graph: Graph) -> str:
-    content = _tag("div", _text(graph.title), QUIET) + image(graph.svg, graph.title)
+    content = _tag("div", _text(graph.title + graph.key), QUIET) + image(graph.svg, graph.title)
     return _tag("div", content, "margin:4px 10px 4px 0")
 
 

@@ -1,28 +1,27 @@
-"""Everything that an output shows, as plain data. static.py and the widget only arrange it.
-
-labextension/src/view.ts mirrors these classes.
-"""
+"""Everything that an output shows. static.py and the explorer only arrange it."""
 
 from __future__ import annotations
 
-import functools
 import itertools
 import textwrap
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 from weakref import WeakKeyDictionary
-
-from pygments.lexers.python import PythonLexer
-from pygments.token import Token
 
 from kernelkit.analysis.model.cost import Cost
 from kernelkit.arch import Dim3
+from kernelkit.errors import Span
+from kernelkit.ir.program import Program
+from kernelkit.ir.walk import statements
 from kernelkit.notebook.graph.boxes import figure_of_box
-from kernelkit.notebook.graph.changes import Marks, changes
+from kernelkit.notebook.graph.changes import changes
 from kernelkit.notebook.graph.flow import figure_of
-from kernelkit.notebook.graph.shapes import MARGIN, MARKS, Figure, document
+from kernelkit.notebook.graph.shapes import Figure, caption
+from kernelkit.notebook.parts import Finding, Fold, Graph, LoweringView, Mark, StepView, Table, View
 from kernelkit.notebook.roofline import roofline_figure
+from kernelkit.notebook.saved_form import saved_form
 from kernelkit.passes.step import Step
 from kernelkit.runtime import costs, counting, summary
 from kernelkit.runtime.lowering import Lowering
@@ -31,100 +30,43 @@ from kernelkit.runtime.units import size_text
 
 MOST_ROWS = 20
 TILING_STEPS = ("stage-shared", "register-tile")
-TOKEN_KINDS = {
-    Token.Keyword: "keyword",
-    Token.Operator.Word: "keyword",
-    Token.Comment: "comment",
-    Token.String: "string",
-    Token.Number: "number",
-    Token.Name.Function: "function",
-    Token.Name.Decorator: "decorator",
-}
+CONTEXT = 4  # unchanged lines of a diff, on each side of a change
 
 
-@dataclass(frozen=True)
-class Graph:
-    title: str
-    svg: str
-    width: float
+def saved(subject: Report | Lowering) -> dict[str, Any]:
+    """Its view in the saved form, with no panels."""
+    return saved_form(
+        report_view(subject) if isinstance(subject, Report) else lowering_view(subject)
+    )
 
 
-@dataclass(frozen=True)
-class StepView:
-    name: str
-    applied: bool
-    summary: str
-    detail: str
-    graphs: tuple[Graph, ...]
-    diff: tuple[str, ...]
-    numbers: tuple[str, ...] = ()  # one for each of the lowering's headings
-    cost: tuple[str, ...] = ()
+def fault_text(what: str, error: Exception) -> str:
+    return f"{what} could not be drawn, which is a bug in kernelkit ({error!r:.200})."
 
 
-@dataclass(frozen=True)
-class Fold:
-    """One row that stands for the steps from `start` up to `stop`, which had nothing to do."""
-
-    start: int
-    stop: int
-    name: str
-    summary: str
-
-
-@dataclass(frozen=True)
-class LoweringView:
-    name: str
-    steps: tuple[StepView, ...]
-    opened: int = 0
-    source: tuple[tuple[str, str], ...] = ()  # each piece of text, after its kind
-    headings: tuple[str, ...] = ()  # of the columns of numbers
-    folds: tuple[Fold, ...] = ()
-    roofline: Graph | None = None
-
-
-@dataclass(frozen=True)
-class Finding:
-    severity: str
-    title: str
-    quote: str
-    repair: str = ""
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    rows: tuple[tuple[str, ...], ...]  # the headings first
-    is_open: bool = False
-    has_code: bool = False  # in its second column, with numbers in all the others
-
-
-@dataclass(frozen=True)
-class View:
-    lowerings: tuple[LoweringView, ...]
-    status: str = "unchecked"  # or "passed" or "failed"
-    verdict: str = ""
-    where: str = ""
-    facts: tuple[str, ...] = ()
-    findings: tuple[Finding, ...] = ()
-    tables: tuple[Table, ...] = ()
-    notes: tuple[str, ...] = ()
-
-
-def report_view(report: Report) -> View:
+def verdict_view(report: Report) -> View:
+    """The part that needs no drawing and no model."""
     where = (summary.where_it_ran(report), summary.compiled_lines_line(report))
     facts = (counting.coverage_line(report), summary.leading_counters(report))
-    findings = (Finding(**vars(told)) for told in summary.told_findings(report))
-    tables = (*_by_line(report), _launches(report), _transfers(report))
     was_checked = report.reference or counting.any_checked(report)
     return View(
-        tuple(map(_lowering, report.lowerings)),
+        (),
         "failed" if not report.ok else "passed" if was_checked else "unchecked",
         summary.verdict(report),
         " · ".join(filter(None, where)),
         tuple(filter(None, facts)),
-        tuple(findings),
-        tuple(table for table in tables if len(table.rows) > 1),
-        (summary.timing_line(report),),
+        tuple(Finding(**vars(told)) for told in summary.told_findings(report)),
+        notes=(summary.timing_line(report),),
+        marks=tuple(_marks(report)),
+    )
+
+
+def report_view(report: Report) -> View:
+    tables = (*_by_line(report), _launches(report), _transfers(report))
+    return replace(
+        verdict_view(report),
+        lowerings=tuple(map(_lowering, report.lowerings)),
+        tables=tuple(table for table in tables if len(table.rows) > 1),
     )
 
 
@@ -134,7 +76,8 @@ def lowering_view(lowering: Lowering) -> View:
 
 
 def step_view(step: Step) -> View:
-    return View((LoweringView(step.name, _steps([step], {}, with_formulas=True)),))
+    steps = _steps([step], {}, with_formulas=True)
+    return View((LoweringView(step.name, steps, spans=_spans([step])),))
 
 
 def cost_view(cost: Cost) -> View:
@@ -152,8 +95,8 @@ _shown: WeakKeyDictionary[Lowering, LoweringView] = WeakKeyDictionary()
 def _lowering(lowering: Lowering) -> LoweringView:
     if lowering not in _shown:
         steps = lowering.steps
-        opened = steps.index(summary.telling_step(lowering))
-        source = _highlighted(lowering.source)
+        staging = (step for step in steps if step.applied and step.name == "stage-shared")
+        opened = steps.index(next(staging, summary.telling_step(lowering)))
         columns = costs.cost_columns(steps)
         # Formulas tell most where tiles change them, and a small cell should not wait for sympy.
         is_tiled = any(step.applied and step.name in TILING_STEPS for step in steps)
@@ -165,10 +108,12 @@ def _lowering(lowering: Lowering) -> LoweringView:
             lowering.name,
             _steps(steps, columns, with_formulas=is_tiled),
             opened,
-            source,
+            lowering.source,
             tuple(columns),
             folds,
             _roofline({step.name: step.cost for step in steps if step.applied}),
+            _spans(steps),
+            lowering.module.origins,
         )
     return _shown[lowering]
 
@@ -177,23 +122,22 @@ def _steps(
     steps: Sequence[Step], columns: Mapping[str, Sequence[str]], with_formulas: bool
 ) -> tuple[StepView, ...]:
     # One step's `after` is the next one's `before`: draw it once, and mark it twice.
-    programs = {id(each): each for step in steps for each in (step.before, step.after)}
-    figures = {key: figure_of(program) for key, program in programs.items()}
+    figures = {id(program): _figure(program) for program in _programs(steps)}
 
     views = []
     for at, step in enumerate(steps):
         sides = {"Before": step.before, "After": step.after}
         marks = changes(step.before, step.after) if step.applied else {}
         graphs = tuple(
-            _graph(title, figures[id(program)], marks)
+            Graph(title, figures[id(program)], marks)
             for title, program in (sides if step.applied else {"Unchanged": step.after}).items()
         )
         graphs = (
-            *(_graph("Which thread runs what", figure_of_box(b), {}) for b in step.boxes),
+            *(Graph("Which thread runs what", figure_of_box(box)) for box in step.boxes),
             *graphs,
         )
         detail = textwrap.dedent(step.reason.partition("\n")[2]).strip("\n")
-        diff = tuple(step.diff()) if step.applied else ()
+        diff = tuple(_shortened(step.diff())) if step.applied else ()
         numbers = tuple(column[at] for column in columns.values())
         cost = _cost_lines(step.cost, with_formulas) if step.applied else ()
         headline = summary.headline(step)
@@ -210,28 +154,43 @@ def _cost_lines(cost: Cost, with_formulas: bool) -> tuple[str, ...]:
 
 def _roofline(named: Mapping[str, Cost]) -> Graph | None:
     figure = roofline_figure(named)
-    return _graph("The roofline, by the model", figure, {}) if figure else None
+    return Graph("The roofline, by the model", figure) if figure else None
 
 
-def _graph(title: str, figure: Figure, marks: Marks) -> Graph:
-    """The title has a key to the signs that the graph uses."""
-    used = {marks.get(spot.origin) for spot in figure.spots}
-    key = [f"{sign} {change.value}" for change, (_, sign) in MARKS.items() if change in used]
-    title += f" ({', '.join(key)})" if key else ""
-    return Graph(title, document(figure, marks), figure.width + 2 * MARGIN)
+def _programs(steps: Sequence[Step]) -> list[Program]:
+    return list({id(each): each for step in steps for each in (step.before, step.after)}.values())
 
 
-@functools.lru_cache(maxsize=64)
-def _highlighted(source: str) -> tuple[tuple[str, str], ...]:
-    pieces = (
-        (next((kind for family, kind in TOKEN_KINDS.items() if token in family), ""), text)
-        for _, token, text in PythonLexer().get_tokens_unprocessed(source)
-    )
-    runs = itertools.groupby(pieces, key=lambda piece: piece[0])
-    return tuple((kind, "".join(text for _, text in run)) for kind, run in runs)
+def _figure(program: Program) -> Figure:
+    try:
+        return figure_of(program)
+    except Exception as error:  # the step's text is still worth showing
+        return caption([fault_text("This graph", error)])
+
+
+def _spans(steps: Sequence[Step]) -> dict[int, Span]:
+    found = (stmt for program in _programs(steps) for stmt in statements(program.body))
+    return {stmt.origin: stmt.span for stmt in found if stmt.span}
+
+
+def _shortened(diff: Sequence[str]) -> Iterator[str]:
+    for is_same, group in itertools.groupby(diff, lambda line: line.startswith(" ")):
+        lines = list(group)
+        if is_same and len(lines) > 3 * CONTEXT:
+            lines[CONTEXT:-CONTEXT] = [f"… {len(lines) - 2 * CONTEXT} lines are unchanged"]
+        yield from lines
 
 
 # What ran
+
+
+def _marks(report: Report) -> Iterator[Mark]:
+    for finding in report.findings:
+        roles = dict.fromkeys(filter(None, [finding.span]), "") | dict(finding.others)
+        for span, role in roles.items():
+            here = f"Here, {role}." if role else ""
+            message = "\n".join(filter(None, (finding.headline, here, finding.repair)))
+            yield Mark(finding.severity, message, span)
 
 
 def _by_line(report: Report) -> list[Table]:

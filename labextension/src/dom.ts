@@ -27,3 +27,40 @@ export function folded(summary: string, ...children: Child[]) {
 export function prose(text: string): Child[] {
   return text.split(/`([^`\n]+)`/).map((part, n) => (n % 2 ? make("code", "", part) : part));
 }
+
+export function fault(error: unknown): HTMLElement {
+  return make("div", "kk-quiet kk-fault", `This could not be drawn (${error}).`);
+}
+
+/** Stands in for an element until it is built, and keeps a fault in building it to itself. */
+export function contained(build: () => Element | Promise<Element>): HTMLElement {
+  const place = make("div", "");
+  const show = (element: Element) => place.append(element);
+  try {
+    const built = build();
+    if (built instanceof Promise) void built.catch(fault).then(show);
+    else show(built);
+  } catch (error) {
+    show(fault(error));
+  }
+  return place;
+}
+
+/** Runs the action that is named after a key, unless that is pressed with Ctrl, Alt or Meta. */
+export function onKeys(element: HTMLElement, actions: Record<string, () => void>) {
+  element.addEventListener("keydown", (event) => {
+    if (!Object.hasOwn(actions, event.key) || event.altKey || event.ctrlKey || event.metaKey) return;
+    if (event.shiftKey && event.key.length > 1) return;
+    event.preventDefault();
+    actions[event.key]();
+  });
+}
+
+/** Scrolls this one box, and never the page, by the least that brings an element into it. */
+export function reveal(element: Element, box: HTMLElement, margin = 16) {
+  const [inner, outer] = [element.getBoundingClientRect(), box.getBoundingClientRect()];
+  const distance = (before: number, after: number) =>
+    Math.min(before - margin, Math.max(0, after + margin));
+  box.scrollTop += distance(inner.top - outer.top, inner.bottom - outer.bottom);
+  box.scrollLeft += distance(inner.left - outer.left, inner.right - outer.right);
+}

@@ -1,39 +1,91 @@
-// The one renderer: from a view to its elements. It needs no kernel.
-import { folded, make, prose } from "./dom";
+// The one renderer, for live and saved views: from the saved form to its elements.
+import { sourceListing } from "./code";
+import { contained, folded, make, prose } from "./dom";
+import { inflated } from "./graph/drawing";
+import { type Connect, type Host, pointFrom } from "./host";
+import { Links } from "./links";
+import { PANELS } from "./panels";
 import { stepper } from "./stepper";
-import type { Finding, Table, View } from "./view";
+import { type Tab, tabs } from "./tabs";
+import { type Finding, type Lowering, type Panel, type Table, type View, readView } from "./view";
+import "./explorer.css";
 
-export function render(view: View): HTMLElement {
-  // A fault takes the place of the steps, and of several lowerings only the last is open.
-  const lowerings = view.lowerings.map((lowering, n, all) => {
-    if (all.length === 1 && view.status !== "failed") return stepper(lowering);
-    const details = folded(`Steps of ${lowering.name}`, stepper(lowering));
-    details.open = view.status !== "failed" && n === all.length - 1;
-    return details;
-  });
-  return make(
-    "div",
-    "kk-report",
-    !!view.verdict && make("div", `kk-verdict kk-${view.status}`, ...prose(view.verdict)),
-    !!view.where && make("div", "kk-quiet", view.where),
-    ...view.facts.map((fact) => make("div", "", ...prose(fact))),
-    ...view.findings.map(finding),
-    ...lowerings,
-    ...view.tables.map(table),
+export function render(saved: unknown, connect: Connect): HTMLElement {
+  const view = readView(saved);
+  const verdict = make("div", "kk-verdict", ...prose(view.verdict));
+  verdict.dataset.status = view.status;
+  // The last two classes keep MathJax from reading a user's dollar signs as mathematics.
+  const root = make("div", "kk-report tex2jax_ignore mathjax_ignore");
+  root.append(
+    make(
+      "div",
+      "",
+      !!view.verdict && verdict,
+      !!view.where && make("div", "kk-quiet", view.where),
+      ...view.facts.map((fact) => make("div", "", ...prose(fact))),
+      ...view.findings.map(finding),
+    ),
+    contained(() => details(view, root, connect)),
     ...view.notes.map((note) => make("div", "kk-quiet", ...prose(note))),
   );
+  // A notebook would take our keys for its own commands. It keeps those that save, run and leave.
+  root.addEventListener("keydown", (event) => {
+    const runsCell = event.key === "Enter" && event.shiftKey;
+    const isCommand = event.ctrlKey || event.metaKey || event.altKey || event.key === "Escape";
+    if (!runsCell && !isCommand) event.stopPropagation();
+  });
+  return root;
+}
+
+function details(view: View, root: HTMLElement, connect: Connect): HTMLElement {
+  const point: Host["point"] = (line, text) => pointFrom(root, line, text);
+  const linked = view.lowerings.map((lowering) => new Links(lowering, point));
+
+  /** Where a cell compiled several pieces of code, the last is open. */
+  function ofEach(title: string, shown: Links[], build: (links: Links) => HTMLElement): Tab[] {
+    const inner = shown.map((links) => ({ title: links.lowering.name, build: () => build(links) }));
+    const all = () => tabs("Compiled code", inner, inner.length - 1);
+    return inner.length ? [{ title, build: inner.length > 1 ? all : inner[0].build }] : [];
+  }
+
+  async function panel({ kind, data }: Panel): Promise<HTMLElement> {
+    const explorer = (other: unknown) => render(other, connect);
+    return PANELS[kind](data as never, { ask: await connect(), point, explorer });
+  }
+
+  const panels = view.panels.filter(({ kind }) => Object.hasOwn(PANELS, kind));
+  const counters = () => make("div", "", ...view.tables.map(table));
+  const all: (Tab & { open?: boolean })[] = [
+    ...ofEach("Steps", linked, stepper),
+    ...ofEach("Source", linked.filter(({ lowering }) => lowering.source), sourceListing),
+    ...(view.tables.length ? [{ title: "Counters", build: counters }] : []),
+    ...ofEach("Roofline", linked.filter(({ lowering }) => lowering.roofline), (links) => roofline(links.lowering)),
+    ...panels.map((each) => ({ title: each.title, open: each.open, build: () => panel(each) })),
+  ];
+  if (all.length < 2 && linked.length) return make("div", "", all[0].build() as HTMLElement);
+  // A fault takes the place of the steps.
+  const isWorthOpening = linked.length || view.tables.some(({ is_open }) => is_open);
+  const asked = all.findIndex(({ open }) => open);
+  const first = asked < 0 && view.status !== "failed" && isWorthOpening ? 0 : asked;
+  return all.length ? tabs("Views", all, first) : make("div", "");
+}
+
+function roofline({ roofline, drawings }: Lowering): HTMLElement {
+  return make("div", "kk-plot", !!roofline && contained(() => inflated(drawings[roofline.drawing])));
 }
 
 function finding({ severity, title, quote, repair }: Finding): HTMLElement {
   const line = !!quote && make("pre", "kk-code", quote);
-  return make("div", `kk-finding kk-${severity}`, ...prose(title), line, ...prose(repair));
+  const element = make("div", "kk-finding", ...prose(title), line, ...prose(repair));
+  element.dataset.severity = severity;
+  return element;
 }
 
-function table({ title, rows, is_open, has_code }: Table): HTMLElement {
+function table({ title, rows, has_code }: Table): HTMLElement {
   const lines = rows.map((row, n) =>
     make("tr", "", ...row.map((cell) => make(n ? "td" : "th", "", cell))),
   );
-  const details = folded(title, make("table", has_code ? "kk-lines" : "", ...lines));
-  details.open = is_open;
-  return details;
+  const element = folded(title, make("table", has_code ? "kk-lines" : "", ...lines));
+  element.open = has_code;
+  return element;
 }

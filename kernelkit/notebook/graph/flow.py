@@ -28,8 +28,10 @@ MOST_ARROWS = 8  # into one node, or out of it
 
 def figure_of(program: Program) -> Figure:
     uses = Counter(access.array for stmt in program.body for access in subsets.accesses(stmt))
-    figure = _Painter(uses).block(program.body, is_outermost=True)
-    return shapes.with_variation(figure, dict(_varying(program)))
+    varying = dict(_varying(program))
+    figure = _Painter(uses, varying).block(program.body, is_outermost=True)
+    has_signs = any(spot.origin in varying for spot in figure.spots)
+    return shapes.with_variation_key(figure) if has_signs else figure
 
 
 def _varying(program: Program) -> Iterator[tuple[int, str]]:
@@ -46,6 +48,7 @@ def _varying(program: Program) -> Iterator[tuple[int, str]]:
 @dataclass
 class _Painter:
     uses: Counter[Array]  # in the whole program
+    varying: dict[int, str]  # by origin
     budget: int = MOST_PARTS
 
     def block(self, block: Block, room: float = 0, is_outermost: bool = False) -> Figure:
@@ -102,8 +105,11 @@ class _Painter:
         if isinstance(stmt, nodes.Alloc) and stmt.array.space in (Space.SHARED, Space.LOCAL):
             found = ()  # this only sets memory aside
         labelled = not isinstance(stmt, nodes.Transfer | nodes.Alloc)
+        figure = self.figure(stmt, room)
+        if stmt.origin in self.varying:
+            figure = shapes.with_variation(figure, self.varying[stmt.origin])
         return Item(
-            self.figure(stmt, room),
+            figure,
             reads=_traffic((access for access in found if not access.writes), labelled),
             writes=_traffic((access for access in found if access.writes), labelled),
             abreast=isinstance(stmt, nodes.Transfer),

@@ -1,6 +1,8 @@
 """The pieces that a graph is drawn from, as SVG. A size depends on text's length, never on a font.
 
 Ink is `currentColor` and tints are translucent, so one drawing suits a light and a dark page.
+The explorer finds statements by `data-spot`, and folds scopes by `data-height` and the classes
+`frame`, `card`, `body` and `edge`. Saved notebooks hold these, so their meaning must not change.
 """
 
 from __future__ import annotations
@@ -8,7 +10,7 @@ from __future__ import annotations
 import html
 import math
 import textwrap
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import wcwidth
@@ -47,6 +49,9 @@ class Spot:
     y: float
     width: float
     height: float
+
+    def __str__(self) -> str:
+        return f"{self.origin} {self.width:.0f} {self.height:.0f}"
 
 
 @dataclass(frozen=True)
@@ -90,8 +95,9 @@ def element(name: str, content: str = "", **attributes: float | str | None) -> s
 def composed(width: float, height: float, parts: Iterable[tuple[float, float, Figure]]) -> Figure:
     svg, spots = [], list[Spot]()
     for x, y, part in parts:
-        moved = element("g", part.svg, transform=f"translate({x:.0f} {y:.0f})")
-        svg.append(moved if x or y else part.svg)
+        place = f"translate({x:.0f} {y:.0f})"
+        moved = element("g", part.svg, transform=place, data_height=part.height)
+        svg.append(moved if x or y or part.spots else part.svg)
         spots += (replace(spot, x=spot.x + round(x), y=spot.y + round(y)) for spot in part.spots)
     return Figure(width, height, "".join(svg), tuple(spots))
 
@@ -130,6 +136,11 @@ def lettering(lines: Iterable[str], x: float, top: float, **attributes: float | 
 # Nodes
 
 
+def _node(kind: str, svg: str, spot: Spot) -> Figure:
+    group = element("g", svg, class_=f"node {kind}", data_spot=str(spot))
+    return Figure(spot.width, spot.height, group, (spot,))
+
+
 def statement(text: str, origin: int, quiet: bool = False) -> Figure:
     lines = wrapped(text)
     width, height = measured(lines) + 2 * PADDING, LINE * len(lines) + (4 if quiet else 8)
@@ -145,8 +156,7 @@ def statement(text: str, origin: int, quiet: bool = False) -> Figure:
         stroke_opacity=opacity,
     )
     words = lettering(lines, PADDING, 2 if quiet else 4)
-    svg = element("g", box + words, class_="node statement")
-    return Figure(width, height, svg, (Spot(origin, 0, 0, width, height),))
+    return _node("statement", box + words, Spot(origin, 0, 0, width, height))
 
 
 def barrier(text: str, origin: int, room: float) -> Figure:
@@ -155,8 +165,7 @@ def barrier(text: str, origin: int, room: float) -> Figure:
     band = element("rect", width=width, height=height, fill=PINK, opacity=0.17)
     rules = element("path", d=f"M0 0H{width:g}M0 {height}H{width:g}", stroke=PINK, stroke_width=2)
     words = lettering([text], width / 2, 1, text_anchor="middle")
-    svg = element("g", band + rules + words, class_="node barrier")
-    return Figure(width, height, svg, (Spot(origin, 0, 0, width, height),))
+    return _node("barrier", band + rules + words, Spot(origin, 0, 0, width, height))
 
 
 def transfer(text: str, origin: int) -> Figure:
@@ -165,8 +174,7 @@ def transfer(text: str, origin: int) -> Figure:
     outline = f"M0 0H{width}V18L{width / 2:g} {height}L0 18Z"
     shape = element("path", d=outline, fill=VIOLET, fill_opacity=0.3, stroke=VIOLET)
     words = lettering([text], PADDING, 2, font_size=SMALL_FONT)
-    svg = element("g", shape + words, class_="node transfer")
-    return Figure(width, height, svg, (Spot(origin, 0, 0, width, height),))
+    return _node("transfer", shape + words, Spot(origin, 0, 0, width, height))
 
 
 def oval(name: str, space: Space) -> Figure:
@@ -209,6 +217,7 @@ def scope(
     height = head + gap + body.height + PADDING
     svg = element(
         "rect",
+        class_="frame",
         width=width,
         height=height,
         rx=r,
@@ -224,12 +233,14 @@ def scope(
         )
     for by in range(2, rim + 1, 2):
         card = f"M{r + by} {height + by:g}H{width + by - r:g}q{r} 0 {r} -{r}V{r + by}"
-        svg += element("path", d=card, fill="none", stroke=look.colour, opacity=1 - by / 7)
+        svg += element(
+            "path", class_="card", d=card, fill="none", stroke=look.colour, opacity=1 - by / 7
+        )
     inner = composed(width, height, [((width - body.width) / 2, head + gap, body)])
-    svg = element(
-        "g", svg + lettering(lines, PADDING, 3) + inner.svg, class_=f"cluster {look.kind}"
-    )
-    return Figure(width + rim, height + rim, svg, (Spot(origin, 0, 0, width, head), *inner.spots))
+    svg += lettering(lines, PADDING, 3) + element("g", inner.svg, class_="body")
+    spot = Spot(origin, 0, 0, width, head)
+    svg = element("g", svg, class_=f"cluster {look.kind}", data_spot=str(spot))
+    return Figure(width + rim, height + rim, svg, (spot, *inner.spots))
 
 
 def arrow(curve: Sequence[Point], space: Space, head: bool, dashed: bool = False) -> str:
@@ -271,26 +282,33 @@ def _mark(spot: Spot, change: Change) -> str:
     return element("g", element("title", change.value) + outline + badge, class_=change.value)
 
 
-def with_variation(figure: Figure, varying: Mapping[int, str]) -> Figure:
-    """Put a sign on the statements that differ within a block, and a key under the graph."""
+def _variation_sign(x: float, y: float, words: str) -> str:
+    badge = element("rect", x=x - 6, y=y - 6, width=12, height=12, rx=3, fill=BLUE)
+    badge += lettering(["≠"], x, y - 7.5, fill="#fff", text_anchor="middle")
+    return element("g", element("title", words) + badge, class_="varies")
 
-    def sign(x: float, y: float, words: str) -> str:
-        badge = element("rect", x=x - 6, y=y - 6, width=12, height=12, rx=3, fill=BLUE)
-        badge += lettering(["≠"], x, y - 7.5, fill="#fff", text_anchor="middle")
-        return element("g", element("title", words) + badge, class_="varies")
 
-    spots = [spot for spot in figure.spots if spot.origin in varying]
-    if not spots:
-        return figure
-    signs = (sign(spot.x + spot.width + 1, spot.y + 2, varying[spot.origin]) for spot in spots)
+def with_variation(figure: Figure, words: str) -> Figure:
+    """Put a sign on a statement that differs within a block."""
+    spot = figure.spots[0]
+    sign = _variation_sign(spot.x + spot.width + 1, spot.y + 2, words)
+    return replace(figure, svg=figure.svg + sign)
+
+
+def with_variation_key(figure: Figure) -> Figure:
     words = caption(["differs between the threads of a block"])
     key = composed(words.width + 16, words.height, [(16, 0, words)])
-    key = replace(key, svg=sign(6, 7, "varies by thread") + key.svg)
-    return stack([replace(figure, svg=figure.svg + "".join(signs)), key], gap=8)
+    key = replace(key, svg=_variation_sign(6, 7, "varies by thread") + key.svg)
+    return stack([figure, key], gap=8)
+
+
+def size_of(figure: Figure) -> tuple[int, int]:
+    """As a document, with its margins."""
+    return math.ceil(figure.width) + 2 * MARGIN, math.ceil(figure.height) + 2 * MARGIN
 
 
 def document(figure: Figure, marks: Marks) -> str:
-    width, height = (math.ceil(side) + 2 * MARGIN for side in (figure.width, figure.height))
+    width, height = size_of(figure)
     marked = (_mark(spot, marks[spot.origin]) for spot in figure.spots if spot.origin in marks)
     picture = element("g", figure.svg + "".join(marked), transform=f"translate({MARGIN} {MARGIN})")
     return element(

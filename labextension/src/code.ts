@@ -1,0 +1,78 @@
+// Python as coloured text: the generated source, and the diff of a step.
+import { button, make, reveal } from "./dom";
+import type { Links } from "./links";
+
+const KEYWORDS =
+  "and|as|break|continue|def|elif|else|for|from|if|import|in|is|not|or|pass|raise|return|while|with";
+const TOKEN = new RegExp(
+  [
+    /(?<comment>#.*)/,
+    /(?<string>""".*?"""|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')/,
+    /(?<decorator>^\s*@[\w.]+)/,
+    /(?<function>(?<=\bdef )[^(]+)/,
+    new RegExp(`(?<keyword>\\b(?:${KEYWORDS}|None|True|False)\\b)`),
+    /(?<number>\b\d[\w.]*)/,
+  ]
+    .map(({ source }) => source)
+    .join("|"),
+  "g",
+);
+
+/** One line. */
+export function highlighted(line: string): (Node | string)[] {
+  const pieces: (Node | string)[] = [];
+  let done = 0;
+  for (const { 0: token, index, groups = {} } of line.matchAll(TOKEN)) {
+    const kind = Object.keys(groups).find((name) => groups[name]);
+    pieces.push(line.slice(done, index), make("span", `kk-${kind}`, token));
+    done = index + token.length;
+  }
+  return [...pieces, line.slice(done)];
+}
+
+function scrollable(className: string, label: string, lines: HTMLElement[]): HTMLElement {
+  const code = make("pre", `kk-code kk-listing ${className}`, ...lines);
+  return Object.assign(code, { tabIndex: 0, role: "group", ariaLabel: label });
+}
+
+export function diffListing(diff: string): HTMLElement {
+  const lines = diff.split("\n").map((line) => {
+    if (line.startsWith("…")) return make("span", "kk-quiet", `${line}\n`);
+    const tag = line.startsWith("+") ? "ins" : line.startsWith("-") ? "del" : "span";
+    return make(tag, "", ...highlighted(line), "\n");
+  });
+  return scrollable("kk-diff", "The change as text", lines);
+}
+
+export function sourceListing(links: Links): HTMLElement {
+  const { source, origins } = links.lowering;
+  const lines = source.trimEnd().split("\n").map((text, n) => {
+    const line = make("span", "", ...highlighted(text), "\n");
+    line.dataset.number = String(n + 1);
+    line.addEventListener("pointerenter", () => links.point(origins[n] === "-" ? null : origins[n]));
+    return line;
+  });
+  const code = scrollable("kk-source", "The generated source", lines);
+  code.addEventListener("pointerleave", () => links.point(null));
+
+  function light() {
+    const lit = links.sourceLines;
+    lines.forEach((line, n) => line.classList.toggle("kk-lit", lit.includes(n)));
+    if (lines[lit[0]] && !code.matches(":hover")) reveal(lines[lit[0]], code, 40);
+  }
+  links.watch(code, light);
+  new ResizeObserver(light).observe(code); // a hidden box cannot scroll
+
+  const copy = button("kk-button kk-copy", () => void copied(), "Copy");
+  async function copied() {
+    try {
+      await navigator.clipboard.writeText(source);
+      copy.textContent = "Copied";
+    } catch {
+      // Browsers keep the clipboard from a page that is served over plain HTTP.
+      getSelection()?.selectAllChildren(code);
+      copy.textContent = "Selected: now press Ctrl-C";
+    }
+  }
+  return make("div", "kk-copyable", copy, code);
+}

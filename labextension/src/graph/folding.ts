@@ -1,0 +1,88 @@
+// Fold scopes with no new layout: a folded scope loses its body, and what is below it moves up.
+// kernelkit/notebook/graph/shapes.py writes the classes and heights that this reads.
+import { shape } from "./drawing";
+import { changesIn, spotOf, statementsIn } from "./marks";
+
+const STUB = 20; // the height of what stands in for a body
+const PLACE = /translate\((\S+) (\S+?)\)/;
+
+/** A copy, in which the scopes with these origins are folded. */
+export function withFolds(whole: SVGElement, origins: Set<string>): SVGElement {
+  const svg = whole.cloneNode(true) as SVGElement;
+  const lost = squeeze(svg, origins);
+  for (const element of [svg, ...svg.querySelectorAll(":scope > .paper")]) shorten(element, lost);
+  svg.setAttribute("viewBox", `0 0 ${svg.getAttribute("width")} ${svg.getAttribute("height")}`);
+  return svg;
+}
+
+export function bodyOf(statement: Element): SVGElement | null {
+  return statement.querySelector(":scope > .body");
+}
+
+/** Gives the height that the element has lost. */
+function squeeze(element: SVGElement, origins: Set<string>): number {
+  const body = bodyOf(element);
+  if (body) return squeezeScope(element, body, origins);
+  const parts = [...element.querySelectorAll<SVGElement>(":scope > g")].map((part) => {
+    const [top, height] = [topOf(part), Number(part.dataset.height ?? 0)];
+    return { part, top, height, lost: squeeze(part, origins) };
+  });
+  const shrunk = parts.filter(({ lost }) => lost);
+  if (!shrunk.length) return 0;
+
+  // Rows are centred. So a part loses its top and its bottom, and what is beside it stays whole.
+  const clamped = (y: number, most: number) => Math.max(0, Math.min(most, y));
+  const moved = (y: number) =>
+    shrunk.reduce((at, { top, height, lost }) => {
+      const lower = top + height - lost / 2;
+      return at - clamped(y - top, lost / 2) - clamped(y - lower, lost / 2);
+    }, y);
+  for (const { part, top, height, lost } of parts) {
+    if (part.matches(".edge")) for (const path of part.children) moveLine(path, moved);
+    else if (part.dataset.height) place(part, moved(top + height / 2) - (height - lost) / 2);
+  }
+  return shrunk.reduce((sum, { lost }) => sum + lost, 0);
+}
+
+function squeezeScope(scope: SVGElement, body: SVGElement, origins: Set<string>): number {
+  const { origin, width, height: head } = spotOf(scope);
+  const frame = scope.querySelector(":scope > .frame");
+  const isFolded = origins.has(origin);
+  const lost = isFolded ? Number(frame?.getAttribute("height")) - head - STUB : squeeze(body, origins);
+  if (frame) shorten(frame, lost);
+  for (const card of scope.querySelectorAll(":scope > .card")) {
+    const path = card.getAttribute("d") ?? "";
+    card.setAttribute("d", path.replace(/ ([\d.]+)/, (_, y) => ` ${y - lost}`));
+  }
+  const handle = isFolded ? "M1.5 7v8l4.5 -4z" : "M1 9h5.5l-2.75 4.5z";
+  scope.append(shape("path", { d: handle, opacity: 0.6 }));
+  if (isFolded) {
+    const inside = [`${statementsIn(body).length} inside`, ...changesIn(body)].join(", ");
+    const words = inside.length * 6.1 < width ? inside : inside.replace(/ [a-z]+/g, "");
+    const at = { x: width / 2, y: head + 13, "text-anchor": "middle", "font-size": 10 };
+    scope.append(shape("text", at, `⋯ ${words}`));
+    scope.classList.add("folded");
+    body.setAttribute("display", "none");
+  }
+  return lost;
+}
+
+/** An arrow's line is a list of points, and its head is put in place by a transform. */
+function moveLine(path: Element, moved: (y: number) => number) {
+  if (path.hasAttribute("transform")) return place(path, moved(topOf(path)));
+  const points = path.getAttribute("d") ?? "";
+  path.setAttribute("d", points.replace(/(-?\d+) (-?\d+)/g, (_, x, y) => `${x} ${moved(+y)}`));
+}
+
+function topOf(element: Element): number {
+  return Number(element.getAttribute("transform")?.match(PLACE)?.[2] ?? 0);
+}
+
+function place(element: Element, top: number) {
+  const transform = element.getAttribute("transform") ?? "";
+  element.setAttribute("transform", transform.replace(PLACE, `translate($1 ${top})`));
+}
+
+function shorten(element: Element, lost: number) {
+  element.setAttribute("height", String(Number(element.getAttribute("height")) - lost));
+}

@@ -1,0 +1,52 @@
+// Which statement is pointed at, and where it is in the cell and in the generated source.
+import type { Host } from "./host";
+import type { Lowering } from "./view";
+
+export class Links {
+  /** The origin of the statement under the pointer, or else of the one that was clicked. */
+  current: string | null = null;
+  private pinned: string | null = null;
+  private readonly watchers = new Map<Element, () => void>();
+  private readonly quotes: Map<string, Lowering["quotes"][number]>;
+
+  constructor(
+    readonly lowering: Lowering,
+    private readonly pointInCell: Host["point"],
+  ) {
+    this.quotes = new Map(lowering.quotes.flatMap((q) => q.origins.map((origin) => [origin, q])));
+  }
+
+  point(origin: string | null) {
+    if ((origin ?? this.pinned) === this.current) return;
+    this.current = origin ?? this.pinned;
+    this.pointInCell(this.quote?.line ?? null, this.quote?.text);
+    for (const [element, update] of this.watchers) {
+      if (element.isConnected) update();
+      else this.watchers.delete(element);
+    }
+  }
+
+  /** Keeps a statement lit through other steps and tabs, until it is clicked again. */
+  pin(origin: string | null) {
+    this.pinned = origin === this.pinned ? null : origin;
+    this.point(origin);
+  }
+
+  /** For as long as the element is on the page. */
+  watch(element: Element, update: () => void) {
+    this.watchers.set(element, update);
+    update();
+  }
+
+  get quote() {
+    return this.quotes.get(this.current ?? "");
+  }
+
+  /** From 0. For a statement that a later step replaced, those that came of the same cell line. */
+  get sourceLines(): number[] {
+    const where = (wanted: (string | null)[]) =>
+      this.lowering.origins.flatMap((origin, n) => (wanted.includes(origin) ? [n] : []));
+    const own = where([this.current]);
+    return own.length ? own : where(this.quote?.origins ?? []);
+  }
+}

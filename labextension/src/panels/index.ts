@@ -1,0 +1,3 @@
+import type { Host } from "../host";
+
+export const PANELS: Record<string, (data: never, host: Host) => HTMLElement> = {};
