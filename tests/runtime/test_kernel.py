@@ -146,9 +146,9 @@ def test_large_sizes_share_a_lowering_and_tiny_ones_do_not_stick(lowerings):
     for size in (0, 1, 20_000, 30_000):
         kernel.lower(np.ones(size))
     assert len(lowerings) == 3
-    assert kernel.lower(np.ones(60_000)) is lowerings[-1]
-    assert kernel.lower(np.ones(60_000, np.float32)) is not lowerings[2]
-    assert kernel.lower(np.ones(600_000)) is not lowerings[2]
+    assert kernel.lower(np.ones(60_000)).module is lowerings[-1].module
+    assert kernel.lower(np.ones(60_000, np.float32)).module is not lowerings[2].module
+    assert kernel.lower(np.ones(600_000)).module is not lowerings[2].module
 
 
 def test_the_same_array_twice_is_another_lowering():
