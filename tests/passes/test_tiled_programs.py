@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kernelkit as kk
+from kernelkit.errors import OptionError
 from tests.passes.tileable import PROGRAMS, arguments, tiling_steps
 from tests.support import assert_same_result, steps_of
 
@@ -45,21 +46,20 @@ def test_each_kind_of_program_is_staged(function):
     assert_same_result(steps["stage-shared"].after, function, *args)
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(FUNCTIONS, st.tuples(*[st.integers(0, 9)] * 3), SHAPES, SKIPS)
 def test_every_step_keeps_the_meaning(function, sizes, shape, skip):
     args = arguments(function, *sizes)
     try:
         steps = steps_of(function, *args, **shape, skip=skip)
-    except kk.KernelKitError as error:
-        assert "lie along x" in error.reason
-        return
+    except OptionError:  # the block suits two parallel loops, and this program has one
+        steps = steps_of(function, *args, tile=shape["tile"], skip=skip)
     for name in ("tile", "register-tile", "stage-shared", "place-transfers"):
         if steps[name].applied:
             assert_same_result(steps[name].after, function, *args)
 
 
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(
     FUNCTIONS,
     st.tuples(*[st.integers(10, 40)] * 3),

@@ -57,8 +57,8 @@ class Frame:
         body = thread_body(launch)
         if not launch.counts or has_team(body) or contains(body, Barrier, Shuffle, Atomic):
             raise Refusal(
-                "its threads do not each own an output\nThey merge results, work as a team, or are only one, "
-                "and no reuse is sought among them."
+                "its threads do not each own an output\n"
+                "They merge results, work as a team, or are only one. No reuse is sought there."
             )
         head = head_of(launch)
         body, patch = body[len(head) :], list[Map]()
