@@ -60,7 +60,7 @@ def test_a_map_becomes_blocks_of_threads_behind_a_guard():
 
 
 def test_with_nothing_parallel_it_declines():
-    step = lowered(DOUBLE.replace("y[i] =", "y[0] +="), np.arange(10.0), np.zeros(1))
+    step = lowered(DOUBLE.replace("y[i] =", "y[0] ="), np.arange(10.0), np.zeros(1))
     assert not step.applied
     assert "runs on the CPU" in step.reason
 
