@@ -105,8 +105,9 @@ def test_a_guard_has_its_loops_ends_and_step_less_what_is_sure():
 
 @pytest.mark.parametrize("start", [10**6, 9])
 def test_an_empty_range_adds_nothing_to_the_box(start):
-    others = [(grid(3, 9), grid(3, 0), 4), (grid(3, 0), grid(3, 0), 0)]
-    step = step_of(SIBLINGS, grid(3, 9), grid(3, 5), start, also=others)
+    others = [(grid(3, 9), grid(3, 0), -4), (grid(3, 0), grid(3, 0), 0)]
+    source = SIBLINGS.replace("start, a.shape[1]", "start, 0")
+    step = step_of(source, grid(3, 9), grid(3, 5), start, also=others)
     assert step.boxes[0].axes[-1] == BoxAxis("j", 0, 5)
 
 

@@ -44,7 +44,7 @@ def test_pieces_that_depend_on_one_another_keep_their_order(long_row, monkeypatc
     assert staged >= 1
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", [2, 16385, 16387])
 def test_the_checker_finds_no_race(seed):
     function, args = sample(seed, is_independent=False)
     report = kk.kernel(function, target="emulator").check(*args)
