@@ -54,8 +54,8 @@ from kernelkit.passes.machine.phases import (
     bytes_moved,
     count_of,
     is_fetch,
-    is_tile_copy,
     since_a_barrier,
+    tile_copies,
     tile_of,
 )
 from kernelkit.passes.machine.proofs import Proofs
@@ -73,7 +73,7 @@ class _Flight(NamedTuple):
 
 def async_copy(program: Program, options: Options) -> Rewrite:
     arch, proofs = options.limits, Proofs(program)
-    if not any(map(is_tile_copy, statements(program.body))):
+    if not any(tile_copies(program.body)):
         raise Refusal("no tile is copied to shared memory")
     if not arch.async_copy_sizes:
         raise Refusal(f"{arch.name} has no asynchronous copies, which came with sm_80")
@@ -84,7 +84,7 @@ def async_copy(program: Program, options: Options) -> Rewrite:
         if not isinstance(stmt, Launch):
             return (stmt,)
         body = thread_body(stmt)
-        copies = list(filter(is_tile_copy, statements(body)))
+        copies = list(tile_copies(body))
         early = _used_early(body, copies)
         chosen = []
         for copy in copies:

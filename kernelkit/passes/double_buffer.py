@@ -15,7 +15,6 @@ after it the tile in use is full, and every thread is done with the other.
 
 from __future__ import annotations
 
-import itertools
 from dataclasses import dataclass, field, replace
 
 from kernelkit.errors import Refusal
@@ -36,19 +35,14 @@ from kernelkit.ir.liveness import live_in
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import (
     Alloc,
-    Array,
     Assign,
     Barrier,
     Block,
-    Dim,
     Expr,
-    For,
     If,
     Launch,
-    Load,
     Map,
     Stmt,
-    Store,
     Var,
 )
 from kernelkit.ir.printing import listed
@@ -62,60 +56,20 @@ from kernelkit.ir.walk import (
     names_in,
     reads_memory,
     rewrite,
-    rewrite_expressions,
     statements,
     stored,
-    substitute,
     with_blocks,
-    with_expressions,
-    with_operands,
 )
 from kernelkit.options import Options
-from kernelkit.passes.machine.phases import async_obstacle, is_tile_copy, tile_of
+from kernelkit.passes.machine.phases import async_obstacle, without_unused_arrays
 from kernelkit.passes.machine.prefetch import Halves, halves_of
+from kernelkit.passes.machine.tile_loops import TileLoop, tile_loops, with_buffer
 from kernelkit.passes.machine.work import sizes_on_device
 from kernelkit.passes.step import Rewrite, where
 
 
-@dataclass(frozen=True)
-class _TileLoop:
-    loop: For
-    lets: tuple[Assign, ...]
-    copies: tuple[Map, ...]
-    use: Block
-
-    @staticmethod
-    def of(stmt: Stmt) -> _TileLoop | None:
-        if not isinstance(stmt, For):
-            return None
-        opening = itertools.takewhile(lambda each: isinstance(each, Assign), stmt.body)
-        lets = tuple(each for each in opening if isinstance(each, Assign))
-        rest = stmt.body[len(lets) :]
-        copies = tuple(filter(is_tile_copy, itertools.takewhile(is_tile_copy, rest)))
-        match rest[len(copies) :]:
-            case (Barrier(), *use, Barrier()) if copies:
-                return _TileLoop(stmt, lets, copies, tuple(use))
-        return None
-
-    @property
-    def tiles(self) -> list[Array]:
-        return list(dict.fromkeys(map(tile_of, self.copies)))
-
-    def copies_at(self, position: Expr) -> Block:
-        """The copies of the iteration whose index has this value."""
-        values: dict[Expr, Expr] = {self.loop.index: position}
-        for let in self.lets:
-            values[let.var] = substitute(let.value, values)
-
-        def moved(expr: Expr) -> Expr:
-            new = substitute(expr, values)
-            return expr if new == expr else simplified(new) if position == integer(0) else new
-
-        return rewrite_expressions(self.copies, moved)
-
-
 def double_buffer(program: Program, options: Options) -> Rewrite:
-    if not any(map(_TileLoop.of, statements(program.body))):
+    if not any(map(tile_loops, statements(program.body))):
         raise Refusal("no loop copies one tile after another to shared memory")
     doubler = _Doubler(options, sizes_on_device(program), Names.of(program))
     body = rewrite(program.body, doubler.kernel)
@@ -143,17 +97,20 @@ class _Doubler:
     def kernel(self, stmt: Stmt) -> Block:
         if not isinstance(stmt, Launch):
             return (stmt,)
-        for origin in [each.origin for each in statements(stmt.body) if _TileLoop.of(each)]:
-            found = (_TileLoop.of(each) for each in statements(stmt.body) if each.origin == origin)
-            for tiled in list(filter(None, found)):
-                if obstacle := self._obstacle(tiled, stmt):
-                    summary, detail = obstacle
-                    self.declined.append((summary, f"{where(tiled.loop)}{detail}"))
-                else:
-                    stmt = replace(stmt, body=self._doubled(stmt.body, tiled, stmt))
-        return (stmt,)
+        launch, taken = stmt, set[str]()
+        for origin in [each.loop.origin for each in tile_loops(launch)]:
+            [tiled] = (each for each in tile_loops(launch) if each.loop.origin == origin)
+            if not taken.isdisjoint(tile.name for tile in tiled.tiles):
+                continue  # it shares its tiles with an earlier loop, and uses their first buffer
+            if obstacle := self._obstacle(tiled, launch):
+                summary, detail = obstacle
+                self.declined.append((summary, f"{where(tiled.loop)}{detail}"))
+            else:
+                launch = replace(launch, body=self._doubled(launch.body, tiled, launch))
+                taken.update(tile.name for tile in tiled.tiles)
+        return (launch,)
 
-    def _obstacle(self, tiled: _TileLoop, launch: Launch) -> tuple[str, str] | None:
+    def _obstacle(self, tiled: TileLoop, launch: Launch) -> tuple[str, str] | None:
         loop, tiles = tiled.loop, {tile.name for tile in tiled.tiles}
         if (count := likely_count(loop.range, self.sizes)) is not None and count < 2:
             return "there is no second tile to fetch", f"{loop.index.name} takes one value at most."
@@ -175,7 +132,7 @@ class _Doubler:
             return summary, f"That would take {needed:,} bytes, and a block has {room:,}."
         return None
 
-    def _doubled(self, block: Block, tiled: _TileLoop, launch: Launch) -> Block:
+    def _doubled(self, block: Block, tiled: TileLoop, launch: Launch) -> Block:
         """Outside the loop, as for a ragged last tile, the first buffer serves."""
         new: list[Stmt] = []
         for stmt in block:
@@ -183,23 +140,38 @@ class _Doubler:
                 new += self._pipelined(tiled, launch)
             else:
                 stmt = with_blocks(stmt, lambda inner: self._doubled(inner, tiled, launch))
-                new.append(_in_buffer(stmt, tiled.tiles, integer(0)))
+                new.append(with_buffer(stmt, tiled.tiles, integer(0)))
         return tuple(new)
 
-    def _pipelined(self, tiled: _TileLoop, launch: Launch) -> Block:
+    def _pipelined(self, tiled: TileLoop, launch: Launch) -> Block:
         loop, bounds, span = tiled.loop, tiled.loop.range, tiled.loop.span
         now, following = Var(self.names.fresh("now"), INT), add(loop.index, bounds.step)
 
         def in_buffer(block: Block, buffer: Expr) -> Block:
-            return rewrite(block, lambda stmt: (_in_buffer(stmt, tiled.tiles, buffer),))
+            return rewrite(block, lambda stmt: (with_buffer(stmt, tiled.tiles, buffer),))
 
         def if_there(position: Expr, block: Block, note: str) -> Block:
             if (is_there := simplified(precedes_stop(position, bounds))) == TRUE or not block:
                 return block
             return (If(is_there, block, span=span, note=note),)
 
-        first = in_buffer(copied(tiled.copies_at(bounds.start)), integer(0))
-        ahead = in_buffer(tiled.copies_at(following), sub(1, now))
+        # What lies past the edge in every step is filled in once, in both buffers.
+        edges = tiled.steady_edges
+
+        def filling_both(stmt: Stmt) -> Block:
+            stmt = with_buffer(stmt, tiled.tiles, integer(0))
+            if isinstance(stmt, If) and stmt.origin in edges:
+                second = in_buffer(copied(edges[stmt.origin]), integer(1))
+                stmt = replace(stmt, otherwise=stmt.otherwise + second)
+            return (stmt,)
+
+        def not_filling(stmt: Stmt) -> Block:
+            is_edge = isinstance(stmt, If) and stmt.origin in edges
+            return (replace(stmt, otherwise=()) if is_edge else stmt,)
+
+        first = copied(rewrite(tiled.copies_at(bounds.start), filling_both))
+        ahead = without_unused_arrays(rewrite(tiled.copies_at(following), not_filling))
+        ahead = in_buffer(ahead, sub(1, now))
         halves = [self._halves(copy, launch) for copy in ahead]
         registers, fetches, stores = (sum(part, ()) for part in zip(*halves, strict=True))
         turn = floordiv(sub(loop.index, bounds.start), bounds.step)
@@ -227,25 +199,3 @@ class _Doubler:
         ):
             return Halves((), (copy,), ())
         return halves_of(copy, launch, self.names)
-
-
-def _in_buffer(stmt: Stmt, tiles: list[Array], buffer: Expr) -> Stmt:
-    """Give the tiles a first axis, which picks the buffer."""
-
-    def doubled(tile: Array) -> Array:
-        return replace(tile, ndim=tile.ndim + 1)
-
-    def expression(expr: Expr) -> Expr:
-        match expr := with_operands(expr, expression):
-            case Load(array, indices) if array in tiles:
-                return Load(doubled(array), (buffer, *indices))
-            case Dim(array, axis) if array in tiles:
-                return Dim(doubled(array), axis + 1)
-        return expr
-
-    match stmt := with_expressions(stmt, expression):
-        case Store(array, indices) if array in tiles:
-            return replace(stmt, array=doubled(array), indices=(buffer, *indices))
-        case Alloc(array, shape) if array in tiles:
-            return replace(stmt, array=doubled(array), shape=(integer(2), *shape))
-    return stmt

@@ -12,12 +12,20 @@ from dataclasses import dataclass, replace
 from kernelkit.analysis.facts import Facts
 from kernelkit.errors import Refusal
 from kernelkit.ir.arithmetic import add, compare, constant, floordiv, integer, mul, upto
+from kernelkit.ir.liveness import live_in
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import Apply, Axis, Block, Const, Expr, Launch, Level, Map, Stmt, Var
 from kernelkit.ir.ops import Op
 from kernelkit.ir.teams import hardware_maps, thread_body, with_thread_body
 from kernelkit.ir.types import INT
-from kernelkit.ir.walk import mentioned, rewrite, rewrite_expressions, substituted, with_operands
+from kernelkit.ir.walk import (
+    assigned,
+    mentioned,
+    rewrite,
+    rewrite_expressions,
+    substituted,
+    with_operands,
+)
 from kernelkit.passes.machine.iteration import Iteration, is_straight
 
 
@@ -45,6 +53,8 @@ class Elementwise:
 
         body = rewrite_expressions(thread_body(launch), named)
         if not mentioned(body).keys().isdisjoint([blocks.index.name, threads.index.name]):
+            return None
+        if not live_in(body).isdisjoint(assigned(body)):  # each thread changes its own copy
             return None
         return Elementwise(launch, blocks, position, Iteration.of(index, body, frozenset()))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeGuard, TypeVar
 
 from kernelkit.arch import Arch
@@ -27,7 +27,7 @@ from kernelkit.ir.nodes import (
     While,
 )
 from kernelkit.ir.teams import is_team_map, team_chain
-from kernelkit.ir.walk import expressions, statements, subexpressions
+from kernelkit.ir.walk import blocks, expressions, rewrite, statements, subexpressions, touched
 
 Item = TypeVar("Item")
 
@@ -50,9 +50,17 @@ def is_tile_copy(stmt: Stmt) -> TypeGuard[Map]:
     )
 
 
+def tile_copies(block: Block) -> Iterator[Map]:
+    """Those that the whole team shares out, and not the maps inside them."""
+    for stmt in block:
+        if is_tile_copy(stmt):
+            yield stmt
+        elif not is_team_map(stmt):
+            yield from itertools.chain.from_iterable(map(tile_copies, blocks(stmt)))
+
+
 def tile_of(copy: Map) -> Array:
-    stores = (stmt for stmt in statements(copy.body) if isinstance(stmt, Store))
-    return next(stmt.array for stmt in stores if stmt.array.space is Space.SHARED)
+    return next(stmt.array for stmt in statements(copy.body) if _stores_to_shared(stmt))
 
 
 def is_fetch(stmt: Stmt) -> TypeGuard[Store]:
@@ -103,6 +111,13 @@ def since_a_barrier(
     return before
 
 
+def without_unused_arrays(block: Block) -> Block:
+    used = touched(block)
+    return rewrite(
+        block, lambda s: () if isinstance(s, Alloc) and s.array.name not in used else (s,)
+    )
+
+
 def count_of(store: Store) -> int:
     return store.count if isinstance(store, Copy) else 1
 
@@ -116,8 +131,25 @@ def async_obstacle(copy: Map, arch: Arch) -> str | None:
     fetches = list(filter(is_fetch, statements(copy.body)))
     if not fetches:
         return "its elements pass through registers on the way"
+    if not _stores_once(team_chain(copy)[-1].body):
+        return "an element may be stored again while it is on its way"
     faults = (arch.copy_fault(bytes_moved(fetch), is_async=True) for fetch in fetches)
     return next(filter(None, faults), None)
+
+
+def _stores_once(block: Block) -> bool:
+    """Whether no path that fetches has another store to shared memory."""
+    storing = [stmt for stmt in block if any(map(_stores_to_shared, statements((stmt,))))]
+    match storing:
+        case [If(_, then, otherwise)]:
+            return _stores_once(then) and _stores_once(otherwise)
+        case [Store()]:
+            return True
+    return not any(map(is_fetch, statements(block)))
+
+
+def _stores_to_shared(stmt: Stmt) -> TypeGuard[Store]:
+    return isinstance(stmt, Store) and stmt.array.space is Space.SHARED
 
 
 def fenced_copies(body: Block) -> set[int]:
@@ -126,7 +158,7 @@ def fenced_copies(body: Block) -> set[int]:
     Only there does it not matter which thread moves which element.
     """
     before = since_a_barrier(body, lambda stmt, used: used | _uses(stmt))
-    copies = {stmt.origin for stmt in statements(body) if is_tile_copy(stmt)}
+    copies = {copy.origin for copy in tile_copies(body)}
     clashes = (
         (earlier.origin, later.origin)
         for stmt in statements(body)

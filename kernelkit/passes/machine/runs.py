@@ -102,7 +102,9 @@ class Runs:
             key: access for key, access in use.spelled.items() if self._is_wide(key, use, guard)
         }
         match block:
-            case (Store(array, indices, Load() as source) as move,) if len(wide) == 2:
+            case (Store(array, indices, Load() as source) as move,) if all(
+                self.iteration.element(end) in wide for end in (Load(array, indices), source)
+            ):
                 return (Copy(array, indices, source, self.count, span=move.span, note=move.note),)
         held = {key: self._registers(access.array, block[0]) for key, access in wide.items()}
         first, span = (integer(0),), block[0].span
@@ -140,17 +142,19 @@ class Runs:
             for at, index in enumerate(element.indices)
             for distance in range(1, self.count)
         )
-        if not self._proves(neighbours, guard):
-            return "does not walk along memory"
-        if not self._proves(all_of(compare(at, Op.GE, 0) for at in element.indices), guard):
-            return "may count from the end"
         is_global, size = array.space is Space.GLOBAL, self.count * array.dtype.itemsize
         has_rows = array.ndim > 1 or not is_global  # a tile may yet be stacked on a second one
-        if has_rows and not self._proves(self._is_whole(Dim(array, axis)), may_assume=is_global):
-            return f"is in rows that are not aligned to {size} bytes"
-        if not self._proves(self._is_whole(element.indices[axis]), guard, may_assume=is_global):
-            return f"is not aligned to {size} bytes"
-        return None
+        whole_rows = self._is_whole(Dim(array, axis)) if has_rows else TRUE
+        needs = {
+            "does not walk along memory": neighbours,
+            "may count from the end": all_of(compare(at, Op.GE, 0) for at in element.indices),
+            f"is in rows that are not aligned to {size} bytes": whole_rows,
+            f"is not aligned to {size} bytes": self._is_whole(element.indices[axis]),
+        }
+        if self._proves(all_of(needs.values()), guard, may_assume=is_global):
+            return None
+        unmet = (why for why, need in needs.items() if not self._proves(need, guard, is_global))
+        return next(unmet, None)
 
     def _registers(self, like: Array, at: Stmt) -> Array:
         run = Array(self.names.fresh(f"{like.name}_run"), like.dtype, 1, Space.LOCAL)

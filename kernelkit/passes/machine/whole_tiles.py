@@ -13,11 +13,12 @@ from dataclasses import replace
 
 from kernelkit.ir.arithmetic import compare, constant, mod, negated
 from kernelkit.ir.inlining import without_unread
-from kernelkit.ir.nodes import Alloc, Barrier, Block, Expr, For, If, Launch, Stmt
+from kernelkit.ir.nodes import Barrier, Block, Expr, For, If, Launch, Stmt
 from kernelkit.ir.ops import Op
 from kernelkit.ir.types import INT
-from kernelkit.ir.walk import reads_memory, rewrite, statements, touched, with_blocks
+from kernelkit.ir.walk import reads_memory, statements, with_blocks
 from kernelkit.passes.grid.assuming import Assuming
+from kernelkit.passes.machine.phases import without_unused_arrays
 from kernelkit.passes.machine.proofs import Proofs
 
 _WHY = "every tile is whole"
@@ -49,8 +50,4 @@ def with_whole_tiles(launch: Launch, proofs: Proofs, assuming: Assuming) -> Laun
 
     if not multiples or (body := visit(launch.body)) == launch.body:
         return launch
-    used = touched(body)
-    body = rewrite(
-        body, lambda s: () if isinstance(s, Alloc) and s.array.name not in used else (s,)
-    )
-    return replace(launch, body=without_unread(body))
+    return replace(launch, body=without_unread(without_unused_arrays(body)))
