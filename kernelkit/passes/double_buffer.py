@@ -166,8 +166,9 @@ class _Doubler:
             return (stmt,)
 
         def not_filling(stmt: Stmt) -> Block:
-            is_edge = isinstance(stmt, If) and stmt.origin in edges
-            return (replace(stmt, otherwise=()) if is_edge else stmt,)
+            if isinstance(stmt, If) and stmt.origin in edges:
+                stmt = replace(stmt, otherwise=())
+            return (stmt,)
 
         first = copied(rewrite(tiled.copies_at(bounds.start), filling_both))
         ahead = without_unused_arrays(rewrite(tiled.copies_at(following), not_filling))

@@ -146,7 +146,8 @@ class _Widener:
             body = runs.widened(may_be_ragged=all(array.ndim == 1 for array in arrays))
             return plain.with_runs(body, runs.count)
 
-        return self._widest(launch, plain.iteration, facts, widened, self._counts(launch.body))
+        counts = self._counts(launch.body)
+        return self._widest(launch, plain.iteration, facts, widened, counts) or launch
 
     def _loop(self, outer: For | Map, launch: Launch, live: frozenset[str]) -> Stmt:
         loop = team_chain(outer)[-1] if isinstance(outer, Map) else outer
@@ -168,7 +169,7 @@ class _Widener:
         counts = [n for n in self._counts(loop.body) if start % n == 0 and stop % n == 0]
         iteration = Iteration.of(loop.index, loop.body, live)
         facts = self._proofs.before(loop.body[0])
-        return self._widest(outer, iteration, facts, widened, counts)
+        return self._widest(outer, iteration, facts, widened, counts) or outer
 
     def _counts(self, body: Block) -> list[int]:
         """The lengths of run that suit every array, longest first."""
@@ -179,12 +180,12 @@ class _Widener:
 
     def _widest(
         self,
-        stmt: Widened,
+        stmt: Stmt,
         iteration: Iteration,
         facts: Facts,
         widened: Callable[[Runs], Widened],
         counts: list[int],
-    ) -> Widened:
+    ) -> Widened | None:
         """An attempt that fails leaves no assumption and no name behind."""
         obstacles = []
         for count in counts:
@@ -205,7 +206,7 @@ class _Widener:
                 return new
         if obstacles:
             self.declined.append(f"{where(stmt)}No wide access, since {obstacles[0]}.")
-        return stmt
+        return None
 
 
 def _global_ends(copies: list[Copy]) -> Iterator[str]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import kernelkit as kk
@@ -148,7 +148,7 @@ def test_kernels_with_no_tiles_are_declined():
     assert not any(steps[name].applied for name in OURS)
 
 
-@settings(max_examples=20, derandomize=True, deadline=None)
+@settings(max_examples=20, derandomize=True, deadline=None, phases=[Phase.generate])
 @given(
     st.sampled_from([matmul, cheapest_hop]),
     st.tuples(*(st.sampled_from(sizes) for sizes in ([3, 4, 8], [18, 20, 21, 24], [4, 5, 6]))),

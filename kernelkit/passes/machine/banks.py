@@ -21,14 +21,15 @@ def conflicts_of(stmt: Stmt, launch: Launch, program: Program, arch: Arch) -> in
     body = rewrite((stmt,), lambda s: (*s.then, *s.otherwise) if isinstance(s, If) else (s,))
     given = live_in(body) - {loop.index.name for loop in hardware_maps(launch)}
     unset = (each for name, each in mentioned(body).items() if name in given)
-    opening = (
+    opening: Block = (
         *(each for each in statements(launch.body) if isinstance(each, Alloc)),
         *(Assign(each, zero(each.type)) for each in unset if isinstance(each, Var)),
     )
 
     def one_block(each: Stmt) -> Block:
-        is_grid = isinstance(each, Map) and each.level is Level.GRID
-        return (replace(each, range=upto(1), strided=False) if is_grid else each,)
+        if isinstance(each, Map) and each.level is Level.GRID:
+            each = replace(each, range=upto(1), strided=False)
+        return (each,)
 
     alone = with_thread_body(launch, (*opening, *body))
     alone = replace(alone, grid=(integer(1),) * 3, body=rewrite(alone.body, one_block))

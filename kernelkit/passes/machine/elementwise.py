@@ -75,8 +75,9 @@ class Elementwise:
         fewer = _ceildiv(self.blocks.range.stop, count)
 
         def shortened(stmt: Stmt) -> Block:
-            is_it = isinstance(stmt, Map) and stmt.origin == self.blocks.origin
-            return (replace(self.blocks, range=upto(fewer), body=stmt.body) if is_it else stmt,)
+            if isinstance(stmt, Map) and stmt.origin == self.blocks.origin:
+                stmt = replace(stmt, range=upto(fewer))
+            return (stmt,)
 
         x, y, z = launch.grid
         grid = (_ceildiv(x, count), y, z)

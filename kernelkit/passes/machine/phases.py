@@ -157,7 +157,11 @@ def fenced_copies(body: Block) -> set[int]:
 
     Only there does it not matter which thread moves which element.
     """
-    before = since_a_barrier(body, lambda stmt, used: used | _uses(stmt))
+
+    def after(stmt: Stmt, used: frozenset[_Use]) -> frozenset[_Use]:
+        return used | _uses(stmt)
+
+    before = since_a_barrier(body, after)
     copies = {copy.origin for copy in tile_copies(body)}
     clashes = (
         (earlier.origin, later.origin)
