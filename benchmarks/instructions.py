@@ -62,6 +62,7 @@ def rows(arch: str) -> Iterator[Row]:
         lowering = lowered(matmul, squares(4096), skip=later)
         yield Row(name, lowering, baseline if number else "naive", has_goal=not later)
     yield Row("1024³", lowered(matmul, squares(1024)), "register_tiled", has_goal=True)
+    yield Row("1000³", lowered(matmul, squares(1000)), "register_tiled")
     yield Row("1001³", lowered(matmul, squares(1001)), "register_tiled")
     yield Row("A transposed", lowered(matmul, squares(4096, order="F")), "register_tiled")
     yield Row("B transposed", lowered(matmul_transposed, squares(4096)), "register_tiled")

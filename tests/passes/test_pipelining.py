@@ -212,7 +212,7 @@ def clipped_rows(a, out):
 
 def test_a_temporary_that_is_stored_twice_is_not_copied_asynchronously():
     a, _, out = operands(2, 64, 64)
-    step = checked_steps(clipped_rows, a, out, tile=None)["async-copy"]
+    step = checked_steps(clipped_rows, a, out, tile=None, skip=["vectorize"])["async-copy"]
     assert "may be stored again" in step.reason
 
 
