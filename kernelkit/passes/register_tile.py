@@ -21,7 +21,7 @@ from kernelkit.analysis.facts import Facts, facts_before
 from kernelkit.errors import Refusal
 from kernelkit.ir.arithmetic import constant
 from kernelkit.ir.names import Names
-from kernelkit.ir.nodes import Alloc, For, Launch, While
+from kernelkit.ir.nodes import Alloc, Axis, For, Launch, While
 from kernelkit.ir.printing import as_written, listed
 from kernelkit.ir.program import Program
 from kernelkit.ir.teams import with_thread_body
@@ -76,7 +76,7 @@ class _Keeper:
             summary = f"{elements[0]} {'and others ' * bool(elements[1:])}{stay}"
             return Changed(with_thread_body(launch, frame.thread_body()), summary, kept + why_not)
         sizes = {loop.axis: constant(loop.range.stop) for loop in frame.patch}
-        patch = "×".join(str(sizes.get(axis, 1)) for axis in range(len(launch.tile[:2])))
+        patch = "×".join(str(sizes.get(axis, 1)) for axis in (Axis.X, Axis.Y)[: len(launch.tile)])
         sources = dict.fromkeys(array.name for array, _, _ in jam.operands)
         shared = f", so each load from {listed(sources)} serves several" if sources else ""
         return Changed(

@@ -77,6 +77,24 @@ def test_an_element_that_only_one_output_writes_stays_in_memory():
     assert not kept(first_row, np.ones((3, 4)), np.ones(1)).applied
 
 
+def test_two_outputs_with_one_index_do_not_both_write_it_back():
+    def even_rows(A, out):
+        for i in range(8):
+            half = i // 2
+            for k in range(A.shape[1]):
+                if i % 2 == 0:
+                    out[half] = out[half] / 2 + A[i, k]
+
+    step = kept(even_rows, np.ones((8, 4)), np.ones(4))
+    assert "launch" in str(step.after)
+    assert not step.applied
+
+
+def test_sums_under_a_condition_stay_in_registers_across_tiles():
+    step = kept(tileable.n_body, *arguments(tileable.n_body, 3, 3, 1), tile=4)
+    assert "force[i, 2] = force_element_3" in lines_of(step)
+
+
 @pytest.mark.parametrize(
     ("function", "arch"), [(tileable.with_a_while, "sm_90"), (tileable.skipping_some, "basic")]
 )

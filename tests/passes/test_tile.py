@@ -63,6 +63,7 @@ def test_a_large_product_gets_large_patches(arch):
     ("function", "sizes", "dtype", "tile"),
     [
         (matmul, (2048, 2048, 2048), np.complex128, (64, 64)),  # 8×8 would not fit in registers
+        (tileable.best_stopover, (2048, 2048, 2048), np.float32, (64, 64)),
         (matmul, (100_000, 10, 64), np.float32, (16, 128)),
         (tileable.n_body, (4096, 4096, 1), np.float32, (256,)),
         (tileable.fir_filter, (1000, 100, 500), np.float32, (256,)),

@@ -87,15 +87,12 @@ class Registers:
         """Whether its indices tell this output from every other, in all the array's accesses."""
         frame = self.frame
         accesses = [each for each in _elements(frame.work) if each.array == element.array]
-        own = set(assigned((*frame.head, *frame.located)))
-        varying, told = own | set_in(frame.work), set[str]()
+        varying, told = set_in(frame.launch.body), set[str]()
         for axis, index in enumerate(element.indices):
             moving = [term for term in Linear.of(index).terms if names_in(term) & varying]
             if all(each.indices[axis] == index for each in accesses) and len(moving) == 1:
                 told |= {moving[0].name} if isinstance(moving[0], Var) else set()
-        # A variable that only serves to work out the others, such as a corner, needs no index.
-        serving = names_in(*(e for s in (*frame.head, *frame.located) for e in expressions(s)))
-        return told >= own - serving
+        return told >= frame.indices
 
     def _is_stored_by_all(self, element: Load, region: Block) -> bool:
         """Whether every output stores its element or none does. Either way no two collide."""

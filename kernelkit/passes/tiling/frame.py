@@ -34,6 +34,7 @@ from kernelkit.ir.teams import hardware_maps, has_team, thread_body
 from kernelkit.ir.walk import (
     assigned,
     contains,
+    expressions,
     names_in,
     statements,
 )
@@ -67,7 +68,11 @@ class Frame:
             body = loop.body
         if body and isinstance(last := body[-1], If) and last.is_edge:
             return Frame(launch, head, tuple(patch), body[:-1], last.condition, last.then)
+        # With no guard to end them, the indices end where the user's own arithmetic begins.
+        own = {loop.index.name for loop in (*by_axis(launch, Level.BLOCK), *patch)}
         located = _leading(body, lambda stmt: True)
+        while located and own.isdisjoint(names_in(*expressions(located[-1]))):
+            located = located[:-1]
         return Frame(launch, head, tuple(patch), located, TRUE, body[len(located) :])
 
     def thread_body(self) -> Block:
@@ -100,6 +105,18 @@ class Frame:
             sources = (axes.get(name, ()) for name in names_in(stmt.value))
             axes[stmt.var.name] = frozenset().union(*sources)
         return axes
+
+    @cached_property
+    def indices(self) -> set[str]:
+        """The variables that tell this output from all others, less those that only feed them."""
+        moving = {loop.index.name for loop in (*hardware_maps(self.launch), *self.patch)}
+        found: set[str] = set()
+        for stmt in (*self.head, *self.located):
+            if sources := names_in(*expressions(stmt)) & moving:
+                moving |= assigned((stmt,)).keys()
+                found |= assigned((stmt,)).keys()
+                found -= sources
+        return found
 
     def guard_along(self, axes: frozenset[Axis]) -> Expr:
         return all_of(each for each in conjuncts(self.guard) if self.axes_of(each) <= axes)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,7 +14,7 @@ from kernelkit.ir.arithmetic import constant
 from kernelkit.ir.estimates import Sizes, likely_count
 from kernelkit.ir.evaluate import value_at
 from kernelkit.ir.inlining import inlined
-from kernelkit.ir.liveness import live_in
+from kernelkit.ir.liveness import Liveness
 from kernelkit.ir.nodes import Apply, Array, Block, Expr, For, Load, Map, Space, Store, Var
 from kernelkit.ir.ops import Op
 from kernelkit.ir.types import FLOAT, INT
@@ -116,11 +116,12 @@ class Subject:
     def carried_registers(self) -> int:
         """For each output: those that hold its running results."""
         loops = (stmt for stmt in statements(self.frame.work) if isinstance(stmt, For))
-        return max(map(_carried_bytes, loops), default=0) // REGISTER_BYTES
+        live = Liveness.of(self.frame.work).before
+        carried = (_carried_bytes(loop, live[loop.origin]) for loop in loops)
+        return max(carried, default=0) // REGISTER_BYTES
 
 
-def _carried_bytes(loop: For) -> int:
-    live = live_in(loop.body)
+def _carried_bytes(loop: For, live: Collection[str]) -> int:
     kept = (each for name, each in assigned(loop.body).items() if name in live)
     stores = {(s.array, s.indices) for s in statements(loop.body) if isinstance(s, Store)}
     return sum(map(_itemsize, (*kept, *(array for array, _ in stores))))
