@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -76,7 +76,7 @@ def lowering_view(lowering: Lowering) -> View:
 
 
 def step_view(step: Step) -> View:
-    steps = _steps([step], {}, with_formulas=True)
+    steps = _steps([step], {}, with_formulas=[step.name])
     return View((LoweringView(step.name, steps, spans=_spans([step])),))
 
 
@@ -106,7 +106,7 @@ def _lowering(lowering: Lowering) -> LoweringView:
         )
         _shown[lowering] = LoweringView(
             lowering.name,
-            _steps(steps, columns, with_formulas=is_tiled),
+            _steps(steps, columns, with_formulas=("map-to-grid", *TILING_STEPS) * is_tiled),
             opened,
             lowering.source,
             tuple(columns),
@@ -119,7 +119,7 @@ def _lowering(lowering: Lowering) -> LoweringView:
 
 
 def _steps(
-    steps: Sequence[Step], columns: Mapping[str, Sequence[str]], with_formulas: bool
+    steps: Sequence[Step], columns: Mapping[str, Sequence[str]], with_formulas: Collection[str]
 ) -> tuple[StepView, ...]:
     # One step's `after` is the next one's `before`: draw it once, and mark it twice.
     figures = {id(program): _figure(program) for program in _programs(steps)}
@@ -139,7 +139,7 @@ def _steps(
         detail = textwrap.dedent(step.reason.partition("\n")[2]).strip("\n")
         diff = tuple(_shortened(step.diff())) if step.applied else ()
         numbers = tuple(column[at] for column in columns.values())
-        cost = _cost_lines(step.cost, with_formulas) if step.applied else ()
+        cost = _cost_lines(step.cost, step.name in with_formulas) if step.applied else ()
         headline = summary.headline(step)
         views.append(
             StepView(step.name, step.applied, headline, detail, graphs, diff, numbers, cost)

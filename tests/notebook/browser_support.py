@@ -90,7 +90,7 @@ class Lab:
             self.run_cell(position)
 
     def run_cell(self, position):
-        self.page.evaluate(f"{CURRENT}.content.activeCellIndex = {position}")
+        self.page.evaluate(f"jupyterapp.shell.currentWidget.content.activeCellIndex = {position}")
         self.command("notebook:run-cell")
 
     def cell(self, position):

@@ -2,6 +2,9 @@
 
 Blocks are laid out one at a time, innermost first. So no arrow ever crosses a scope's border, and
 a block that a pass left alone is found in the layout's cache.
+
+A long kernel drawn so would be several screens wide. It is drawn in outline: one column, with
+arrays and arrows only round each of its loop nests, and none inside them.
 """
 
 from __future__ import annotations
@@ -9,11 +12,12 @@ from __future__ import annotations
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from kernelkit.ir import nodes, walk
-from kernelkit.ir.nodes import Array, Block, Space, Stmt
+from kernelkit.ir.nodes import Array, Block, Level, Space, Stmt
 from kernelkit.ir.printing import headline
 from kernelkit.ir.program import Program
 from kernelkit.ir.uniformity import Same, Uniformity
@@ -21,9 +25,13 @@ from kernelkit.notebook.graph import shapes, subsets
 from kernelkit.notebook.graph.shapes import Figure
 from kernelkit.notebook.graph.wiring import Item, Traffic, wired
 
+Draw: TypeAlias = Callable[[Block, float], Figure]  # a block, and the width that it may fill
+
 # Nobody can read more than this, and a layout's effort grows faster than its size.
 MOST_PARTS = 360  # statements and arrows
 MOST_ARROWS = 8  # into one node, or out of it
+OUTLINE_FROM = 24  # statements in a kernel
+LABEL_COLUMNS = 26  # in an outline
 
 
 def figure_of(program: Program) -> Figure:
@@ -59,15 +67,7 @@ class _Painter:
         for are_barriers, group in itertools.groupby(block, _is_barrier):
             run = tuple(group)
             parts += run if are_barriers else [self.phase(run, 0, [Space.SHARED])]
-        room = max([room, *(part.width for part in parts if isinstance(part, Figure))])
-        return shapes.stack(
-            [
-                each
-                if isinstance(each, Figure)
-                else shapes.barrier(headline(each), each.origin, room)
-                for each in parts
-            ]
-        )
+        return _with_barriers(parts, room)
 
     def phase(self, block: Block, room: float, ovals: Collection[Space]) -> Figure:
         items, busy = [], list[Stmt]()
@@ -75,8 +75,7 @@ class _Painter:
         room = room if _is_nest(block) else 0
         for position, run in enumerate(runs):
             if self.budget <= 0:
-                left = sum(1 for rest in runs[position:] for _ in walk.statements(rest))
-                items.append(Item(shapes.caption([f"… and {left:,} more, not drawn"])))
+                items.append(Item(_left_out(tuple(itertools.chain(*runs[position:])))))
                 break
             self.budget -= 1
             item = _folded(run) if len(run) > 1 else self.item(run[0], room)
@@ -105,11 +104,9 @@ class _Painter:
         if isinstance(stmt, nodes.Alloc) and stmt.array.space in (Space.SHARED, Space.LOCAL):
             found = ()  # this only sets memory aside
         labelled = not isinstance(stmt, nodes.Transfer | nodes.Alloc)
-        figure = self.figure(stmt, room)
-        if stmt.origin in self.varying:
-            figure = shapes.with_variation(figure, self.varying[stmt.origin])
+        labelled &= not any(map(_is_long_kernel, inside))  # its outline has the labels
         return Item(
-            figure,
+            self.signed(stmt, room, self.block),
             reads=_traffic((access for access in found if not access.writes), labelled),
             writes=_traffic((access for access in found if access.writes), labelled),
             abreast=isinstance(stmt, nodes.Transfer),
@@ -118,9 +115,42 @@ class _Painter:
             ),
         )
 
-    def figure(self, stmt: Stmt, room: float) -> Figure:
-        def scope(look: shapes.Scope, body: Block, title: str = "") -> Figure:
-            contents = functools.partial(self.block, body)
+    def outline(self, block: Block, room: float) -> Figure:
+        def part(stmt: Stmt) -> Figure:
+            if _is_framework(stmt):
+                return self.signed(stmt, room if len(block) == 1 else 0, self.outline)
+            figure = self.signed(stmt, 0, self.column)
+            found = _lasting(stmt)
+            reads = _narrowed(_traffic((each for each in found if not each.writes), True))
+            writes = _narrowed(_traffic((each for each in found if each.writes), True))
+            if not found:
+                return figure
+            joined = wired([Item(figure, reads, writes)], list(Space))
+            return shapes.composed(joined.width, joined.height + 8, [(0, 4, joined)])
+
+        return self.stacked(block, room, part)
+
+    def column(self, block: Block, room: float) -> Figure:
+        room = room if _is_nest(block) else 0
+        return self.stacked(block, room, lambda stmt: self.signed(stmt, room, self.column))
+
+    def stacked(self, block: Block, room: float, part: Callable[[Stmt], Figure]) -> Figure:
+        parts: list[Figure | Stmt] = []
+        for position, stmt in enumerate(block):
+            if self.budget <= 0:
+                parts.append(_left_out(block[position:]))
+                break
+            self.budget -= 1
+            parts.append(stmt if _is_barrier(stmt) else part(stmt))
+        return _with_barriers(parts or [shapes.caption(["pass"])], room)
+
+    def signed(self, stmt: Stmt, room: float, draw: Draw) -> Figure:
+        figure, words = self.figure(stmt, room, draw), self.varying.get(stmt.origin)
+        return shapes.with_variation(figure, words) if words else figure
+
+    def figure(self, stmt: Stmt, room: float, draw: Draw) -> Figure:
+        def scope(look: shapes.Scope, body: Block, title: str = "", draw: Draw = draw) -> Figure:
+            contents = functools.partial(draw, body)
             return shapes.scope(look, title or headline(stmt), contents, stmt.origin, room)
 
         match stmt:
@@ -131,7 +161,9 @@ class _Painter:
             case nodes.Map(body=body):
                 return scope(shapes.PARALLEL, body)
             case nodes.Launch(body=body):
-                return scope(shapes.KERNEL, body)
+                return scope(
+                    shapes.KERNEL, body, draw=self.outline if _is_long_kernel(stmt) else draw
+                )
             case nodes.If(_, then, otherwise):
                 branches = [scope(shapes.CONDITION, then)]
                 branches += [scope(shapes.CONDITION, otherwise, "else")] if otherwise else []
@@ -144,6 +176,59 @@ class _Painter:
 
 def _is_barrier(stmt: Stmt) -> bool:
     return isinstance(stmt, nodes.Barrier)
+
+
+def _with_barriers(parts: Sequence[Figure | Stmt], room: float) -> Figure:
+    room = max([room, *(part.width for part in parts if isinstance(part, Figure))])
+    return shapes.stack(
+        [
+            each if isinstance(each, Figure) else shapes.barrier(headline(each), each.origin, room)
+            for each in parts
+        ]
+    )
+
+
+def _left_out(rest: Block) -> Figure:
+    return shapes.caption([f"… and {sum(1 for _ in walk.statements(rest)):,} more, not drawn"])
+
+
+def _is_long(stmt: Stmt) -> bool:
+    return sum(1 for _ in walk.statements((stmt,))) > OUTLINE_FROM
+
+
+def _is_long_kernel(stmt: Stmt) -> bool:
+    return isinstance(stmt, nodes.Launch) and _is_long(stmt)
+
+
+def _is_framework(stmt: Stmt) -> bool:
+    """The hardware's maps, and what holds barriers. An outline has its arrows inside these."""
+    is_hardware = isinstance(stmt, nodes.Map) and stmt.level in (Level.GRID, Level.BLOCK)
+    return is_hardware or _is_long(stmt) or walk.contains((stmt,), nodes.Barrier)
+
+
+def _lasting(stmt: Stmt) -> tuple[subsets.Access, ...]:
+    """Its accesses, but for a thread's scratch space. A thread's running sums are shown once."""
+    made = set(map(subsets.created, walk.statements((stmt,))))
+    found = [each for each in subsets.accesses(stmt) if each.array not in made]
+    first = {each.array: each for each in reversed(found)}
+    read, written = ({each.array for each in found if each.writes is way} for way in (False, True))
+    return tuple(
+        each
+        for each in found
+        if each.array.space is not Space.LOCAL
+        or each.array not in read & written
+        or (each.writes and not first[each.array].writes)
+    )
+
+
+def _narrowed(traffic: Traffic) -> Traffic:
+    def lines(label: str) -> list[str]:
+        return label.replace(", ", ",\n").split("\n") if len(label) > LABEL_COLUMNS else [label]
+
+    return {
+        array: tuple(line for label in labels for line in lines(label))
+        for array, labels in traffic.items()
+    }
 
 
 def _is_nest(block: Block) -> bool:

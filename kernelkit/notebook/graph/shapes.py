@@ -25,6 +25,7 @@ COLUMNS, MOST_LINES = 48, 4  # longer text is wrapped, and then cut
 INDENT = "\N{NO-BREAK SPACE}" * 2
 MARGIN = 12
 PADDING = 7
+HANDLE = 7  # room before a title, where the explorer shows that a scope folds
 
 GREY, BLUE, VIOLET, TEAL, PINK = "#7d8590", "#2f81f7", "#9a63e8", "#12a5a0", "#d6409f"
 SPACES = {
@@ -209,7 +210,8 @@ def scope(
     lines = wrapped(title, COLUMNS if look is SEQUENTIAL else COLUMNS + 8)
     tag = "" if look.stacked and len(title) > COLUMNS - 8 else look.tag
     r, rim = look.radius, 4 * look.stacked
-    inside = max(measured(lines) + bool(tag) * (measured([tag], 10) + 12), room - rim - 2 * PADDING)
+    heading = HANDLE + measured(lines) + bool(tag) * (measured([tag], 10) + 12)
+    inside = max(heading, room - rim - 2 * PADDING)
     body = contents(inside)
     width = max(inside, body.width) + 2 * PADDING
     head = LINE * len(lines) + 6
@@ -237,7 +239,7 @@ def scope(
             "path", class_="card", d=card, fill="none", stroke=look.colour, opacity=1 - by / 7
         )
     inner = composed(width, height, [((width - body.width) / 2, head + gap, body)])
-    svg += lettering(lines, PADDING, 3) + element("g", inner.svg, class_="body")
+    svg += lettering(lines, PADDING + HANDLE, 3) + element("g", inner.svg, class_="body")
     spot = Spot(origin, 0, 0, width, head)
     svg = element("g", svg, class_=f"cluster {look.kind}", data_spot=str(spot))
     return Figure(width + rim, height + rim, svg, (spot, *inner.spots))

@@ -91,6 +91,8 @@ def _in_block(block: Block, varying: Varying, once: frozenset[str]) -> Iterator[
 def _own(stmt: Stmt, varying: Varying) -> Iterator[Access]:
     def access(array: Array, indices: tuple[Expr, ...] = (), writes: bool = False) -> Access:
         region = tuple(_interval(index, varying) for index in indices)
+        if isinstance(stmt, nodes.Copy) and stmt.count > 1 and region and (last := region[-1]):
+            region = (*region[:-1], Interval(last.low, add(last.high, stmt.count - 1), 1))
         return Access(array, region + (None,) * (array.ndim - len(indices)), writes)
 
     for part in walk.subexpressions(*walk.expressions(stmt)):
@@ -141,7 +143,9 @@ def _swept(bounds: Range, varying: Varying) -> Interval | None:
         return None
     if step < 0:
         return Interval(add(stop.low, 1), start.high, 1)
-    return Interval(start.low, sub(stop.high, 1), math.gcd(step, start.step))
+    first, end = constant(bounds.start), constant(bounds.stop)
+    short = 1 if first is None or end is None else (end - 1 - first) % step + 1
+    return Interval(start.low, sub(stop.high, short), math.gcd(step, start.step))
 
 
 def _guarded(condition: Expr, varying: Varying) -> Varying:

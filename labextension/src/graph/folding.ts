@@ -54,7 +54,7 @@ function squeezeScope(scope: SVGElement, body: SVGElement, origins: Set<string>)
     const path = card.getAttribute("d") ?? "";
     card.setAttribute("d", path.replace(/ ([\d.]+)/, (_, y) => ` ${y - lost}`));
   }
-  const handle = isFolded ? "M1.5 7v8l4.5 -4z" : "M1 9h5.5l-2.75 4.5z";
+  const handle = isFolded ? "M6 7v8l5 -4z" : "M4 9h8l-4 5z";
   scope.append(shape("path", { d: handle, opacity: 0.6 }));
   if (isFolded) {
     const inside = [`${statementsIn(body).length} inside`, ...changesIn(body)].join(", ");

@@ -3,13 +3,12 @@ import { button, fault, make } from "../dom";
 import type { Links } from "../links";
 import type { Step } from "../view";
 import { inflated } from "./drawing";
-import { bodyOf } from "./folding";
-import { changesIn, mark, spotOf, statementsIn } from "./marks";
+import { changesIn, mark, spotOf } from "./marks";
 import { Viewport } from "./viewport";
 
 const LEGIBLE = 0.72; // no graph is shown smaller than this until someone asks
 const [SMALLEST, LARGEST, ZOOM_STEP] = [0.05, 4, 1.25];
-const TALL = 900; // a taller graph opens with its untouched scopes folded
+const TALL = 1200; // a taller graph opens with its untouched nests folded
 const GAP = 40; // for the space between two graphs, and their scroll bars
 
 export class Graphs {
@@ -51,7 +50,7 @@ export class Graphs {
     this.element.replaceChildren(...all.map((each) => ("element" in each ? each.element : each)));
     const isTall = this.viewports.some(({ size }) => size.height > TALL);
     this.chosenScale = null;
-    this.fold(isTall ? this.untouchedScopes() : []);
+    this.fold(isTall ? this.untouchedNests() : []);
     for (const viewport of this.viewports) viewport.showFirstChange();
   }
 
@@ -71,11 +70,7 @@ export class Graphs {
   }
 
   private toggleAll() {
-    const scopes = this.scopes();
-    const isInnermost = ({ body }: { body: Element }) => !body.querySelector(".cluster");
-    const untouched = this.untouchedScopes();
-    const chosen = untouched.length ? untouched : scopes.filter(isInnermost).map((s) => s.origin);
-    this.fold(this.folds.size ? [] : chosen);
+    this.fold(this.folds.size ? [] : this.nests().map(({ origin }) => origin));
   }
 
   private fold(origins: string[]) {
@@ -87,21 +82,19 @@ export class Graphs {
     this.light();
   }
 
-  private scopes() {
-    return this.viewports.flatMap(({ whole }) =>
-      statementsIn(whole).flatMap((statement) => {
-        const body = bodyOf(statement);
-        return body ? [{ body, origin: spotOf(statement).origin }] : [];
-      }),
-    );
+  /** The outermost scopes that hold no array, barrier or kernel: folded, they leave an outline. */
+  private nests() {
+    const isNest = (scope?: Element | null) => !!scope && !scope.querySelector(".array, .barrier, .kernel") && !scope.matches(".kernel");
+    const all = this.viewports.flatMap(({ whole }) => [...whole.querySelectorAll<SVGElement>(".cluster")]);
+    return all
+      .filter((scope) => isNest(scope) && !isNest(scope.parentElement?.closest(".cluster")))
+      .map((scope) => ({ origin: spotOf(scope).origin, isTouched: !!changesIn(scope).length }));
   }
 
-  /** Those with no change inside, on either side. None, where the step changed nothing. */
-  private untouchedScopes(): string[] {
-    const scopes = this.scopes();
-    const touched = new Set(scopes.filter(({ body }) => changesIn(body).length).map((s) => s.origin));
-    const hasChanges = this.viewports.some(({ whole }) => changesIn(whole).length);
-    return hasChanges ? scopes.map(({ origin }) => origin).filter((each) => !touched.has(each)) : [];
+  private untouchedNests(): string[] {
+    const nests = this.nests();
+    const touched = nests.filter(({ isTouched }) => isTouched).map(({ origin }) => origin);
+    return nests.map(({ origin }) => origin).filter((origin) => !touched.includes(origin));
   }
 
   private get scale(): number {
