@@ -12,7 +12,7 @@ sizes is an assumption, which the host function checks. The parts of this pass a
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
@@ -201,7 +201,7 @@ class _Widener:
             if copies := [each for each in statements((new,)) if isinstance(each, Copy)]:
                 self.assuming, self._names = assuming, names
                 self.widths += map(bytes_moved, copies)
-                arrays = listed(dict.fromkeys(_global_ends(copies)))
+                arrays = listed(_far_ends(copies))
                 self.done.append(f"{where(stmt)}Each access to {arrays} moves {count} elements.")
                 return new
         if obstacles:
@@ -209,5 +209,8 @@ class _Widener:
         return None
 
 
-def _global_ends(copies: list[Copy]) -> Iterator[str]:
-    return (name for name, array in touched(tuple(copies)).items() if array.space is Space.GLOBAL)
+def _far_ends(copies: list[Copy]) -> list[str]:
+    """The global arrays, or else the shared ones."""
+    arrays = touched(tuple(copies)).values()
+    far = Space.GLOBAL if any(array.space is Space.GLOBAL for array in arrays) else Space.SHARED
+    return [array.name for array in arrays if array.space is far]
