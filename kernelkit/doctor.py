@@ -86,7 +86,11 @@ def _widgets() -> str:
     if missing := {"anywidget", "@jupyter-widgets/jupyterlab-manager"} - found.keys():
         raise KernelKitError(f"JupyterLab lacks the extension {' and '.join(sorted(missing))}")
     importlib.import_module("kernelkit.notebook.display").lowering_bundle(_lowering())
-    return f"made a stepper, and JupyterLab has its extensions ({_version('anywidget')})"
+    has_ours = "kernelkit-labextension" in found
+    ours = (
+        "JupyterLab has its extension" if has_ours else "only `kernelkit lab` loads its extension"
+    )
+    return f"made an explorer, and {ours} ({_version('anywidget')})"
 
 
 def _compiler() -> str:

@@ -13,13 +13,16 @@ from IPython.core.completer import (
 )
 
 from kernelkit.notebook.flags import FLAGS
-from kernelkit.options import TARGETS
+from kernelkit.options import STRATEGIES, TARGETS
 from kernelkit.passes.pipeline import PIPELINE
+from kernelkit.runtime.report import KINDS
 
 _VALUES: dict[str, Iterable[str]] = {
     "--target": TARGETS,
     "--arch": ("auto", "basic", "sm_75", "sm_80", "sm_86", "sm_89", "sm_90"),
     "--skip": PIPELINE,
+    "--reduce": STRATEGIES,
+    "--expect": KINDS,
 }
 
 

@@ -18,7 +18,7 @@ from dataclasses import asdict
 from typing import Any
 
 from kernelkit.notebook.graph.changes import Change
-from kernelkit.notebook.graph.shapes import Figure, document, size_of
+from kernelkit.notebook.graph.shapes import Figure, explorable, size_of
 from kernelkit.notebook.parts import Graph, LoweringView, Mark, StepView, View
 
 MIME = "application/vnd.kernelkit.view+json"
@@ -90,7 +90,7 @@ def _step(step: StepView, graphs: Iterable[dict[str, Any]]) -> dict[str, Any]:
 def _drawing(figure: Figure) -> dict[str, Any]:
     """An SVG document with no marks. Deflating it saves about nine tenths."""
     width, height = size_of(figure)
-    packed = base64.b64encode(zlib.compress(document(figure, {}).encode())).decode()
+    packed = base64.b64encode(zlib.compress(explorable(figure, {}).encode())).decode()
     return {"width": width, "height": height, "deflated": packed}
 
 

@@ -60,7 +60,7 @@ export function sourceListing(links: Links): HTMLElement {
     lines.forEach((line, n) => line.classList.toggle("kk-lit", lit.includes(n)));
     if (lines[lit[0]] && !code.matches(":hover")) reveal(lines[lit[0]], code, 40);
   }
-  links.watch(code, light);
+  links.watch(light);
   new ResizeObserver(light).observe(code); // a hidden box cannot scroll
 
   const copy = button("kk-button kk-copy", () => void copied(), "Copy");

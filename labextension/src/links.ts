@@ -6,7 +6,7 @@ export class Links {
   /** The origin of the statement under the pointer, or else of the one that was clicked. */
   current: string | null = null;
   private pinned: string | null = null;
-  private readonly watchers = new Map<Element, () => void>();
+  private readonly watchers: (() => void)[] = [];
   private readonly quotes: Map<string, Lowering["quotes"][number]>;
 
   constructor(
@@ -20,10 +20,7 @@ export class Links {
     if ((origin ?? this.pinned) === this.current) return;
     this.current = origin ?? this.pinned;
     this.pointInCell(this.quote?.line ?? null, this.quote?.text);
-    for (const [element, update] of this.watchers) {
-      if (element.isConnected) update();
-      else this.watchers.delete(element);
-    }
+    for (const update of this.watchers) update();
   }
 
   /** Keeps a statement lit through other steps and tabs, until it is clicked again. */
@@ -32,9 +29,8 @@ export class Links {
     this.point(origin);
   }
 
-  /** For as long as the element is on the page. */
-  watch(element: Element, update: () => void) {
-    this.watchers.set(element, update);
+  watch(update: () => void) {
+    this.watchers.push(update);
     update();
   }
 

@@ -100,7 +100,7 @@ function whereabouts(links: Links): HTMLElement {
     make("span", "kk-quiet", label),
     make("code", "", ...highlighted(text.trim())),
   ];
-  links.watch(element, () => {
+  links.watch(() => {
     const { current, quote, sourceLines } = links;
     const [first, ...more] = sourceLines;
     const rest = more.length ? ` (and ${more.length} more)` : "";

@@ -44,8 +44,13 @@ class Lab:
     def __init__(self, page, address, token, folder):
         self.page, self.address, self.token, self.folder = page, address, token, folder
         self.errors, self.outside_requests = [], []
-        page.on("pageerror", lambda error: self.errors.append(error))
+        page.on("pageerror", self._note)
         page.route(lambda url: not url.startswith(f"{address}/"), self._refuse)
+
+    def _note(self, error):
+        """JupyterLab has errors of its own. Ours come from the extension, or the widget's blob."""
+        if re.search("kernelkit|blob:", error.stack or ""):
+            self.errors.append(error)
 
     def _refuse(self, route):
         self.outside_requests.append(route.request.url)

@@ -6,6 +6,8 @@ from traitlets.config import Config
 from tests.notebook.browser_support import running_lab
 from tests.notebook.magic_support import Notebook
 
+collect_ignore = ["saved"]  # notebooks to open, not to run
+
 
 @pytest.fixture
 def notebook(tmp_path):

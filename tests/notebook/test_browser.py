@@ -1,126 +1,251 @@
-"""The stepper in a real JupyterLab, which `kernelkit lab` starts on this machine only."""
+"""The explorer and the extension, in a real JupyterLab."""
 
-import json
-import os
-import re
-import secrets
+import base64
+import copy
 import shutil
-import subprocess
-import sys
+import zlib
+from pathlib import Path
+from xml.etree import ElementTree
 
 import nbformat
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-CHROMIUM = shutil.which("chromium")
-PATIENCE = 180_000  # milliseconds, for a busy machine
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
+from kernelkit.notebook.saved_form import MIME
+from kernelkit.notebook.saving import WIDGET
 
-CELLS = [
-    "%load_ext kernelkit\nimport numpy as np\nx, y = np.ones(300), np.zeros(300)",
-    "%%kernelkit --target emulator\nfor i in range(len(x)):\n    y[i] = 2 * x[i]",
-]
-OPTIONS = [
-    "--no-browser",
-    "--allow-root",
-    "--ip=127.0.0.1",
-    "--port=0",
-    "--LabApp.expose_app_in_browser=True",
-    # Without these, JupyterLab asks the internet for news, updates and extensions.
-    "--LabApp.news_url=None",
-    "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-    "--LabApp.extension_manager=readonly",
-]
-
-
-@pytest.fixture
-def address(tmp_path):
-    """Of a notebook with the cells above."""
-    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, CELLS)))
-    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-    (tmp_path / "course").mkdir()
-    nbformat.write(notebook, tmp_path / "course" / "try.ipynb")
-    quiet = tmp_path / "JUPYTERLAB_SETTINGS_DIR" / "@jupyterlab" / "apputils-extension"
-    quiet.mkdir(parents=True)
-    (quiet / "notification.jupyterlab-settings").write_text(json.dumps({"fetchNews": "false"}))
-    folders = ["JUPYTER_DATA_DIR", "JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"]
-    folders += ["JUPYTERLAB_SETTINGS_DIR", "JUPYTERLAB_WORKSPACES_DIR"]
-    token = secrets.token_hex()
-    environment = {**os.environ, **{name: str(tmp_path / name) for name in folders}}
-    environment["JUPYTER_TOKEN"] = token
-    command = [sys.executable, "-c", "from kernelkit.cli import main; main()", "lab", "course"]
-    with open(tmp_path / "server.log", "w") as log:
-        server = subprocess.Popen(
-            command + OPTIONS, cwd=tmp_path, env=environment, stdin=subprocess.DEVNULL, stderr=log
-        )
-    try:
-        while not (found := re.search(r"http://127.0.0.1:[1-9]\d*", log_of(tmp_path))):
-            with pytest.raises(subprocess.TimeoutExpired):
-                server.wait(0.2)
-        yield f"{found[0]}/lab/tree/try.ipynb?token={token}"
-    finally:
-        server.terminate()
-        server.wait()
+SAVED = Path(__file__).parent / "saved"
+SETUP = """%load_ext kernelkit
+import numpy as np
+from kernelkit import cuda
+x, y = np.ones(300), np.zeros(300)"""
+DOUBLE = """%%kernelkit --target emulator --report report
+for i in range(len(x)):
+    y[i] = 2 * x[i]"""
+RACE = """%%kernelkit --target emulator
+@cuda.jit
+def shift(x):
+    i = cuda.grid(1)
+    if i < 299:
+        x[i] = x[i + 1]
+shift[3, 128](x)"""
+# As in a front end that has no extension of ours.
+WIDGET_ALONE = f"display({{{WIDGET!r}: report._repr_mimebundle_()[{WIDGET!r}]}}, raw=True)"
 
 
-def log_of(folder):
-    return (folder / "server.log").read_text()
+@pytest.fixture(scope="module")
+def has_run(shared_lab):
+    shared_lab.run("live.ipynb", [SETUP, DOUBLE, RACE, ""])
+    shared_lab.command("docmanager:save")
 
 
 @pytest.fixture
-def page():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM)
-        page = browser.new_page(
-            viewport={"width": 1400, "height": 1200},
-            permissions=["clipboard-read", "clipboard-write"],
-        )
-        page.set_default_timeout(PATIENCE)
-        yield page
+def live(lab, has_run):
+    """The notebook as it was saved, with the kernel that ran it."""
+    lab.open("live.ipynb")
+    return lab
 
 
-def visit(page, address):
-    page.goto(address)
-    session = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session"
-    page.wait_for_function(f"{session}?.kernel?.connectionStatus === 'connected'")
+def run_last(lab, source):
+    script = (
+        "source => jupyterapp.shell.currentWidget.model.cells.get(3).sharedModel.setSource(source)"
+    )
+    lab.page.evaluate(script, source)
+    lab.run_cell(3)
+    return lab.cell(3)
 
 
-def command(page, name):
-    page.evaluate("name => jupyterapp.commands.execute(name).then(() => null)", name)
+def opened(cell):
+    return cell.locator(".kk-step[aria-selected=true]")
 
 
-def test_stepping_through_a_report_and_coming_back_to_it(address, page):
-    visit(page, address)
-    command(page, "notebook:run-all-cells")
-    expect(page.locator(".kk-verdict")).to_contain_text("✓ Matches", timeout=PATIENCE)
-    opened = page.locator(".kk-step[aria-selected=true]")
-    expect(opened).to_contain_text("parallelize")
-    before, after = page.locator(".kk-graphs svg").all()
+def assert_steps_through(cell):
+    expect(cell.locator(".kk-verdict")).to_contain_text("✓ Matches")
+    expect(opened(cell)).to_contain_text("parallelize")
+    before, after = (cell.locator(".kk-viewport svg").nth(side) for side in (0, 1))
     expect(before).to_contain_text("in order")
-    expect(after.locator(".parallel")).to_have_count(1)
-    expect(after.locator(".changed")).to_have_count(1)
+    expect(after.locator(".parallel > .changed")).to_have_count(1)
     assert before.bounding_box()["y"] == after.bounding_box()["y"]
-
-    page.get_by_role("button", name="Next").click()
-    expect(opened).to_contain_text("map-to-grid")  # past the steps that had nothing to do
-    expect(page.locator(".kk-cost")).to_contain_text("By the model, not measured")
-    expect(page.get_by_role("tab", name="coalesce")).to_have_count(0)
-    page.locator(".kk-fold", has_text="coalesce").click()
-    expect(page.get_by_role("tab", name="coalesce")).to_contain_text("not applied")
-    page.get_by_role("tab", name="place-transfers").click()
+    cell.get_by_role("tab", name="place-transfers").click()
     expect(after).to_contain_text("to device")
-    page.keyboard.press("ArrowUp")
-    expect(opened).to_contain_text("map-to-grid")
-    page.keyboard.press("End")
-    page.locator(".kk-copy").click()
-    expect(page.locator(".kk-copy")).to_have_text("Copied")
-    assert "@cuda.jit" in page.evaluate("navigator.clipboard.readText()")
+    expect(cell).not_to_contain_text("Error displaying widget")
 
-    command(page, "docmanager:save")
-    page.evaluate("""() => {
-        const { sessions } = jupyterapp.serviceManager;
-        return sessions.shutdown(jupyterapp.shell.currentWidget.sessionContext.session.id);
-    }""")
-    visit(page, address)
-    expect(page.locator(".kernelkit")).to_contain_text("✓ Matches", timeout=PATIENCE)
-    expect(page.locator(".kernelkit img:visible")).to_have_count(2)
+
+def test_a_live_output_steps_by_pointer_and_by_keys(live):
+    cell, keys = run_last(live, DOUBLE), live.page.keyboard
+    assert_steps_through(cell)
+    keys.press("ArrowUp")
+    expect(opened(cell)).to_contain_text("map-to-grid")  # past the steps that had nothing to do
+    expect(cell.locator(".kk-cost")).to_contain_text("By the model, not measured")
+    cell.get_by_role("button", name="Previous").press("Enter")
+    expect(opened(cell)).to_contain_text("parallelize")
+    cell.get_by_text("The change as text").press("Enter")
+    expect(cell.locator("ins")).to_contain_text("for i in parallel")
+    expect(cell.get_by_role("tab", name="coalesce")).to_have_count(0)
+    cell.locator(".kk-fold", has_text="coalesce").press("Space")
+    expect(cell.get_by_role("tab", name="coalesce")).to_contain_text("not applied")
+
+    cell.get_by_role("tab", name="Steps").press("ArrowRight")
+    keys.type("dd")  # which would delete the cell, had the notebook heard it
+    cell.locator(".kk-copy").click()
+    expect(cell.locator(".kk-copy")).to_have_text("Copied")
+    assert "\n@cuda.jit\n" in live.page.evaluate("navigator.clipboard.readText()")
+
+
+def test_pointing_lights_the_twin_the_source_and_the_cell(live):
+    cell = live.cell(1)
+    cell.get_by_text("The generated source", exact=True).click()
+    cell.locator(".statement > .spot").first.hover()
+    expect(cell.locator(".statement.lit")).to_have_count(2)
+    expect(cell.locator(".kk-lit")).to_have_text("y[i] = 2.0 * x[i]")
+    expect(cell.locator(".kk-pointed")).to_have_text("y[i] = 2 * x[i]")
+    cell.locator(".kk-verdict").hover()
+    expect(cell.locator(".lit, .kk-lit, .kk-pointed")).to_have_count(0)
+
+    cell.locator(".kk-viewport").first.press("ArrowDown")
+    expect(cell.locator(".kk-pointed")).to_have_text("for i in range(len(x)):")
+    expect(cell.locator(".kk-whereabouts")).to_contain_text("Your line 2")
+
+
+def test_graphs_fold_zoom_pan_fit_and_are_saved_as_svg(live):
+    cell, mouse = live.cell(1), live.page.mouse
+    box = cell.locator(".kk-viewport").last
+    svg = box.locator("svg")
+    whole = svg.bounding_box()
+    cell.locator(".cluster > .spot").first.click()
+    expect(cell.locator(".folded")).to_have_count(2)
+    assert svg.bounding_box()["height"] < whole["height"] - 50
+    cell.get_by_role("button", name="Unfold").click()
+
+    for _ in range(6):
+        box.press("+")
+    assert svg.bounding_box()["width"] > 3 * whole["width"]
+    left = svg.bounding_box()["x"]
+    box.hover()
+    mouse.down()
+    mouse.move(box.bounding_box()["x"] + 50, box.bounding_box()["y"] + 300, steps=4)
+    mouse.up()
+    assert svg.bounding_box()["x"] < left - 50
+    cell.get_by_role("button", name="Fit").click()
+    assert svg.bounding_box()["width"] == whole["width"]
+
+    with live.page.expect_download() as saving:
+        cell.get_by_role("button", name="Save SVG").last.click()
+    assert "y[i] = 2.0 * x[i]" in ElementTree.parse(saving.value.path()).getroot().itertext()
+
+
+def test_the_dark_theme_reaches_the_graphs(live):
+    paper = live.cell(1).locator("svg > .paper").first
+    expect(paper).to_have_css("fill", "rgb(255, 255, 255)")
+    live.command("apputils:change-theme", theme="JupyterLab Dark")
+    expect(paper).to_have_css("fill", "rgb(17, 17, 17)")
+    expect(live.page.locator("#jupyterlab-splash")).to_have_count(0)
+
+
+def test_the_widget_works_without_the_extension(live):
+    assert_steps_through(run_last(live, WIDGET_ALONE))
+
+
+def test_findings_are_underlined_until_their_line_is_edited(live):
+    cell = live.cell(2)
+    expect(cell.locator(".kk-verdict")).to_contain_text("✗ Race")
+    expect(cell.locator(".kk-mark-error")).to_have_text(["x[i]", "x[i + 1]"])
+    cell.locator(".kk-mark-error").last.hover()
+    expect(live.page.locator(".kk-message")).to_contain_text("Here, thread 0 reads it.")
+    cell.locator(".cm-line").first.click()
+    live.page.keyboard.press("Enter")
+    expect(cell.locator(".kk-mark-error")).to_have_count(2)
+    cell.locator(".kk-mark-error").first.click()
+    live.page.keyboard.type(" ")
+    expect(cell.locator(".kk-mark-error")).to_have_count(0)
+
+
+@pytest.mark.parametrize(
+    ("source", "underlined", "message"),
+    [
+        ("\nfor i in range(3):\n    温度 = 1; y[i] = len('😀') + 1", "len('😀')", "not a string"),
+        (" --tyle 3\npass", "%%kernelkit --tyle 3", "Did you mean --tile?"),
+        ("\nwhile x\n    pass", "while x", "expected ':'"),
+    ],
+)
+def test_errors_are_underlined(live, source, underlined, message):
+    marks = run_last(live, "%%kernelkit" + source).locator(".kk-mark-error")
+    marks.first.hover()
+    expect(live.page.locator(".kk-message")).to_contain_text(message)
+    assert "".join(marks.all_text_contents()) == underlined
+
+
+def test_tab_completes_the_name_of_a_pass(live):
+    line = live.cell(3).locator(".cm-line")
+    line.click()
+    live.page.keyboard.type("%%kernelkit --skip tile,pad-b")
+    live.page.keyboard.press("Tab")
+    expect(line).to_have_text("%%kernelkit --skip tile,pad-banks")
+
+
+def test_a_reloaded_page_still_steps(live):
+    live.load()
+    live.open("live.ipynb")
+    assert_steps_through(live.cell(1))
+
+
+@pytest.mark.parametrize("with_kernel", [False, True])
+def test_a_reopened_notebook_still_steps(lab, has_run, with_kernel):
+    name = shutil.copy(lab.folder / "live.ipynb", lab.folder / f"kernel-{with_kernel}.ipynb").name
+    lab.open(name, with_kernel)
+    assert is_trusted(lab)
+    assert_steps_through(lab.cell(1))
+
+
+def is_trusted(lab):
+    return lab.page.evaluate(
+        "[...jupyterapp.shell.currentWidget.model.cells].every(c => c.trusted)"
+    )
+
+
+def saved_cell(name):
+    return next(c for c in nbformat.read(SAVED / name, 4).cells if c.source.startswith("%%"))
+
+
+def test_untrusted_notebooks_of_every_format_show(lab):
+    first, html = saved_cell("format-1.ipynb"), saved_cell("html-only.ipynb")
+    first.outputs[0].data[WIDGET] = {"model_id": "long gone", "version_major": 2}
+    newer = nbformat.v4.new_code_cell(outputs=copy.deepcopy(first.outputs))
+    newer.outputs[0].data[MIME]["version"] = 1000
+    lab.write("old.ipynb", [first, html, newer])
+    lab.open("old.ipynb", with_kernel=False)
+    assert not is_trusted(lab)
+    assert_steps_through(lab.cell(0))
+    for cell in (lab.cell(1), lab.cell(2)):
+        expect(cell.locator(".kernelkit")).to_contain_text("✓ Matches")
+        expect(cell.locator(".kernelkit img:visible")).to_have_count(2)
+
+
+def test_saved_data_stays_text_and_may_be_incomplete(lab):
+    markup = "<img src='/nothing' onerror='window.ran = true'>"
+    svg = """<svg xmlns="http://www.w3.org/2000/svg" width="90" height="40" onload="window.ran = 1">
+        <script>window.ran = true</script><image href="/nothing"/><style>text { fill: red }</style>
+        <a href="/nothing"><text>link</text></a><text y="20" fill="url(/nothing)">kept</text></svg>"""
+    deflated = base64.b64encode(zlib.compress(svg.encode())).decode()
+    step = {"name": markup, "detail": markup, "graphs": [{"drawing": 0}, {"drawing": 7}]}
+    lowering = {"steps": [step], "drawings": [{"deflated": deflated}], "source": markup}
+    saved = {"version": 1, "verdict": markup, "facts": 3, "new": {}, "lowerings": [lowering]}
+    saved["panels"] = [{"kind": "constructor", "title": "Unknown"}]
+    output = nbformat.v4.new_output("display_data", {MIME: saved})
+    lab.write("odd.ipynb", [nbformat.v4.new_code_cell(outputs=[output])])
+    lab.open("odd.ipynb", with_kernel=False)
+
+    report = lab.cell(0).locator(".kk-report")
+    expect(report.locator(".kk-verdict")).to_have_text(markup)
+    expect(report.locator("svg")).to_have_text("kept")
+    expect(report.locator(".kk-fault")).to_have_count(1)
+    expect(report.locator(".kk-tab")).to_have_text(["Steps", "Source"])
+    expect(report.locator("img, image, script, style, a, [onload], [fill^=url]")).to_have_count(0)
+    assert not lab.page.evaluate("window.ran")
+
+
+def test_the_launcher_opens_the_course(lab):
+    lab.close()
+    lab.command("launcher:create")
+    lab.page.locator(".jp-LauncherCard:visible", has_text="kernelkit course").click()
+    lab.page.wait_for_function("jupyterapp.shell.currentWidget?.context?.path.startsWith('01-')")

@@ -1,10 +1,9 @@
 import base64
 import dataclasses
-import hashlib
 import json
-import re
+import threading
+import zlib
 from html.parser import HTMLParser
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -12,11 +11,11 @@ import pytest
 
 import kernelkit as kk
 from kernelkit.errors import Span
-from kernelkit.notebook import display, saving, static, widget
+from kernelkit.notebook import display, inspector, live, saving, view, widget
+from kernelkit.notebook.saved_form import MIME
 from kernelkit.notebook.view import report_view
 from kernelkit.runtime.report import Finding, Launch, merged
-
-ROOT = Path(__file__).parents[2]
+from tests.analysis.model.samples import matmul, operands
 
 
 def scale(x, y):
@@ -53,14 +52,10 @@ class Page(HTMLParser):
     def all(self, name):
         return [attributes for tag, attributes in self.tags if tag == name]
 
-    @property
-    def opened(self):
-        return sum("open" in details for details in self.all("details"))
 
-
-def test_one_bundle_holds_the_widget_the_html_and_stable_text(report):
+def test_one_bundle_holds_the_saved_form_the_widget_the_html_and_stable_text(report):
     bundle = report._repr_mimebundle_()
-    assert bundle.keys() == {saving.WIDGET, "text/html", "text/plain"}
+    assert bundle.keys() == {MIME, saving.WIDGET, "text/html", "text/plain"}
     assert bundle["text/plain"] == checked(scale)._repr_mimebundle_()["text/plain"]
     assert display.report_bundle(report, static=True).keys() == {"text/html", "text/plain"}
 
@@ -72,21 +67,72 @@ def test_the_static_form_is_complete_and_small(report):
     assert "not a GPU time" in page.text
     assert report.lowering.source in page.text
     assert all(step.name in page.text for step in report.lowering.steps)
-    assert page.opened == 1
-    *graphs, roofline = page.all("img")
-    assert len(graphs) == 2 * sum(step.applied for step in report.lowering.steps)
-    assert "by the model" in roofline["alt"]
+    assert bundle["text/html"].count("<details open><summary><b ") == 1  # steps' names are bold
+    titles = [image["alt"] for image in page.all("img")]
+    assert titles == ["Before", "After", "The roofline, by the model"]  # of the open step only
     for image in page.all("img"):
         ElementTree.fromstring(base64.b64decode(image["src"].partition(",")[2]))
     assert not {"svg", "style", "script", "input"} & {tag for tag, _ in page.tags}
     assert len(json.dumps(bundle)) < 100_000
 
 
-def test_over_the_budget_only_the_open_step_has_graphs(report, monkeypatch):
-    monkeypatch.setattr(static, "GRAPH_BUDGET", 0)
-    page = Page(display.report_bundle(report, static=True))
-    assert len(page.all("img")) == 3  # with the roofline
-    assert "Graphs are left out" in page.text
+def test_a_fully_tiled_matmul_is_small_and_narrow_and_has_each_graph_once():
+    lowering = kk.kernel(matmul, tile=64, block=(16, 16)).lower(*operands(200, 200, 200))
+    bundle = lowering._repr_mimebundle_()
+    assert len(json.dumps(bundle, indent=6)) < 600_000
+    [saved] = bundle[MIME]["lowerings"]
+    *graphs, _roofline = saved["drawings"]
+    assert len(graphs) == 1 + sum(step.applied for step in lowering.steps)
+    last = zlib.decompress(base64.b64decode(graphs[-1]["deflated"])).decode()
+    assert last.count("class='node barrier'") == str(lowering.program).count("barrier()")
+    assert "not drawn" not in last
+    assert graphs[-1]["width"] < 640  # two fit side by side
+
+
+def test_a_statement_is_tied_to_its_lines_in_the_cell_and_in_the_source(report):
+    [saved] = view.saved(report)["lowerings"]
+    [quote] = (each for each in saved["quotes"] if "2 * x[i]" in each["text"])
+    lines = zip(saved["source"].splitlines(), saved["origins"].split(), strict=False)
+    assert "y[i] = 2.0 * x[i]" in [
+        line.strip() for line, origin in lines if origin in quote["origins"].split()
+    ]
+
+
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [
+        (view, "figure_of"),
+        (view, "roofline_figure"),
+        (inspector, "panels_of"),
+        (display, "new_explorer"),
+    ],
+)
+def test_a_fault_in_drawing_is_told_and_leaves_the_verdict(notebook, monkeypatch, module, name):
+    monkeypatch.setattr(module, name, lambda *_: 1 / 0)
+    notebook.define(y=np.zeros(3))
+    [bundle] = notebook.magic("for i in range(3):\n    y[i] = i").displayed
+    assert bundle["text/plain"].startswith("✓ Matches")
+    assert Page(bundle).text.startswith("✓ Matches")
+    assert list(notebook["y"]) == [0, 1, 2]
+    page = Page(bundle)
+    images = (base64.b64decode(each["src"].partition(",")[2]).decode() for each in page.all("img"))
+    assert "ZeroDivisionError" in "".join([page.text, *images, str(bundle.get(MIME))])
+
+
+def test_an_answer_that_fails_or_is_not_json_becomes_an_error(monkeypatch):
+    monkeypatch.setitem(live.answerers, "a", lambda request: {"ratio": 1 / request["by"]})
+    assert live.answer("a", {"by": 0}) == {"error": "division by zero"}
+    assert live.answer("a", {"by": float("nan")}).keys() == {"error"}
+
+
+def test_an_answer_waits_for_the_running_cell(notebook, monkeypatch):
+    order = []
+    monkeypatch.setitem(live.answerers, "a", lambda _: order.append("answer") or {})
+    asker = threading.Thread(target=live.answer, args=("a", {}))
+    notebook.define(live=live, asker=asker, order=order)
+    notebook.run("live.listen(get_ipython()); asker.start(); asker.join(0.2); order.append('cell')")
+    asker.join()
+    assert order == ["cell", "answer"]
 
 
 def test_sequential_code_opens_at_the_reason():
@@ -129,21 +175,22 @@ def test_lowerings_steps_and_programs_display_richly(report):
     assert saving.WIDGET in lowering._repr_mimebundle_()
 
 
-def test_widgets_do_not_pile_up(report, monkeypatch):
+def test_widgets_do_not_pile_up(monkeypatch):
     monkeypatch.setattr(widget, "_runs", {})
     monkeypatch.setattr(widget, "MOST_CELLS", 2)
     monkeypatch.setattr(widget, "MOST_IN_A_CELL", 2)
 
     def run(cell, message):
         request = {"header": {"msg_id": message}, "metadata": {"cellId": cell}}
-        data, _ = widget.widget_bundle(report_view(report), request)
-        return widget._runs[cell].steppers[-1] if data else None
+        return widget.new_explorer({}, dict, request)
 
     first, second, third = run("a", "1"), run("a", "1"), run("a", "1")
     assert third is None
+    first_id = first.model_id
     other, again = run("b", "2"), run("a", "3")
     assert first.comm is second.comm is first.layout.comm is None
-    assert other.comm
+    assert live.answer(first_id, {}) == {"error": live.GONE}
+    assert live.answer(other.model_id, {"a": 1}) == {"a": 1}
     run("c", "4")
     assert other.comm is None
     assert again.comm
@@ -154,14 +201,5 @@ def test_saving_drops_our_widgets_and_no_others(report):
     outputs = [{"data": ours}, {"data": theirs}, {"output_type": "stream"}]
     saving.drop_widgets({"type": "notebook", "content": {"cells": [{}, {"outputs": outputs}]}})
     saving.drop_widgets({"type": "file", "content": "text"})
-    assert ours.keys() == {"text/html", "text/plain"}
+    assert ours.keys() == {MIME, "text/html", "text/plain"}
     assert saving.WIDGET in theirs
-
-
-def test_the_built_widget_is_up_to_date():
-    folder = ROOT / "labextension"
-    sources = [folder / "build.js", *sorted((folder / "src").iterdir())]
-    digest = hashlib.sha256("".join(each.read_text("utf-8") for each in sources).encode())
-    for name in ("widget.js", "widget.css"):
-        stored = re.search(r"Sources: (\w+)", (widget.BUILT / name).read_text("utf-8"))[1]
-        assert stored == digest.hexdigest(), "run `npm ci && npm run build` in labextension/"

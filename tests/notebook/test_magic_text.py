@@ -122,6 +122,8 @@ def test_help_needs_no_body(notebook):
     ("typed", "completed"),
     [
         ("--re", {"--reference", "--report"}),
+        ("--reduce sh", {"--reduce shuffle"}),
+        ("--expect bank-", {"--expect bank-conflicts"}),
         ("--no-", {"--no-check"}),
         ("--block 16 --sta", {"--static"}),
         ("--target e", {"--target emulator"}),

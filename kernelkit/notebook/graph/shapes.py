@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import html
 import math
+import re
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -129,7 +130,7 @@ def measured(lines: Iterable[str], size: int = FONT) -> int:
 
 def lettering(lines: Iterable[str], x: float, top: float, **attributes: float | str) -> str:
     return "".join(
-        element("text", html.escape(line, quote=False), x=x, y=top + LINE * n + 11.5, **attributes)
+        element("text", html.escape(line), x=x, y=top + LINE * n + 11.5, **attributes)
         for n, line in enumerate(lines)
     )
 
@@ -310,6 +311,11 @@ def size_of(figure: Figure) -> tuple[int, int]:
 
 
 def document(figure: Figure, marks: Marks) -> str:
+    """A picture and no more. Origins would make two drawings of one program differ."""
+    return re.sub(r" data-(spot|height)='[^']*'", "", explorable(figure, marks))
+
+
+def explorable(figure: Figure, marks: Marks) -> str:
     width, height = size_of(figure)
     marked = (_mark(spot, marks[spot.origin]) for spot in figure.spots if spot.origin in marks)
     picture = element("g", figure.svg + "".join(marked), transform=f"translate({MARGIN} {MARGIN})")

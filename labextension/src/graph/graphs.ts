@@ -18,6 +18,7 @@ export class Graphs {
   private folds = new Set<string>();
   private chosenScale: number | "fit" | null = null;
   private step: Step | null = null;
+  private isScrolled = false; // to the first change
   private readonly folder = button("kk-button", () => this.toggleAll(), "Fold");
 
   constructor(readonly links: Links) {
@@ -33,7 +34,7 @@ export class Graphs {
       document.fullscreenEnabled && button("kk-button", () => this.fillScreen(), "Full screen"),
     );
     new ResizeObserver(() => requestAnimationFrame(() => this.rescale())).observe(this.element);
-    links.watch(this.element, () => this.light());
+    links.watch(() => this.light());
   }
 
   async show(step: Step) {
@@ -50,8 +51,8 @@ export class Graphs {
     this.element.replaceChildren(...all.map((each) => ("element" in each ? each.element : each)));
     const isTall = this.viewports.some(({ size }) => size.height > TALL);
     this.chosenScale = null;
+    this.isScrolled = false;
     this.fold(isTall ? this.untouchedNests() : []);
-    for (const viewport of this.viewports) viewport.showFirstChange();
   }
 
   zoom(steps: number) {
@@ -113,6 +114,10 @@ export class Graphs {
     for (const viewport of this.viewports) viewport.element.style.flexGrow = `${viewport.size.width}`;
     const { scale } = this;
     for (const viewport of this.viewports) viewport.scale(scale);
+    // An output may be built before it is on the page, where it cannot scroll.
+    if (this.isScrolled || !this.element.clientWidth) return;
+    this.isScrolled = true;
+    for (const viewport of this.viewports) viewport.showFirstChange();
   }
 
   private light() {

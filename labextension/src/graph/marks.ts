@@ -23,7 +23,8 @@ export function mark(svg: SVGElement, step: Step) {
   for (const statement of statementsIn(svg)) {
     const { origin, width, height } = spotOf(statement);
     const box = { width, height, rx: 3, fill: "none" };
-    statement.append(shape("rect", { ...box, class: "spot" }));
+    const spot = shape("rect", { ...box, class: "spot" });
+    statement.insertBefore(spot, statement.querySelector(":scope > text"));
     const change = CHANGES.find(({ name }) => step[name].includes(origin));
     if (!change) continue;
     const { name, sign, colour } = change;

@@ -54,7 +54,7 @@ const messages = hoverTooltip(({ state }, position) => {
     const label = make("b", "", spec.severity === "error" ? "Error: " : "Advice: ");
     dom.append(make("div", "", label, ...prose(spec.message)));
   });
-  return dom.children.length ? { pos: position, create: () => ({ dom }) } : null;
+  return dom.children.length ? { pos: position, create: () => ({ dom, offset: { x: 0, y: 6 } }) } : null;
 });
 
 const setLit = StateEffect.define<number | null>(); // where the line starts
@@ -77,8 +77,8 @@ function following(cell: CodeCellModel) {
       clearTimeout(timer);
       timer = setTimeout(() => {
         const marks = cell.isDisposed ? [] : problemsOf(cell);
-        if (marks.length || view.state.field(underlines).size) {
-          view.dispatch({ effects: setMarks.of(marks) });
+        if (marks.length || view.state.field(underlines).size || view.state.field(lit).size) {
+          view.dispatch({ effects: [setMarks.of(marks), setLit.of(null)] });
         }
       });
     };
