@@ -113,7 +113,7 @@ def _step_limit(value: Any) -> Any:
 
 
 def _block(value: Any) -> Any:
-    if value is None:
+    if value is None or (isinstance(value, str) and value == "auto"):
         return None
     sizes = _whole_numbers(value)
     if not 1 <= len(sizes) <= 3:

@@ -20,7 +20,7 @@ import numba
 from numba import cuda
 
 from kernelkit.arch import Arch
-from kernelkit.codegen.module import Module, Parameter, load
+from kernelkit.codegen.module import KernelSpec, Module, Parameter, load
 from kernelkit.errors import TargetError
 
 _INSTALL = (
@@ -34,6 +34,15 @@ class Resources:
     registers: int  # for each thread
     shared_bytes: int  # for each block
     spill_bytes: int  # stored by each thread, because it ran out of registers
+
+
+@dataclass(frozen=True)
+class Listing:
+    """One kernel's code, with notes that tell the line of Python behind each instruction."""
+
+    ptx: str
+    sass: str
+    resources: Resources
 
 
 @dataclass(frozen=True)
@@ -62,21 +71,38 @@ def resources(module: Module, arch: Arch) -> dict[str, Resources]:
     return {name: _resources(_linked(text, arch).log, arch) for name, text in compiled.items()}
 
 
+def listing(kernel: Any, types: tuple[Any, ...], arch: Arch) -> Listing:
+    """For any @cuda.jit kernel, given Numba's types of its arguments."""
+    _require_compiler(arch)
+    fastmath = getattr(kernel, "targetoptions", {}).get("fastmath", False)
+    text = _ptx_of(kernel, types, arch, lineinfo=True, fastmath=fastmath)
+    linked = _linked(text, arch)
+    return Listing(text, disassembled(linked.cubin, "-g"), _resources(linked.log, arch))
+
+
+def generated_listing(module: Module, kernel: KernelSpec, arch: Arch) -> Listing:
+    return listing(load(module)[kernel.name], _types(kernel), arch)
+
+
 @functools.lru_cache(maxsize=64)
 def _compiled(module: Module, arch: Arch) -> dict[str, str]:
     if not module.kernels:
         return {}
     _require_compiler(arch)
-    functions, cc = load(module), arch.compute_capability
+    functions = load(module)
+    return {k.name: _ptx_of(functions[k.name], _types(k), arch) for k in module.kernels}
+
+
+def _ptx_of(kernel: Any, types: tuple[Any, ...], arch: Arch, **options: Any) -> str:
+    cc = arch.compute_capability
     # For a call of a device function, numba-cuda asks the driver in spite of `cc=`.
     device = SimpleNamespace(compute_capability=cc)
     with mock.patch("numba.cuda.dispatcher.get_current_device", return_value=device):
-        return {
-            kernel.name: cuda.compile_ptx(
-                functions[kernel.name].py_func, tuple(map(_numba_type, kernel.parameters)), cc=cc
-            )[0]
-            for kernel in module.kernels
-        }
+        return str(cuda.compile_ptx(kernel.py_func, types, cc=cc, **options)[0])
+
+
+def _types(kernel: KernelSpec) -> tuple[Any, ...]:
+    return tuple(map(_numba_type, kernel.parameters))
 
 
 def _numba_type(parameter: Parameter) -> Any:
@@ -152,11 +178,11 @@ def _resources(log: str, arch: Arch) -> Resources:
 
 
 @functools.lru_cache(maxsize=64)
-def disassembled(code: bytes) -> str:
+def disassembled(code: bytes, *flags: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "kernel.cubin")
         file.write_bytes(code)
-        done = subprocess.run([_nvdisasm(), "-c", file], capture_output=True, text=True)
+        done = subprocess.run([_nvdisasm(), "-c", *flags, file], capture_output=True, text=True)
     if done.returncode:
         raise TargetError(f"nvdisasm failed: {done.stderr.strip()}\n{_INSTALL}")
     return done.stdout

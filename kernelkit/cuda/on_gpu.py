@@ -54,12 +54,13 @@ class GpuLaunches:
             return replace(report, launches=(job.record(),))
         on_copies = job_of(job.kernel, configuration, as_numba_would(job.args))
         try:
+            on_copies = self._supervisor.replayable(on_copies, self._options, Clock())
             inspection = self._supervisor.sample(on_copies, self._options, Clock())
         except CompileError as error:
             error.add_note("With --no-check the kernel goes straight to the GPU.")
             raise
         findings = tuple(map(finding_of, inspection.faults))
-        return replace(report, findings=findings, launches=(job.record(inspection),))
+        return replace(report, findings=findings, launches=(on_copies.record(inspection),))
 
     def _run(self, job: Job) -> None:
         gpu, hosts = self._gpu, [arg for arg in job.arrays.values() if type(arg) is np.ndarray]

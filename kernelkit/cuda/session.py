@@ -100,6 +100,7 @@ def emulated(job: Job, options: Options, supervisor: Supervisor, bounded: bool =
     where = ASKED_FOR_EMULATOR
     report = Report(where.name, where.device, hand_written=frozenset([job.name]))
     if supervisor.checks:
+        job = supervisor.replayable(job, options, clock)
         inspection = supervisor.inspect(job, options, clock)
         findings = tuple(map(finding_of, inspection.faults))
         report = replace(report, findings=findings, launches=(job.record(inspection),))

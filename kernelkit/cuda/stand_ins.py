@@ -6,6 +6,8 @@ import importlib
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from numba import types
+
 from kernelkit.cuda import allocation, card, dispatch, streams
 from kernelkit.cuda.callers import misuse
 from kernelkit.errors import TargetError
@@ -58,6 +60,8 @@ def member(name: str) -> Any:
     """What `kernelkit.cuda.<name>` is."""
     if name == "random":
         return importlib.import_module("kernelkit.cuda.random")
+    if name == "_numba_type_":  # Numba's compiler knows `cuda.shared` only in its own module
+        return types.Module(dispatch.numba_cuda())
     stand_in = STAND_INS.get(name, REFUSALS.get(name))
     if stand_in is not None and target_for(defaults()).name != "gpu":
         return stand_in

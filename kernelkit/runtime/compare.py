@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from kernelkit.errors import Span
 from kernelkit.frontend.outside import is_number
+from kernelkit.runtime.mismatch import Mismatch
 from kernelkit.runtime.reordering import Reordered
 from kernelkit.runtime.report import Finding
 from kernelkit.runtime.tolerance import Mask, Reordering, unexplained
@@ -66,13 +67,15 @@ def compare(actual: Values, comparison: Comparison) -> tuple[Finding, ...]:
     """A `wrong-result` for each expected value that `actual` lacks or has wrong."""
     findings = []
     for name in comparison.expected:
-        if message := _difference(name, actual.get(name), comparison):
+        if found := _difference(name, actual.get(name), comparison):
+            message, mismatch = (found, None) if isinstance(found, str) else found
             place = comparison.places.get(name) or comparison.place
-            findings.append(Finding("error", "wrong-result", message, place))
+            findings.append(Finding("error", "wrong-result", message, place, evidence=mismatch))
     return tuple(findings)
 
 
-def _difference(name: str, value: Any, comparison: Comparison) -> str | None:
+def _difference(name: str, value: Any, comparison: Comparison) -> tuple[str, Mismatch] | str | None:
+    """In words, and with a map if some of an array's elements are wrong."""
     wanted, label = comparison.expected[name], comparison.label
     if not (is_numeric(value) and is_numeric(wanted)):
         if type(value) is type(wanted) and np.array_equal(value, wanted):
@@ -87,7 +90,10 @@ def _difference(name: str, value: Any, comparison: Comparison) -> str | None:
     under = functools.partial(comparison.under, name=name)
     terms = comparison.iterations / max(1, actual.size)
     wrong = unexplained(actual, expected, under, terms, comparison.reordering(name))
-    return _wrong_elements(name, wrong, actual, expected, label) if wrong.any() else None
+    if not wrong.any():
+        return None
+    message = _wrong_elements(name, wrong, actual, expected, label)
+    return (message, Mismatch.of(name, wrong, actual, expected)) if actual.ndim else message
 
 
 def is_numeric(value: Any) -> bool:

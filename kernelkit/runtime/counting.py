@@ -11,7 +11,7 @@ from kernelkit.runtime.report import Launch, Report
 
 Rows = list[tuple[str, ...]]
 
-_HEADINGS = {
+HEADINGS = {
     "global_load_requests": "loads",
     "global_load_sectors": "load sectors",
     "global_store_requests": "stores",
@@ -101,9 +101,9 @@ def line_tables(report: Report, names: Iterable[str]) -> dict[str, Rows]:
 
 def _rows(lines: dict[Span, Counters]) -> Rows:
     """Columns that are zero throughout are left out."""
-    used = [name for name in _HEADINGS if any(getattr(each, name) for each in lines.values())]
+    used = [name for name in HEADINGS if any(getattr(each, name) for each in lines.values())]
     files = list(dict.fromkeys(span.file for span in lines))
-    rows: Rows = [("line", "code", *(_HEADINGS[name] for name in used))]
+    rows: Rows = [("line", "code", *(HEADINGS[name] for name in used))]
     for span in sorted(lines, key=lambda span: (files.index(span.file), span.line)):
         code = span.text.strip()
         code = code if len(code) <= _LONGEST_CODE else f"{code[: _LONGEST_CODE - 1]}…"

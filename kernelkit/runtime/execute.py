@@ -50,7 +50,7 @@ def execute(
     require_safe_memory(lowering, values)
     target, clock, module = target_for(options), Clock(), lowering.module
     device = _device(target, lowering, clock, measured=supervisor is not None)
-    sanitizer = None
+    sanitizer, inputs = None, supervisor.inputs(module, values) if supervisor else {}
     if supervisor:
         options = replace(options, arch=lowering.arch)
         sanitizer = Sanitizer(lowering, options, device, clock, supervisor)
@@ -70,7 +70,8 @@ def execute(
     findings = without_repeats(sanitizer.findings) if sanitizer else ()
     timing = Timing(**clock.by_account)
     report = Report(target.name, target.device, findings, launches, transfers, timing, (lowering,))
-    return Run(result, report, finished=not (sanitizer and sanitizer.is_halted))
+    finished = not (sanitizer and sanitizer.is_halted)
+    return Run(result, replace(report, inputs=inputs), finished)
 
 
 def call_by_name(

@@ -7,13 +7,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from kernelkit.analysis.model.cost import Cost
 from kernelkit.arch import Arch
 from kernelkit.codegen.emit import emit
+from kernelkit.codegen.literals import is_spellable
 from kernelkit.codegen.module import Module
 from kernelkit.errors import TargetError
 from kernelkit.frontend.translate import Translation, sizes_of
 from kernelkit.ir.aliases import written_inputs
+from kernelkit.ir.estimates import Sizes
 from kernelkit.ir.nodes import Shuffle, Store
 from kernelkit.ir.program import Program
 from kernelkit.ir.walk import contains
@@ -27,6 +31,15 @@ if TYPE_CHECKING:
     from kernelkit.codegen.toolchain import Resources
 
 
+@dataclass(frozen=True)
+class Recipe:
+    """What it takes to lower the same call again. It holds none of the caller's arrays."""
+
+    options: Options
+    constants: Mapping[str, Any]  # the globals, as far as the source spells them out
+    sizes: Sizes
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Lowering:
     """`source` is a numba.cuda module that stands alone, and `steps` tell how it came about."""
@@ -36,6 +49,7 @@ class Lowering:
     arch: Arch
     module: Module  # what runs: `source`, but for the values of globals, which each call sets
     written: Mapping[str, Store]  # the input arrays that may change, each with a store that does it
+    recipe: Recipe
 
     @property
     def name(self) -> str:
@@ -76,11 +90,26 @@ class Lowering:
 
 
 def lower(translation: Translation, options: Options) -> Lowering:
+    program = translation.program
+    recipe = Recipe(options, _constants(program, translation.values), program.sizes)
     options = with_arch(options)
-    steps = run_passes(translation.program, options)
+    steps = run_passes(program, options)
     module = emit(steps[-1].after, translation.values)
-    written = written_inputs(translation.program)
-    return Lowering(module.source, steps, options.limits, module, written)
+    return Lowering(module.source, steps, options.limits, module, written_inputs(program), recipe)
+
+
+def lowered_again(lowering: Lowering, options: Options) -> Lowering:
+    program = replace(lowering.original, sizes=lowering.recipe.sizes)
+    return lower(Translation(program, lowering.recipe.constants, ()), options)
+
+
+def _constants(program: Program, values: Mapping[str, Any]) -> dict[str, Any]:
+    def kept(value: Any) -> Any:
+        if not isinstance(value, np.ndarray):
+            return value
+        return value.copy("K") if is_spellable(value) else np.empty(0)
+
+    return {each.name: kept(values[each.name]) for each in program.inputs if each.is_global}
 
 
 def refreshed(lowering: Lowering, values: Mapping[str, Any]) -> Lowering:
@@ -88,7 +117,10 @@ def refreshed(lowering: Lowering, values: Mapping[str, Any]) -> Lowering:
     if not lowering.module.captured:
         return lowering
     source = emit(lowering.program, values).source
-    return lowering if source == lowering.source else replace(lowering, source=source)
+    if source == lowering.source:
+        return lowering
+    recipe = replace(lowering.recipe, constants=_constants(lowering.original, values))
+    return replace(lowering, source=source, recipe=recipe)
 
 
 def recosted(lowering: Lowering, values: Mapping[str, Any], options: Options) -> Lowering:
@@ -97,7 +129,7 @@ def recosted(lowering: Lowering, values: Mapping[str, Any], options: Options) ->
     if sizes == lowering.original.sizes:
         return lowering
     steps = with_costs(lowering.steps, replace(options, arch=lowering.arch), sizes)
-    return replace(lowering, steps=steps)
+    return replace(lowering, steps=steps, recipe=replace(lowering.recipe, sizes=sizes))
 
 
 def require_cuda_warps(lowering: Lowering) -> None:

@@ -108,7 +108,8 @@ class Launcher:
         masks = enumerate(getattr(arg, "written", None) for arg in args)
         written = {position: mask for position, mask in masks if mask is not None}
         launch = sanitizer.launch(Job(self.name, self.kernel, grid, block, given, written))
-        self.recorder.launches.append(launch if launch.checked_blocks else _shared(launch))
+        is_unique = launch.checked_blocks or launch.replay
+        self.recorder.launches.append(launch if is_unique else _shared(launch))
         if sanitizer.is_halted:
             raise Halted
 

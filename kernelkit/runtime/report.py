@@ -5,12 +5,16 @@ from __future__ import annotations
 import importlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from kernelkit.arch import Dim3
-from kernelkit.emulator.checks.results import Access, Counters
+from kernelkit.codegen.module import Module
+from kernelkit.emulator.checks.results import Access, Collision, Counters
 from kernelkit.errors import CheckFailed, Span
+from kernelkit.runtime.keeping import Kept
 from kernelkit.runtime.lowering import Lowering
+from kernelkit.runtime.mismatch import Mismatch
+from kernelkit.runtime.replay import Replay
 
 KINDS = (
     *("wrong-result", "race", "out-of-bounds", "uninitialized-read", "divergent-barrier", "hang"),
@@ -30,6 +34,7 @@ class Finding:
     others: tuple[tuple[Span, str], ...] = field(default=(), repr=False)  # who does what, and where
     repair: str = field(default="", repr=False)
     count: int = field(default=1, repr=False)  # of the repeats that were merged into it
+    evidence: Collision | Mismatch | None = field(default=None, compare=False, repr=False)
 
     @property
     def line(self) -> int | None:
@@ -50,6 +55,9 @@ class Launch:
     lines: Mapping[Span, Counters] = field(default_factory=dict, compare=False, repr=False)
     accesses: Sequence[Access] = field(default=(), compare=False, repr=False)  # of one block
     exact: bool = True  # False if some requests were too long to hold, and were counted in parts
+    replay: Replay | None = field(default=None, compare=False, repr=False)
+    # `lines`, by the lines of the generated source
+    emitted_lines: Mapping[Span, Counters] = field(default_factory=dict, compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +92,8 @@ class Report:
     reference: str | None = None  # what the results were compared with, if they were
     compiled_lines: tuple[range, ...] = ()  # in a cell; its other lines ran as Python
     hand_written: frozenset[str] = frozenset()  # the names of the launches that are
+    # For each lowering's module, the inputs of its first run
+    inputs: Mapping[Module, Kept[Mapping[str, Any]]] = field(default_factory=dict, compare=False)
 
     @property
     def ok(self) -> bool:
@@ -134,6 +144,7 @@ def merged(reports: Sequence[Report]) -> Report:
         " and ".join(labels) or None,
         tuple(dict.fromkeys(each for report in reports for each in report.compiled_lines)),
         frozenset().union(*(report.hand_written for report in reports)),
+        {module: kept for report in reports for module, kept in report.inputs.items()},
     )
 
 

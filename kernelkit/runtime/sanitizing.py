@@ -55,7 +55,12 @@ class Sanitizer:
             return job.record()
         copies = {place: self.device.peek(buffer) for place, buffer in job.arrays.items()}
         clock, on_copies = Clock(), replace(job, args=[copies.get(id(a), a) for a in job.args])
-        inspection = self._for_the_user(self.supervisor.sample(on_copies, self.options, clock))
+        on_copies = self.supervisor.replayable(on_copies, self.options, clock)
+        emitted = self.supervisor.sample(on_copies, self.options, clock)
+        inspection = self._for_the_user(emitted)
+        launch = on_copies.record(inspection)
+        if launch.lines:
+            launch = replace(launch, emitted_lines=emitted.lines)
         self.findings += map(finding_of, inspection.faults)
         if isinstance(self.device, Emulated):
             self.clock.seconds["compile"] += clock.seconds["compile"]
@@ -63,11 +68,11 @@ class Sanitizer:
                 self.clock.seconds["kernel"] += clock.seconds["kernel"]
                 for place, buffer in job.arrays.items():
                     np.copyto(buffer, copies[place])
-                return job.record(inspection)
+                return launch
         self.is_halted = any(map(is_unsafe, inspection.faults))
         if not self.is_halted:
             self._run(job, is_known=inspection.finished)
-        return job.record(inspection)
+        return launch
 
     def _run(self, job: Job, is_known: bool = False) -> None:
         if isinstance(self.device, Emulated):

@@ -12,11 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelkit.arch import Dim3
-from kernelkit.emulator import compile_kernel
+from kernelkit.codegen.module import Module
+from kernelkit.emulator import CompiledKernel, compile_kernel
 from kernelkit.emulator.checks.results import Fault, Inspection, Watch
 from kernelkit.options import Options
+from kernelkit.runtime.copies import Copies, arrays_in
 from kernelkit.runtime.device import Clock
+from kernelkit.runtime.keeping import MOST_BYTES, MOST_BYTES_EACH, Kept, keep
 from kernelkit.runtime.launch_bar import LaunchBar
+from kernelkit.runtime.replay import Replay, kept_arguments
 from kernelkit.runtime.report import Finding, Launch
 
 # Work is counted and never timed, so that a report says the same on every machine.
@@ -24,6 +28,8 @@ MOST_WORK = 4_000_000
 """Where a launch can safely run unchecked: the requests that are checked, for each kernel."""
 MOST_ELEMENTS = 2**25
 """The same for the arrays of one launch. Checking may take 32 bytes more for each element."""
+MOST_REPLAYS = 8
+"""The first launches of each kernel that can be run again."""
 _WORK_OF_A_LAUNCH = 4000
 _ELEMENTS_PER_REQUEST = 128  # copying so many takes about as long as checking one request
 
@@ -40,6 +46,7 @@ class Job:
     written: Mapping[int, NDArray[Any]] = field(default_factory=dict)
     offsets: Mapping[int, int] = field(default_factory=dict)
     shared_bytes: int = 0
+    replay: Replay | None = None
 
     @property
     def blocks(self) -> int:
@@ -61,7 +68,7 @@ class Job:
             mask[...] = True
 
     def record(self, inspection: Inspection | None = None) -> Launch:
-        launch = Launch(self.name, self.grid, self.block)
+        launch = Launch(self.name, self.grid, self.block, replay=self.replay)
         if inspection is None:
             return launch
         launch = replace(launch, checked_blocks=inspection.blocks, accesses=inspection.accesses)
@@ -80,12 +87,43 @@ class Supervisor:
         self._work_checked: Counter[Hashable] = Counter()  # by kernel
         self._traced_block = traced_block
         self._traced: set[Hashable] = set()
+        self._times_kept: Counter[Hashable] = Counter()  # by kernel or module
+        self._bytes_kept = 0
 
     def __enter__(self) -> Supervisor:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.bar.close()
+
+    def replayable(self, job: Job, options: Options, clock: Clock) -> Job:
+        """The job, with a copy of its arguments as they are now, if it is one of the first."""
+        if not self._takes_copy(job.kernel, MOST_REPLAYS):
+            return job
+        types, args = _checked(job, options, clock).code.types, kept_arguments(job.args)
+        self._note(args)
+        settings = (options.limits, job.shared_bytes, job.offsets, options.step_limit)
+        return replace(job, replay=Replay(job.kernel, types, *settings, args))
+
+    def inputs(
+        self, module: Module, values: Mapping[str, Any]
+    ) -> dict[Module, Kept[Mapping[str, Any]]]:
+        """A copy of the values, if this is the module's first run."""
+        if not self._takes_copy(module, 1):
+            return {}
+        kept = keep(arrays_in(values).values(), lambda: Copies.of(values).values)
+        self._note(kept)
+        return {module: kept}
+
+    def _takes_copy(self, key: Hashable, most: int) -> bool:
+        """A report stops before its later copies would push out its first ones."""
+        self._times_kept[key] += 1
+        has_room = self._bytes_kept + MOST_BYTES_EACH <= MOST_BYTES
+        is_watched = self.checks and self._traced_block is not None
+        return is_watched and has_room and self._times_kept[key] <= most
+
+    def _note(self, kept: Kept[Any]) -> None:
+        self._bytes_kept += 0 if kept.is_too_large else kept.bytes
 
     def run(self, job: Job, options: Options, clock: Clock, bounded: bool = False) -> None:
         """Unchecked. With `bounded`, a bad index at least raises an error."""
@@ -100,10 +138,7 @@ class Supervisor:
 
     def inspect(self, job: Job, options: Options, clock: Clock, **settings: Any) -> Inspection:
         """Only a kernel's first launch is traced, or a driver's thousands would fill the memory."""
-        compiled = clock.timed(
-            "compile",
-            lambda: compile_kernel(job.kernel, job.args, checked=True, arch=options.limits),
-        )
+        compiled = _checked(job, options, clock)
         traced = None if job.kernel in self._traced else self._traced_block
         self._traced.add(job.kernel)
         if options.step_limit:
@@ -135,11 +170,17 @@ class Supervisor:
         return inspection
 
 
+def _checked(job: Job, options: Options, clock: Clock) -> CompiledKernel:
+    return clock.timed(
+        "compile", lambda: compile_kernel(job.kernel, job.args, checked=True, arch=options.limits)
+    )
+
+
 def is_unsafe(fault: Fault | Finding) -> bool:
     """Whether an unchecked run might crash or never end."""
     return fault.kind in ("out-of-bounds", "hang", "divergent-barrier")
 
 
 def finding_of(fault: Fault) -> Finding:
-    details = (fault.span, fault.others, fault.repair, fault.count)
+    details = (fault.span, fault.others, fault.repair, fault.count, fault.collision)
     return Finding(fault.severity, fault.kind, str(fault), *details)

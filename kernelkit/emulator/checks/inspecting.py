@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from contextlib import suppress
 from typing import Any
 
@@ -69,5 +68,5 @@ def inspect(kernel: Instrumented, launch: Launch, arch: Arch, watch: Watch) -> I
             raise Halted
 
     with suppress(Halted):
-        run_in_order(run, range(math.prod(launch.grid)), watch.progress)
+        run_in_order(run, monitor.blocks, watch.progress)
     return monitor.inspection()

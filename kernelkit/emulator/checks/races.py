@@ -12,10 +12,10 @@ from kernelkit.emulator.checks.copy_faults import (
     wait_repair,
     wait_without_barrier,
 )
-from kernelkit.emulator.checks.evidence import Evidence, Noted, line_of, merged
+from kernelkit.emulator.checks.evidence import Evidence, Noted, line_of, merged, position
 from kernelkit.emulator.checks.idioms import SWAPS
 from kernelkit.emulator.checks.monitor import state
-from kernelkit.emulator.checks.results import Fault
+from kernelkit.emulator.checks.results import Collision, Fault, Party
 from kernelkit.errors import Span
 
 _VERBS = {"read": "reads", "write": "writes", "atomic": "atomically updates"}
@@ -83,6 +83,10 @@ def _races(evidence: Evidence, notes: list[Noted]) -> Iterator[tuple[object, Fau
             who = evidence.thread(side.thread, side.block if across else None)
             lines.append((side.span, f"{who} {_VERBS[side.action]} it{alias}"))
         where = " between blocks" if across else evidence.in_block(note.block)
+        parties = tuple(
+            Party(position(s.block, evidence.grid), position(s.thread, evidence.block), s.action)
+            for s in sides
+        )
         fault = Fault(
             "error",
             "race",
@@ -91,6 +95,7 @@ def _races(evidence: Evidence, notes: list[Noted]) -> Iterator[tuple[object, Fau
             tuple(lines),
             _repair(evidence, sides, array.name, across),
             note.count,
+            Collision(array.name, array.home, array.shape, index, parties),
         )
         pair = frozenset(_place(side, changing) for side in sides)
         yield (array.allocation or array.name, pair), fault

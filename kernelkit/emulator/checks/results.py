@@ -42,6 +42,31 @@ class Watch:
     most_requests: int | None = None
     """Stop soon after this many requests, even within a block, and leave the rest undone."""
 
+    most_traced: int = TRACED_ACCESSES
+
+    only_traced: bool = False
+    """Run the traced block and no other."""
+
+
+@dataclass(frozen=True)
+class Party:
+    """One of the two threads of a race."""
+
+    block: Dim3
+    thread: Dim3
+    action: str  # "read", "write" or "atomic"
+
+
+@dataclass(frozen=True)
+class Collision:
+    """The element of a race. Its parties are in the order of the fault's `others`."""
+
+    array: str
+    space: str
+    shape: tuple[int, ...]
+    index: tuple[int, ...]
+    parties: tuple[Party, ...]
+
 
 @dataclass(frozen=True)
 class Fault:
@@ -58,6 +83,7 @@ class Fault:
 
     repair: str = ""
     count: int = 1
+    collision: Collision | None = field(default=None, compare=False, repr=False)
 
     def __str__(self) -> str:
         lines = (f"  line {span.line}  {words}" for span, words in self.others)
@@ -117,7 +143,7 @@ class Inspection:
     """For each whole line that counted anything. A thread is active on every line that it uses."""
 
     accesses: Sequence[Access] = ()
-    """The traced block's first requests, whole, up to TRACED_ACCESSES accesses."""
+    """The traced block's first requests, whole, up to the watch's `most_traced` accesses."""
 
     finished: bool = True
     """False if a hang, a divergent barrier or `most_requests` ended the launch early."""

@@ -9,6 +9,7 @@ from typing import Literal, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelkit.emulator.checks.arrays import Array
 from kernelkit.emulator.checks.evidence import Places, position
 from kernelkit.emulator.checks.monitor.state import ADDRESS_MASK, ATOMIC, SITE_SHIFT, STORE
 from kernelkit.emulator.checks.results import Access
@@ -18,6 +19,16 @@ from kernelkit.emulator.checks.results import Access
 class Trace(Sequence[Access]):
     places: Places
     rows: NDArray[np.int64]
+
+    # Each of these has an entry for each access.
+    requests = property(lambda self: self.rows[:, 0])
+    phases = property(lambda self: self.rows[:, 1])
+    threads = property(lambda self: self.rows[:, 2])
+    sites = property(lambda self: self.rows[:, 3] >> SITE_SHIFT)
+    addresses = property(lambda self: self.rows[:, 3] & ADDRESS_MASK)
+
+    def array_of(self, at: int) -> Array:
+        return self.places.locate(int(self.sites[at]), int(self.addresses[at]))[0]
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -32,7 +32,7 @@ from kernelkit.emulator.checks.monitor.state import (
     State,
 )
 from kernelkit.emulator.checks.probes import Survey
-from kernelkit.emulator.checks.results import TRACED_ACCESSES, Counters, Inspection, Watch
+from kernelkit.emulator.checks.results import Counters, Inspection, Watch
 from kernelkit.emulator.checks.trace import Trace
 from kernelkit.emulator.launching import Code, Launch
 from kernelkit.emulator.memory import Space
@@ -101,6 +101,13 @@ class Monitor:
         self._lay_out_flights()
         self._lay_out_requests()
         self._lay_out_notes()
+
+    @property
+    def blocks(self) -> range:
+        """The numbers of those that are to run."""
+        traced = int(self._state["traced_block"])
+        everything = range(math.prod(self._launch.grid))
+        return everything[traced : traced + 1] if self._watch.only_traced else everything
 
     def _set(self, **values: int | NDArray[Any]) -> None:
         for name, value in values.items():
@@ -178,7 +185,8 @@ class Monitor:
         most = self._watch.most_requests
         self._set(requests_left=np.iinfo(np.int64).max if most is None else most)
         self._set(traced_block=_number(self._watch.traced_block, self._launch.grid))
-        self._set(trace=np.empty((TRACED_ACCESSES, 4), np.int64), trace_room=TRACED_ACCESSES)
+        room = self._watch.most_traced
+        self._set(trace=np.empty((room, 4), np.int64), trace_room=room)
 
     def _lay_out_notes(self) -> None:
         sites = self._kernel.survey.sites
@@ -207,7 +215,7 @@ class Monitor:
         """Call it after the run. It also updates the watch's `written`."""
         now, tables, kernel = self._state, self._tables, self._kernel
         blocks = int(now["blocks_finished"])
-        finished = blocks == math.prod(self._launch.grid)
+        finished = blocks == len(self.blocks)
         for buffer in self._buffers:
             buffer.update_written()
         evidence = Evidence(
@@ -225,7 +233,8 @@ class Monitor:
         )
         faults = errors(evidence)
         watched = zip(self._buffers, tables["regions"][1:], strict=True)
-        faults += advice(evidence, [] if faults or not finished else list(watched))
+        is_whole = finished and not faults and not self._watch.only_traced
+        faults += advice(evidence, list(watched) if is_whole else [])
         counts = structured_to_unstructured(tables["sites"][_COUNTERS])
         by_line = {line: counts[sites].sum(axis=0).tolist() for line, sites in kernel.lines.items()}
         totals = dict(zip(_COUNTERS, counts.sum(axis=0).tolist(), strict=True))

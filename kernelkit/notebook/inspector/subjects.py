@@ -1,0 +1,56 @@
+"""What the panels have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+from kernelkit.arch import Dim3
+from kernelkit.errors import KernelKitError, Span
+from kernelkit.runtime.lowering import Lowering
+from kernelkit.runtime.report import Report
+
+Subject: TypeAlias = Report | Lowering
+Data: TypeAlias = dict[str, Any]
+
+T = TypeVar("T")
+
+
+def lowerings_of(subject: Subject) -> tuple[Lowering, ...]:
+    return subject.lowerings if isinstance(subject, Report) else (subject,)
+
+
+def chosen(items: Sequence[T], request: Data, key: str) -> T:
+    at = request.get(key, 0)
+    if type(at) is not int or not 0 <= at < len(items):
+        raise KernelKitError(f"There is no {key} {at!r} in this run.")
+    return items[at]
+
+
+def users_span(subject: Subject, span: Span) -> Span | None:
+    """For a line of generated source, the user's line that it came from, if any."""
+    for lowering in lowerings_of(subject):
+        if lowering.module.file == span.file:
+            return lowering.module.spans.get(span.line)
+    return span
+
+
+def cell_line(subject: Subject, span: Span | None) -> int | None:
+    """The line to light in the cell's editor."""
+    lines = subject.compiled_lines if isinstance(subject, Report) else ()
+    own = span and users_span(subject, span)
+    return own.line if own and any(own.line in each for each in lines) else None
+
+
+def position_text(position: Dim3, sizes: Dim3) -> str:
+    """With no more axes than there are, as the findings write it."""
+    x, y, _ = position
+    return str(position if sizes[2] > 1 else (x, y) if sizes[1] > 1 else x)
+
+
+def element_text(name: str, index: Iterable[int]) -> str:
+    return f"{name}[{', '.join(map(str, index))}]"
+
+
+def shape_text(shape: Iterable[int]) -> str:
+    return " × ".join(f"{length:,}" for length in shape)
