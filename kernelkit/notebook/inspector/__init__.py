@@ -32,7 +32,11 @@ def panels_of(subject: Subject) -> list[Data]:
         ("timing", "Timing", report and timing.summary(report)),
         ("controls", "Try other settings", controls.summary(subject)),
     ]
-    return [{"kind": kind, "title": title, "data": data} for kind, title, data in panels if data]
+    return [
+        {"kind": kind, "title": title, "data": data, "open": kind in ("race", "mismatch")}
+        for kind, title, data in panels
+        if data
+    ]
 
 
 def answerer(subject: Subject) -> Callable[[Data], Data]:

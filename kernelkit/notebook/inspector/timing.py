@@ -17,7 +17,6 @@ def summary(report: Report) -> Data | None:
     times = [
         (label.replace(NUMPY, "the same loops in Python") if is_own else label, timing.reference),
         ("sequential loops", timing.host),
-        ("compiling", timing.compile),
     ]
     bars = [_bar(name, "cpu", "measured on the CPU", seconds) for name, seconds in times if seconds]
     notes = []
@@ -32,6 +31,7 @@ def summary(report: Report) -> Data | None:
         notes.append("No GPU ran this. The emulator's time says nothing about a GPU's.")
     after_reference = bool(timing.reference)
     bars[after_reference:after_reference] = ours
+    bars.append(_bar("compiling", "once", "only once, and so not drawn", timing.compile))
     return {"bars": bars, "notes": notes}
 
 

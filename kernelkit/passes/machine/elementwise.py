@@ -12,12 +12,20 @@ from dataclasses import dataclass, replace
 from kernelkit.analysis.facts import Facts
 from kernelkit.errors import Refusal
 from kernelkit.ir.arithmetic import add, compare, constant, floordiv, integer, mul, upto
+from kernelkit.ir.liveness import live_in
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import Apply, Axis, Block, Const, Expr, Launch, Level, Map, Stmt, Var
 from kernelkit.ir.ops import Op
 from kernelkit.ir.teams import hardware_maps, thread_body, with_thread_body
 from kernelkit.ir.types import INT
-from kernelkit.ir.walk import mentioned, rewrite, rewrite_expressions, substituted, with_operands
+from kernelkit.ir.walk import (
+    assigned,
+    mentioned,
+    rewrite,
+    rewrite_expressions,
+    substituted,
+    with_operands,
+)
 from kernelkit.passes.machine.iteration import Iteration, is_straight
 
 
@@ -46,6 +54,8 @@ class Elementwise:
         body = rewrite_expressions(thread_body(launch), named)
         if not mentioned(body).keys().isdisjoint([blocks.index.name, threads.index.name]):
             return None
+        if not live_in(body).isdisjoint(assigned(body)):  # each thread changes its own copy
+            return None
         return Elementwise(launch, blocks, position, Iteration.of(index, body, frozenset()))
 
     def facts(self, outside: Facts) -> Facts:
@@ -65,8 +75,9 @@ class Elementwise:
         fewer = _ceildiv(self.blocks.range.stop, count)
 
         def shortened(stmt: Stmt) -> Block:
-            is_it = isinstance(stmt, Map) and stmt.origin == self.blocks.origin
-            return (replace(self.blocks, range=upto(fewer), body=stmt.body) if is_it else stmt,)
+            if isinstance(stmt, Map) and stmt.origin == self.blocks.origin:
+                stmt = replace(stmt, range=upto(fewer))
+            return (stmt,)
 
         x, y, z = launch.grid
         grid = (_ceildiv(x, count), y, z)
