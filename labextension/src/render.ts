@@ -50,7 +50,7 @@ function details(view: View, root: HTMLElement, connect: Connect): HTMLElement {
 
   async function panel({ kind, data }: Panel): Promise<HTMLElement> {
     const explorer = (other: unknown) => render(other, connect);
-    return PANELS[kind](data as never, { ask: await connect(), point, explorer });
+    return PANELS[kind](data, { ask: await connect(), point, explorer });
   }
 
   const panels = view.panels.filter(({ kind }) => Object.hasOwn(PANELS, kind));

@@ -7,12 +7,12 @@ export const VERSION = 1;
 type Reader<T> = (value: unknown) => T;
 
 const anything: Reader<unknown> = (value) => value;
-const text: Reader<string> = (value) => (typeof value === "string" ? value : "");
-const number: Reader<number> = (value) => (Number.isFinite(value) ? Number(value) : 0);
+export const text: Reader<string> = (value) => (typeof value === "string" ? value : "");
+export const number: Reader<number> = (value) => (Number.isFinite(value) ? Number(value) : 0);
 const flag: Reader<boolean> = (value) => value === true;
-const words: Reader<string[]> = (value) => text(value).split(" ").filter(Boolean);
+export const words: Reader<string[]> = (value) => text(value).split(" ").filter(Boolean);
 
-function list<T>(item: Reader<T>): Reader<T[]> {
+export function list<T>(item: Reader<T>): Reader<T[]> {
   return (value) => (Array.isArray(value) ? value.map(item) : []);
 }
 
@@ -20,7 +20,7 @@ function optional<T>(read: Reader<T>): Reader<T | null> {
   return (value) => (value ? read(value) : null);
 }
 
-function record<T>(fields: { [Name in keyof T]: Reader<T[Name]> }): Reader<T> {
+export function record<T>(fields: { [Name in keyof T]: Reader<T[Name]> }): Reader<T> {
   const readers = Object.entries<Reader<unknown>>(fields);
   return (value) =>
     Object.fromEntries(readers.map(([name, read]) => [name, read(Object(value)[name])])) as T;

@@ -20,7 +20,9 @@ def places_of(array: Array, offset: int, size: int) -> list[int]:
     """The elements in these bytes, numbered as `ravel` would."""
     start = array.allocation + offset
     found = map(array.index_at, range(start, start + size, array.dtype.itemsize))
-    return [int(np.ravel_multi_index(at, array.shape)) if at else 0 for at in found if at is not None]
+    return [
+        int(np.ravel_multi_index(at, array.shape)) if at else 0 for at in found if at is not None
+    ]
 
 
 def window(array: Array, lanes: Mapping[int, Sequence[int]], near: set[int], unit: int) -> Data:
@@ -53,7 +55,11 @@ def window(array: Array, lanes: Mapping[int, Sequence[int]], near: set[int], uni
         "width": width,
         "units": [[unit_of(row * width + at) for at in columns] for row in rows],
         "touches": [
-            {"lane": lane, "row": rows.index(place // width), "column": columns.index(place % width)}
+            {
+                "lane": lane,
+                "row": rows.index(place // width),
+                "column": columns.index(place % width),
+            }
             for lane, places in lanes.items()
             for place in places
         ],

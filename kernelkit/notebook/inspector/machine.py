@@ -60,7 +60,9 @@ def _generated(lowering: Lowering, spec: KernelSpec, namesakes: list[Launch]) ->
         numbers = range(node.lineno, (node.end_lineno or 0) + 1)
         return [Span(module.file, n, lines[n - 1], 0, 0) for n in numbers]
 
-    launches = [each for each in namesakes if any(s.file == module.file for s in each.emitted_lines)]
+    launches = [
+        each for each in namesakes if any(s.file == module.file for s in each.emitted_lines)
+    ]
     return _Kernel(
         spec.name,
         lowering.arch,

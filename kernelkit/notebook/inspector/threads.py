@@ -97,8 +97,8 @@ def answer(report: Report, request: Data) -> Data:
     firsts = {site: block.of_request(numbers[0]) for site, numbers in requests.items()}
     sites = [_site(report, site, firsts[site], len(requests[site]), arch) for site in requests]
     answered: Data = {
-        **{"grid": launch.grid, "block": (x, y, z), "warps": warps, "warp": warp},
-        **{"phases": block.phases, "phase": phase, "sites": sites, "note": block.note},
+        "grid": launch.grid, "block": (x, y, z), "warps": warps, "warp": warp,
+        "phases": block.phases, "phase": phase, "sites": sites, "note": block.note,
     }
     if not requests:
         return answered
@@ -170,16 +170,17 @@ def _cost(access: Access, lanes: traffic.Lanes, arch: Arch) -> tuple[str, int, s
         if len(set(lanes.values())) < len(lanes):
             why += " Lanes that want the same word share it."
         return counted(count, "bank conflict"), count, why
-    count, used = len(traffic.sectors(lanes, access.size, arch)), len({*lanes.values()}) * access.size
+    count, used = (
+        len(traffic.sectors(lanes, access.size, arch)),
+        len({*lanes.values()}) * access.size,
+    )
     waste = count - -(-used // arch.sector_bytes)
     why = f"{count * arch.sector_bytes:,} bytes move, and {used:,} are used."
     why += f" Side by side and aligned, they would fit in {count - waste}." if waste else ""
     return counted(count, "sector"), waste, why
 
 
-def _request(
-    accesses: Trace, peers: NDArray[np.int64], block: Dim3, warp: int, arch: Arch
-) -> Data:
+def _request(accesses: Trace, peers: NDArray[np.int64], block: Dim3, warp: int, arch: Arch) -> Data:
     first, array, lanes = _unpacked(accesses, arch)
     cost, _, why = _cost(first, lanes, arch)
     size, is_shared = first.size, first.space == "shared"

@@ -48,7 +48,7 @@ export function arrayPart(
   const left = Math.max(margin, ...rows.map((row) => row.label.length * CHARACTER + 10));
   const xs = placed(columns, whole.width, left, wide);
   const ys = placed(rows, whole.height, top + 30, high);
-  const every = Math.ceil((Math.max(...columns.map((each) => each.label.length)) * 6.7 + 3) / wide);
+  const every = Math.ceil((Math.max(...columns.map((each) => each.label.length)) * 6.7 + 8) / wide);
   const key = request.banks
     ? "Filled cells name their lane; pale numbers are banks."
     : "Filled cells name their lane; each frame is a sector that moves.";
@@ -84,7 +84,7 @@ export function arrayPart(
       if (units[r + 1]?.[c] !== unit) frames.push(`M${x},${y + high}h${wide}`);
     }),
   );
-  parts.push(...touched, shape("path", { d: frames.join(""), ...outline("currentColor", 0.85, 1.3) }));
+  parts.push(...touched, shape("path", { d: frames.join(""), ...outline("currentColor", 0.9, 2) }));
 
   const captionEnd = left + (request.array.length + key.length) * CHARACTER;
   if (!xs.gaps.length && !ys.gaps.length) return { parts, right: Math.max(xs.end, captionEnd), bottom: ys.end };
