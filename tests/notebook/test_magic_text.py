@@ -98,7 +98,7 @@ def test_flags_are_read_as_a_shell_would_and_not_expanded():
         ("--block", "expected one argument"),
         ("--block 1 --block 2", "given twice"),
         ("--block many", "whole numbers"),
-        ("--skip paralelize", "The passes are parallelize"),
+        ("--skip paralelize", "find-reductions, parallelize"),
         ("--reference C = A @ B", "in quotes"),
         ('--reference "C = A', "never closed"),
         ("--report 1st", "name of a variable"),
@@ -121,7 +121,7 @@ def test_help_needs_no_body(notebook):
 @pytest.mark.parametrize(
     ("typed", "completed"),
     [
-        ("--re", {"--reference", "--report"}),
+        ("--re", {"--reduce", "--reference", "--report"}),
         ("--no-", {"--no-check"}),
         ("--block 16 --sta", {"--static"}),
         ("--target e", {"--target emulator"}),
