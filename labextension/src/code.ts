@@ -46,12 +46,17 @@ export function diffListing(diff: string): HTMLElement {
 
 export function sourceListing(links: Links): HTMLElement {
   const { source, origins } = links.lowering;
-  const lines = source.trimEnd().split("\n").map((text, n) => {
-    const line = make("span", "", ...highlighted(text), "\n");
-    line.dataset.number = String(n + 1);
-    line.addEventListener("pointerenter", () => links.point(origins[n] === "-" ? null : origins[n]));
-    return line;
-  });
+  const lines = source
+    .trimEnd()
+    .split("\n")
+    .map((text, n) => {
+      const line = make("span", "", ...highlighted(text), "\n");
+      line.dataset.number = String(n + 1);
+      line.addEventListener("pointerenter", () =>
+        links.point(origins[n] === "-" ? null : origins[n]),
+      );
+      return line;
+    });
   const code = scrollable("kk-source", "The generated source", lines);
   code.addEventListener("pointerleave", () => links.point(null));
 

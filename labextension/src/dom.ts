@@ -49,7 +49,8 @@ export function contained(build: () => Element | Promise<Element>): HTMLElement 
 /** Runs the action that is named after a key, unless that is pressed with Ctrl, Alt or Meta. */
 export function onKeys(element: HTMLElement, actions: Record<string, () => void>) {
   element.addEventListener("keydown", (event) => {
-    if (!Object.hasOwn(actions, event.key) || event.altKey || event.ctrlKey || event.metaKey) return;
+    if (!Object.hasOwn(actions, event.key) || event.altKey || event.ctrlKey || event.metaKey)
+      return;
     if (event.shiftKey && event.key.length > 1) return;
     event.preventDefault();
     actions[event.key]();

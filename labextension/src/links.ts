@@ -2,6 +2,8 @@
 import type { Host } from "./host";
 import type { Lowering } from "./view";
 
+const FEW = 6;
+
 export class Links {
   /** The origin of the statement under the pointer, or else of the one that was clicked. */
   current: string | null = null;
@@ -38,11 +40,11 @@ export class Links {
     return this.quotes.get(this.current ?? "");
   }
 
-  /** From 0. For a statement that a later step replaced, those that came of the same cell line. */
+  /** From 0. For a statement that a later step replaced, those of its cell line, if they are few. */
   get sourceLines(): number[] {
     const where = (wanted: (string | null)[]) =>
       this.lowering.origins.flatMap((origin, n) => (wanted.includes(origin) ? [n] : []));
-    const own = where([this.current]);
-    return own.length ? own : where(this.quote?.origins ?? []);
+    const [own, related] = [where([this.current]), where(this.quote?.origins ?? [])];
+    return own.length || related.length > FEW ? own : related;
   }
 }

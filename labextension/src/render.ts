@@ -57,9 +57,17 @@ function details(view: View, root: HTMLElement, connect: Connect): HTMLElement {
   const counters = () => make("div", "", ...view.tables.map(table));
   const all: (Tab & { open?: boolean })[] = [
     ...ofEach("Steps", linked, stepper),
-    ...ofEach("Source", linked.filter(({ lowering }) => lowering.source), sourceListing),
+    ...ofEach(
+      "Source",
+      linked.filter(({ lowering }) => lowering.source),
+      sourceListing,
+    ),
     ...(view.tables.length ? [{ title: "Counters", build: counters }] : []),
-    ...ofEach("Roofline", linked.filter(({ lowering }) => lowering.roofline), (links) => roofline(links.lowering)),
+    ...ofEach(
+      "Roofline",
+      linked.filter(({ lowering }) => lowering.roofline),
+      (links) => roofline(links.lowering),
+    ),
     ...panels.map((each) => ({ title: each.title, open: each.open, build: () => panel(each) })),
   ];
   if (all.length < 2 && linked.length) return make("div", "", all[0].build() as HTMLElement);
@@ -71,7 +79,11 @@ function details(view: View, root: HTMLElement, connect: Connect): HTMLElement {
 }
 
 function roofline({ roofline, drawings }: Lowering): HTMLElement {
-  return make("div", "kk-plot", !!roofline && contained(() => inflated(drawings[roofline.drawing])));
+  return make(
+    "div",
+    "kk-plot",
+    !!roofline && contained(() => inflated(drawings[roofline.drawing])),
+  );
 }
 
 function finding({ severity, title, quote, repair }: Finding): HTMLElement {

@@ -23,7 +23,11 @@ export function stepper(links: Links): HTMLElement {
   const list = make("div", "kk-steps", head, ...rows);
   folds.forEach(({ start }, n) => rows[start].before(covers[n]));
   list.style.gridTemplateColumns = `max-content 1fr ${"max-content ".repeat(headings.length)}`;
-  Object.assign(list, { role: "tablist", ariaOrientation: "vertical", ariaLabel: "Compiler steps" });
+  Object.assign(list, {
+    role: "tablist",
+    ariaOrientation: "vertical",
+    ariaLabel: "Compiler steps",
+  });
 
   const previous = button("kk-button", () => open(neighbour(-1)), "‹ Previous");
   const next = button("kk-button", () => open(neighbour(1)), "Next ›");
@@ -31,7 +35,9 @@ export function stepper(links: Links): HTMLElement {
   const [words, graphs] = [make("div", ""), new Graphs(links)];
   const bar = make("div", "kk-bar", previous, next, position, graphs.tools);
   const [diff, source] = [folded("The change as text"), folded("The generated source")];
-  source.addEventListener("toggle", () => source.append(contained(() => sourceListing(links))), { once: true });
+  source.addEventListener("toggle", () => source.append(contained(() => sourceListing(links))), {
+    once: true,
+  });
   const texts = make("div", "kk-texts", diff, !!links.lowering.source && source);
   const panel = make("div", "kk-panel", bar, words, graphs.element, whereabouts(links), texts);
   panel.role = "tabpanel";
@@ -74,7 +80,10 @@ export function stepper(links: Links): HTMLElement {
     rows[current].focus();
   }
 
-  for (const [controls, move] of [[list, go], [bar, open]] as const) {
+  for (const [controls, move] of [
+    [list, go],
+    [bar, open],
+  ] as const) {
     const [back, on] = [() => move(neighbour(-1)), () => move(neighbour(1))];
     const ends = { Home: () => move(0), End: () => move(steps.length) };
     onKeys(controls, { ArrowLeft: back, ArrowUp: back, ArrowRight: on, ArrowDown: on, ...ends });
@@ -96,23 +105,31 @@ function whereabouts(links: Links): HTMLElement {
   const source = links.lowering.source.split("\n");
   const element = make("div", "kk-whereabouts");
   element.ariaLive = "polite";
+  const quiet = (text: string) => make("span", "kk-quiet", text);
   const row = (label: string, text = "") => [
-    make("span", "kk-quiet", label),
+    quiet(label),
     make("code", "", ...highlighted(text.trim())),
   ];
+  const hint = quiet(
+    "Point at a statement to find it in your code and in the generated source. " +
+      "Click a frame's title to fold it, and drag to pan.",
+  );
+  hint.classList.add("kk-hint");
+
+  function inSource([first, ...more]: number[]): HTMLElement[] {
+    if (!links.lowering.source) return [];
+    if (first === undefined)
+      return [quiet("Source"), quiet("It has no line of its own by the last step.")];
+    return row(
+      `Source line ${first + 1}${more.length ? ` (and ${more.length} more)` : ""}`,
+      source[first],
+    );
+  }
+
   links.watch(() => {
     const { current, quote, sourceLines } = links;
-    const [first, ...more] = sourceLines;
-    const rest = more.length ? ` (and ${more.length} more)` : "";
-    const hint = "Point at a statement to find it in your code and in the generated source. ";
-    element.replaceChildren(
-      ...(current === null
-        ? [make("span", "kk-quiet kk-hint", hint, "Click a frame's title to fold it, and drag to pan.")]
-        : [
-            ...(quote ? row(`Your line ${quote.line}`, quote.text) : row("Made by a pass")),
-            ...(sourceLines.length ? row(`Source line ${first + 1}${rest}`, source[first]) : []),
-          ]),
-    );
+    const inCell = quote ? row(`Your line ${quote.line}`, quote.text) : row("Made by a pass");
+    element.replaceChildren(...(current === null ? [hint] : [...inCell, ...inSource(sourceLines)]));
   });
   return element;
 }

@@ -60,7 +60,14 @@ const lowering = record({
 const finding = record({ severity: text, title: text, quote: text, repair: text });
 const table = record({ title: text, rows: list(list(text)), is_open: flag, has_code: flag });
 const panel = record({ kind: text, title: text, data: anything, open: flag });
-const mark = record({ severity: text, message: text, line: number, text, start: number, end: number });
+const mark = record({
+  severity: text,
+  message: text,
+  line: number,
+  text,
+  start: number,
+  end: number,
+});
 
 export const readView = record({
   version: number,

@@ -121,7 +121,6 @@ def test_help_needs_no_body(notebook):
 @pytest.mark.parametrize(
     ("typed", "completed"),
     [
-        ("--re", {"--reference", "--report"}),
         ("--reduce sh", {"--reduce shuffle"}),
         ("--expect bank-", {"--expect bank-conflicts"}),
         ("--re", {"--reduce", "--reference", "--report"}),

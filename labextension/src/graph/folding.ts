@@ -48,11 +48,16 @@ function squeezeScope(scope: SVGElement, body: SVGElement, origins: Set<string>)
   const { origin, width, height: head } = spotOf(scope);
   const frame = scope.querySelector(":scope > .frame");
   const isFolded = origins.has(origin);
-  const lost = isFolded ? Number(frame?.getAttribute("height")) - head - STUB : squeeze(body, origins);
+  const lost = isFolded
+    ? Number(frame?.getAttribute("height")) - head - STUB
+    : squeeze(body, origins);
   if (frame) shorten(frame, lost);
   for (const card of scope.querySelectorAll(":scope > .card")) {
     const path = card.getAttribute("d") ?? "";
-    card.setAttribute("d", path.replace(/ ([\d.]+)/, (_, y) => ` ${y - lost}`));
+    card.setAttribute(
+      "d",
+      path.replace(/ ([\d.]+)/, (_, y) => ` ${y - lost}`),
+    );
   }
   const handle = isFolded ? "M6 7v8l5 -4z" : "M4 9h8l-4 5z";
   scope.append(shape("path", { d: handle, opacity: 0.6 }));
@@ -71,7 +76,10 @@ function squeezeScope(scope: SVGElement, body: SVGElement, origins: Set<string>)
 function moveLine(path: Element, moved: (y: number) => number) {
   if (path.hasAttribute("transform")) return place(path, moved(topOf(path)));
   const points = path.getAttribute("d") ?? "";
-  path.setAttribute("d", points.replace(/(-?\d+) (-?\d+)/g, (_, x, y) => `${x} ${moved(+y)}`));
+  path.setAttribute(
+    "d",
+    points.replace(/(-?\d+) (-?\d+)/g, (_, x, y) => `${x} ${moved(+y)}`),
+  );
 }
 
 function topOf(element: Element): number {

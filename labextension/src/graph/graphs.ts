@@ -27,8 +27,14 @@ export class Graphs {
     this.tools = make(
       "span",
       "kk-tools",
-      labelled("Zoom out", button("kk-button", () => this.zoom(-1), "−")),
-      labelled("Zoom in", button("kk-button", () => this.zoom(1), "+")),
+      labelled(
+        "Zoom out",
+        button("kk-button", () => this.zoom(-1), "−"),
+      ),
+      labelled(
+        "Zoom in",
+        button("kk-button", () => this.zoom(1), "+"),
+      ),
       button("kk-button", () => this.fit(), "Fit"),
       this.folder,
       document.fullscreenEnabled && button("kk-button", () => this.fillScreen(), "Full screen"),
@@ -85,8 +91,11 @@ export class Graphs {
 
   /** The outermost scopes that hold no array, barrier or kernel: folded, they leave an outline. */
   private nests() {
-    const isNest = (scope?: Element | null) => !!scope && !scope.querySelector(".array, .barrier, .kernel") && !scope.matches(".kernel");
-    const all = this.viewports.flatMap(({ whole }) => [...whole.querySelectorAll<SVGElement>(".cluster")]);
+    const isNest = (scope?: Element | null) =>
+      !!scope && !scope.querySelector(".array, .barrier, .kernel") && !scope.matches(".kernel");
+    const all = this.viewports.flatMap(({ whole }) => [
+      ...whole.querySelectorAll<SVGElement>(".cluster"),
+    ]);
     return all
       .filter((scope) => isNest(scope) && !isNest(scope.parentElement?.closest(".cluster")))
       .map((scope) => ({ origin: spotOf(scope).origin, isTouched: !!changesIn(scope).length }));
@@ -111,7 +120,8 @@ export class Graphs {
   }
 
   private rescale() {
-    for (const viewport of this.viewports) viewport.element.style.flexGrow = `${viewport.size.width}`;
+    for (const viewport of this.viewports)
+      viewport.element.style.flexGrow = `${viewport.size.width}`;
     const { scale } = this;
     for (const viewport of this.viewports) viewport.scale(scale);
     // An output may be built before it is on the page, where it cannot scroll.

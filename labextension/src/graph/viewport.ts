@@ -48,9 +48,11 @@ export class Viewport {
   /** What is in the middle of the box stays there. */
   scale(scale: number) {
     const { box, svg } = this;
-    const growth = (this.size.width * scale) / (parseFloat(svg.style.width) || this.size.width * scale);
+    const growth =
+      (this.size.width * scale) / (parseFloat(svg.style.width) || this.size.width * scale);
     const left = (box.scrollLeft + box.clientWidth / 2) * growth - box.clientWidth / 2;
-    const top = box.scrollTop && (box.scrollTop + box.clientHeight / 2) * growth - box.clientHeight / 2;
+    const top =
+      box.scrollTop && (box.scrollTop + box.clientHeight / 2) * growth - box.clientHeight / 2;
     svg.style.width = `${this.size.width * scale}px`;
     box.scrollTo(left, top);
   }

@@ -39,10 +39,14 @@ const underlines = StateField.define({
   create: () => Decoration.none,
   update(ranges, { changes, effects, newDoc, startState: { doc } }) {
     for (const effect of effects.filter((each) => each.is(setMarks))) {
-      return Decoration.set(effect.value.flatMap((mark: Mark) => underline(newDoc, mark)), true);
+      return Decoration.set(
+        effect.value.flatMap((mark: Mark) => underline(newDoc, mark)),
+        true,
+      );
     }
     // A mark follows its line until that is edited.
-    const filter = (from: number) => !changes.touchesRange(doc.lineAt(from).from, doc.lineAt(from).to);
+    const filter = (from: number) =>
+      !changes.touchesRange(doc.lineAt(from).from, doc.lineAt(from).to);
     return changes.empty ? ranges : ranges.update({ filter }).map(changes);
   },
   provide: (field) => EditorView.decorations.from(field),
@@ -54,7 +58,9 @@ const messages = hoverTooltip(({ state }, position) => {
     const label = make("b", "", spec.severity === "error" ? "Error: " : "Advice: ");
     dom.append(make("div", "", label, ...prose(spec.message)));
   });
-  return dom.children.length ? { pos: position, create: () => ({ dom, offset: { x: 0, y: 6 } }) } : null;
+  return dom.children.length
+    ? { pos: position, create: () => ({ dom, offset: { x: 0, y: 6 } }) }
+    : null;
 });
 
 const setLit = StateEffect.define<number | null>(); // where the line starts
@@ -62,7 +68,9 @@ const lit = StateField.define({
   create: () => Decoration.none,
   update(ranges, { docChanged, effects }) {
     for (const { value } of effects.filter((each) => each.is(setLit))) {
-      return Decoration.set(value === null ? [] : Decoration.line({ class: "kk-pointed" }).range(value));
+      return Decoration.set(
+        value === null ? [] : Decoration.line({ class: "kk-pointed" }).range(value),
+      );
     }
     return docChanged ? Decoration.none : ranges;
   },
@@ -104,7 +112,12 @@ export const editor: JupyterFrontEndPlugin<void> = {
       name: "kernelkit-labextension:marks",
       factory: ({ model }) =>
         model instanceof CodeCellModel
-          ? EditorExtensionRegistry.createImmutableExtension([underlines, messages, lit, following(model)])
+          ? EditorExtensionRegistry.createImmutableExtension([
+              underlines,
+              messages,
+              lit,
+              following(model),
+            ])
           : null,
     });
 

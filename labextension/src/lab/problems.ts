@@ -3,7 +3,8 @@ import type { ICodeCellModel } from "@jupyterlab/cells";
 import { MIME, type Mark, readView } from "../view";
 
 // How Span.quoted, in kernelkit/errors.py, ends the message of an error.
-const QUOTE = /^(?<message>[^]*)\n {2}line (?<line>\d+) \| (?<text>.*)\n +\| (?<gap> *)(?<carets>\^+)$/;
+const QUOTE =
+  /^(?<message>[^]*)\n {2}line (?<line>\d+) \| (?<text>.*)\n +\| (?<gap> *)(?<carets>\^+)$/;
 const SYNTAX = /^(?<message>.*) \(.*, line (?<line>\d+)\)$/;
 const WIDE = /[\p{sc=Han}\p{sc=Hangul}\p{sc=Hiragana}\p{sc=Katakana}\p{EPres}\uff01-\uff60]/u;
 
@@ -42,6 +43,7 @@ function ofError(name: string, value: string, lines: string[]): Mark | null {
 /** Carets are counted in a terminal's columns, of which a character may fill none or two. */
 function charactersIn(text: string, columns: number): number {
   let used = 0;
-  const fits = (char: string) => (used += /\p{Mn}/u.test(char) ? 0 : WIDE.test(char) ? 2 : 1) <= columns;
+  const fits = (char: string) =>
+    (used += /\p{Mn}/u.test(char) ? 0 : WIDE.test(char) ? 2 : 1) <= columns;
   return [...text].filter(fits).length;
 }
