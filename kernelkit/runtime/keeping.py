@@ -5,6 +5,7 @@ A copy lives as long as its handle does, or until newer ones push it out.
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -37,16 +38,19 @@ class Kept(Generic[T]):
                 f"The inputs take {self.bytes / MEGABYTE:,.0f} MB, and copies are kept only up to "
                 f"{MOST_BYTES_EACH // MEGABYTE} MB. Run the cell on smaller arrays."
             )
-        if self not in _store:
-            raise KernelKitError(
-                f"The copies of the inputs made room for later runs ({MOST_BYTES // MEGABYTE} MB "
-                "are kept in all). Run the cell again."
-            )
-        value: T = _store[self]
-        return value
+        with _lock:
+            if self in _store:
+                value: T = _store.pop(self)
+                _store[self] = value
+                return value
+        raise KernelKitError(
+            f"The copies of the inputs made room for later runs ({MOST_BYTES // MEGABYTE} MB are "
+            "kept in all). Run the cell again."
+        )
 
 
-_store: WeakKeyDictionary[Kept[Any], Any] = WeakKeyDictionary()  # the oldest first
+_store: WeakKeyDictionary[Kept[Any], Any] = WeakKeyDictionary()  # by their last use
+_lock = threading.Lock()
 
 
 def keep(arrays: Iterable[NDArray[Any]], copied: Callable[[], T]) -> Kept[T]:
@@ -54,11 +58,9 @@ def keep(arrays: Iterable[NDArray[Any]], copied: Callable[[], T]) -> Kept[T]:
     stretches = {byte_bounds(array) for array in arrays}  # a copy has its original's gaps
     kept: Kept[T] = Kept(sum(end - start for start, end in stretches))
     if not kept.is_too_large:
-        while kept_bytes() + kept.bytes > MOST_BYTES:
-            del _store[next(iter(_store))]
-        _store[kept] = copied()
+        with _lock:
+            older = list(_store)
+            while sum(each.bytes for each in older) + kept.bytes > MOST_BYTES:
+                del _store[older.pop(0)]
+            _store[kept] = copied()
     return kept
-
-
-def kept_bytes() -> int:
-    return sum(kept.bytes for kept in list(_store))

@@ -54,7 +54,9 @@ def answerer(subject: Subject) -> Callable[[Data], Data]:
                 return machine.code(about, request)
             case "settings" if "trial" in request:
                 inner = [p for p in panels_of(about) if p["kind"] not in ("controls", "timing")]
-                return controls.answer(subject, request, about) | {"panels": inner}
+                own = {"lowering": request["trial"].get("lowering", 0)}
+                against = tried(controls.Trial.of(request.get("against") or own))
+                return controls.comparison(against, about) | {"panels": inner}
         raise KernelKitError(f"This run has no answer to {request.get('ask')!r}.")
 
     return answer

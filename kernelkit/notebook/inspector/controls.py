@@ -70,7 +70,7 @@ def tried(subject: Subject, trial: Trial) -> Subject:
     changes = {name: text or ("" if name == "skip" else "auto") for name, text in trial.settings}
     options = first.recipe.options.updated(**changes)
     require_known(options.skip)
-    lowering = lowered_again(first, options)
+    lowering = first if options == first.recipe.options else lowered_again(first, options)
     if not trial.runs:
         return lowering
     if not isinstance(subject, Report) or first.module not in subject.inputs:
@@ -80,12 +80,8 @@ def tried(subject: Subject, trial: Trial) -> Subject:
         return execute(lowering, values, options.updated(target="emulator"), supervisor).report
 
 
-def answer(subject: Subject, request: Data, outcome: Subject) -> Data:
-    """`against` has the settings to compare with. Without it, those are the subject's own."""
-    [lowering] = lowerings_of(outcome)
-    other = chosen(lowerings_of(subject), request["trial"], "lowering")
-    if "against" in request:
-        [other] = lowerings_of(tried(subject, Trial.of(request["against"] | {"run": False})))
+def comparison(against: Subject, outcome: Subject) -> Data:
+    [other], [lowering] = lowerings_of(against), lowerings_of(outcome)
     sides = (other, lowering)
     return {
         "flags": flags(lowering.recipe.options),

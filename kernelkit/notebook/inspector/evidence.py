@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from kernelkit.emulator.checks.results import Collision
-from kernelkit.notebook.inspector.subjects import Data, cell_line, element_text, shape_text
+from kernelkit.notebook.inspector.subjects import Data, element_text, shape_text
 from kernelkit.runtime.mismatch import Mismatch
 from kernelkit.runtime.report import Finding, Report
 
@@ -17,14 +17,14 @@ _ROWS, _COLUMNS = 5, 9  # that are drawn around a race
 
 def races(report: Report) -> Data | None:
     found = [
-        _race(report, finding, finding.evidence)
+        _race(finding, finding.evidence)
         for finding in report.findings
         if isinstance(finding.evidence, Collision) and finding.evidence.index
     ]
     return {"races": found[:MOST_PICTURES]} if found else None
 
 
-def _race(report: Report, finding: Finding, race: Collision) -> Data:
+def _race(finding: Finding, race: Collision) -> Data:
     """The window shows the last two axes."""
     (height, width), (row, column) = (1, *race.shape)[-2:], (0, *race.index)[-2:]
     parties = [
@@ -32,8 +32,7 @@ def _race(report: Report, finding: Finding, race: Collision) -> Data:
             "who": words,
             "action": party.action,
             "line": span.line,
-            "cellLine": cell_line(report, span),
-            "code": span.text.strip(),
+            "text": span.text,
         }
         for party, (span, words) in zip(race.parties, finding.others, strict=True)
     ]

@@ -30,7 +30,10 @@ def window(array: Array, lanes: Mapping[int, Sequence[int]], near: set[int], uni
 
     For each cell it tells the `unit` of bytes that the element starts in.
     """
-    shape, touched = array.shape or (1,), {place for each in lanes.values() for place in each}
+    shape, touched = (
+        array.shape or (1,),
+        {place for each in lanes.values() for place in each} or {0},
+    )
     size, width = math.prod(shape), shape[-1]
     is_folded = len(shape) == 1 or len({place % width for place in touched}) > MOST_COLUMNS
     width = min(WRAP, size) if is_folded else width
@@ -70,7 +73,7 @@ def _shown(touched: set[int], near: set[int], length: int, fewest: int) -> list[
     """What is touched, its neighbours if there is room, and then whatever lies closest."""
     shown = touched | near if len(touched | near) <= MOST_COLUMNS else set(touched)
     wanted = min(length, max(fewest, FEWEST_ROWS, length if length <= WRAP // 2 else 0))
-    while shown and len(shown) < wanted:
+    while len(shown) < wanted:
         beside = {at + step for at in shown for step in (1, -1) if 0 <= at + step < length}
         shown.update(sorted(beside - shown)[: wanted - len(shown)])
     return sorted(shown)

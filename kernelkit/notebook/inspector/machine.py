@@ -18,7 +18,7 @@ from kernelkit.codegen.module import KernelSpec
 from kernelkit.emulator.checks.results import Counters
 from kernelkit.errors import Span, TargetError
 from kernelkit.notebook.inspector.listings import ptx_instructions, sass_instructions
-from kernelkit.notebook.inspector.subjects import Data, Subject, cell_line, chosen, lowerings_of
+from kernelkit.notebook.inspector.subjects import Data, Subject, chosen, lowerings_of, users_line
 from kernelkit.runtime.counting import HEADINGS, counted
 from kernelkit.runtime.lowering import Lowering
 from kernelkit.runtime.replay import Replay
@@ -121,7 +121,7 @@ def source(subject: Subject, request: Data) -> Data:
         {
             "line": span.line,
             "text": span.text,
-            "cellLine": cell_line(subject, span),
+            "from": users_line(subject, span),
             "counts": [getattr(totals.get(span.line, Counters()), name) for name in used],
         }
         for span in text
@@ -164,6 +164,5 @@ def _figures(kernel: _Kernel, resources: Any) -> Iterator[Data]:
     yield {"value": size_text(resources.spill_bytes), "name": "spilled by each thread"}
     if kernel.threads:
         held = occupancy(kernel.arch, kernel.threads, resources.registers, shared)
-        blocks = f"{counted(held.blocks, 'block')} of {counted(kernel.threads, 'thread')}"
-        name = f"occupancy at most: {blocks} on a multiprocessor, limited by {held.limit}"
+        name = f"occupancy: room for {counted(held.blocks, 'block')}, limited by {held.limit}"
         yield {"value": f"{held.fraction:.0%}", "name": name}

@@ -27,19 +27,11 @@ def chosen(items: Sequence[T], request: Data, key: str) -> T:
     return items[at]
 
 
-def users_span(subject: Subject, span: Span) -> Span | None:
-    """For a line of generated source, the user's line that it came from, if any."""
-    for lowering in lowerings_of(subject):
-        if lowering.module.file == span.file:
-            return lowering.module.spans.get(span.line)
-    return span
-
-
-def cell_line(subject: Subject, span: Span | None) -> int | None:
-    """The line to light in the cell's editor."""
-    lines = subject.compiled_lines if isinstance(subject, Report) else ()
-    own = span and users_span(subject, span)
-    return own.line if own and any(own.line in each for each in lines) else None
+def users_line(subject: Subject, span: Span) -> Data | None:
+    """For generated source, the line that it came from."""
+    modules = (each.module for each in lowerings_of(subject) if each.module.file == span.file)
+    own = next((module.spans.get(span.line) for module in modules), span)
+    return {"line": own.line, "text": own.text} if own else None
 
 
 def position_text(position: Dim3, sizes: Dim3) -> str:

@@ -6,7 +6,7 @@ import functools
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,18 +14,18 @@ from numpy.typing import NDArray
 
 from kernelkit.arch import Arch, Dim3
 from kernelkit.emulator.checks.arrays import Array
+from kernelkit.emulator.checks.monitor.state import GLOBAL_START
 from kernelkit.emulator.checks.results import Access
 from kernelkit.emulator.checks.trace import Trace
 from kernelkit.errors import KernelKitError
 from kernelkit.notebook.inspector import grids, traffic
 from kernelkit.notebook.inspector.subjects import (
     Data,
-    cell_line,
     chosen,
     element_text,
     position_text,
     shape_text,
-    users_span,
+    users_line,
 )
 from kernelkit.runtime.counting import counted
 from kernelkit.runtime.keeping import MEGABYTE, MOST_BYTES_EACH
@@ -35,6 +35,7 @@ from kernelkit.runtime.report import Launch, Report
 MOST_LAUNCHES = 24
 MOST_SITES = 200
 _MOST_MARKS = 1024  # of the block's accesses, in the overview
+_ACTIONS = {"load": "A load from", "store": "A store to", "atomic": "An update of"}
 _VERBS = {"load": "loads", "store": "stores", "atomic": "atomically updates"}
 
 
@@ -66,7 +67,10 @@ class _Block:
 
     def of_request(self, request: int) -> Trace:
         start, stop = np.searchsorted(self.trace.requests, [request, request + 1])
-        return self.trace[start:stop]
+        whole = self.trace[start:stop]
+        # Where a variable holds one array or another, the first lane chooses the kind of memory.
+        is_global = whole.addresses >= GLOBAL_START
+        return replace(whole, rows=whole.rows[is_global == is_global[0]])
 
 
 @functools.lru_cache(maxsize=1)
@@ -97,8 +101,14 @@ def answer(report: Report, request: Data) -> Data:
     firsts = {site: block.of_request(numbers[0]) for site, numbers in requests.items()}
     sites = [_site(report, site, firsts[site], len(requests[site]), arch) for site in requests]
     answered: Data = {
-        "grid": launch.grid, "block": (x, y, z), "warps": warps, "warp": warp,
-        "phases": block.phases, "phase": phase, "sites": sites, "note": block.note,
+        "grid": launch.grid,
+        "block": (x, y, z),
+        "warps": warps,
+        "warp": warp,
+        "phases": block.phases,
+        "phase": phase,
+        "sites": sites,
+        "note": block.note,
     }
     if not requests:
         return answered
@@ -140,11 +150,9 @@ def _unpacked(trace: Trace, arch: Arch) -> tuple[Access, Array, dict[int, int]]:
 def _site(report: Report, site: int, accesses: Trace, turns: int, arch: Arch) -> Data:
     first, _, lanes = _unpacked(accesses, arch)
     cost, waste, _ = _cost(first, lanes, arch)
-    own = users_span(report, first.span)
     return {
         "site": site,
-        "line": own and own.line,
-        "cellLine": cell_line(report, first.span),
+        "from": users_line(report, first.span),
         "code": first.span.code,
         "action": first.action,
         "space": first.space,
@@ -193,12 +201,11 @@ def _request(accesses: Trace, peers: NDArray[np.int64], block: Dim3, warp: int, 
     }
     sample = (peers[:: -(-len(peers) // _MOST_MARKS)] - array.allocation).tolist()
     others = (place for offset in sample for place in grids.places_of(array, offset, size))
-    verb = _VERBS[first.action] if len(lanes) == 1 else _VERBS[first.action].removesuffix("s")
+    what = f"{_ACTIONS[first.action]} `{array.name}`"
     shown = {
-        "headline": f"{counted(len(lanes), 'lane')} {verb} `{first.span.code}`: {cost}",
+        "headline": f"{what} by {counted(len(lanes), 'lane')}: {cost}",
         "why": why,
         "array": f"{first.space} {array.name}, {shape_text(array.shape)} {array.dtype}",
-        "action": first.action,
         "size": size,
         "width": min(arch.warp_size, math.prod(block) - warp * arch.warp_size),
         "lanes": [_lane(*each, block, arch) for each in zip(lanes.items(), accesses, strict=True)],

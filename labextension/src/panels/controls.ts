@@ -66,7 +66,7 @@ function form(at: number, own: ReturnType<typeof lowering>, strategies: string[]
     [flags.textContent, againstFlags.textContent] = [answer.flags, answer.againstFlags];
     verdict.textContent = run.checked ? `B: ${answer.view.verdict.replaceAll("`", "")}` : "";
     verdict.dataset.status = answer.view.status;
-    passes.forEach(({ box }, n) => box.parentElement?.classList.toggle("kk-idle", !answer.steps[n].applied[1]));
+    passes.forEach(({ box }, n) => box.parentElement?.classList.toggle("kk-idle", box.checked && !answer.steps[n].applied[1]));
     const tried = trial;
     const inner = { ...host, ask: (request: object) => host.ask({ ...request, trial: tried }) };
     const all: Tab[] = [

@@ -69,8 +69,12 @@ export function copyButton(source: HTMLElement): HTMLElement {
   return copy;
 }
 
-export function pointing<T extends Element>(element: T, host: Host, line: number | null): T {
-  for (const start of ["pointerenter", "focus"]) element.addEventListener(start, () => host.point(line || null));
+/** A line of the user's code. */
+export type Quote = { line: number; text: string } | null;
+
+export function pointing<T extends Element>(element: T, host: Host, quote: Quote): T {
+  const point = () => host.point(quote?.line ?? null, quote?.text);
+  for (const start of ["pointerenter", "focus"]) element.addEventListener(start, point);
   for (const end of ["pointerleave", "blur"]) element.addEventListener(end, () => host.point(null));
   return element;
 }

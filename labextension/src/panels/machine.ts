@@ -4,11 +4,11 @@ import { make, onKeys, reveal } from "../dom";
 import type { Ask, Host } from "../host";
 import { list, record, text } from "../view";
 import { Asker, offline } from "./asking";
-import { choice, copyButton, labelled, row, table } from "./fields";
+import { type Quote, choice, copyButton, labelled, row, table } from "./fields";
 
 interface Source {
   headings: string[];
-  lines: { line: number; text: string; cellLine: number | null; counts: number[] }[];
+  lines: { line: number; text: string; from: Quote; counts: number[] }[];
 }
 
 type Instructions = { text: string; line: number | null }[];
@@ -48,7 +48,8 @@ function kernelView(kernel: number, ask: Ask, host: Host): HTMLElement {
       [parts[parts.length - 1], parts[0]].forEach((part) => reveal(part, column, 40));
       column.scrollLeft = across;
     }
-    host.point(lines.find((each) => each.line === line)?.cellLine ?? null);
+    const quote = lines.find((each) => each.line === line)?.from;
+    host.point(quote?.line ?? null, quote?.text);
   }
 
   function column(title: string, content: HTMLElement, tool: HTMLElement | false): HTMLElement {

@@ -7,7 +7,7 @@ import { AMBER, BLUE, CHARACTER, END, GREY, QUIET, RED, START } from "./svg";
 import { box, figure, label, outline, picture, shape, tint } from "./svg";
 
 const axis = record({ first: number, count: number, at: number, length: number });
-const party = record({ who: text, action: text, line: number, cellLine: number, code: text });
+const party = record({ who: text, action: text, line: number, text });
 const one = record({ headline: text, element: text, array: text, rows: axis, columns: axis, parties: list(party) });
 const read = record({ races: list(one) });
 
@@ -18,7 +18,8 @@ export function race(data: unknown, host: Host): HTMLElement {
 }
 
 function drawn({ headline, element, array, rows, columns, parties }: ReturnType<typeof one>, host: Host) {
-  const codes = parties.map(({ line, code }) => {
+  const codes = parties.map(({ line, text }) => {
+    const code = text.trim();
     return `line ${line}: ${code.length > LONGEST ? `${code.slice(0, LONGEST - 1)}…` : code}`;
   });
   const longest = Math.max(0, ...codes.map(({ length }) => length), ...parties.map(({ who }) => who.length * 1.1));
@@ -41,7 +42,7 @@ function drawn({ headline, element, array, rows, columns, parties }: ReturnType<
   parts.push(label("✗", x + CELL / 2, y + CELL / 2, { "font-size": 18 }));
   parts.push(label(`✗ ${element}`, left + across * CELL, top + down * CELL + 14, { ...END, "font-weight": "bold" }));
 
-  parties.slice(0, 2).forEach(({ who, action, cellLine }, n) => {
+  parties.slice(0, 2).forEach(({ who, action }, n) => {
     const [isRead, cardTop] = [action === "read", height / 2 - CARD - 4 + n * (CARD + 28)];
     const [colour, from, to] = [isRead ? BLUE : AMBER, cardTop + CARD / 2, y + (CELL * (1 + 2 * n)) / 4];
     const d = `M${cardWidth + 2},${from} C${cardWidth + 70},${from} ${left - 60},${to} ${left - 12},${to} H${x - 2}`;
@@ -56,7 +57,7 @@ function drawn({ headline, element, array, rows, columns, parties }: ReturnType<
       shape("path", { d, fill: "none", ...outline(colour, 1, 2), "stroke-dasharray": isRead ? "6 3" : "none" }),
       shape("path", { d: head, fill: colour }),
     );
-    parts.push(pointing(card, host, cellLine));
+    parts.push(pointing(card, host, parties[n]));
   });
   const width = left + Math.max(across * CELL + 60, array.length * CHARACTER);
   return picture([headline, ...parties.map(({ who }) => who)].join(" "), width, height, ...parts);

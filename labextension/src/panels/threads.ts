@@ -3,14 +3,13 @@ import { button, make, onKeys, prose } from "../dom";
 import type { Host } from "../host";
 import { list, record, text } from "../view";
 import { Asker, offline } from "./asking";
-import { Counter, choice, labelled, pointing } from "./fields";
+import { Counter, type Quote, choice, labelled, pointing } from "./fields";
 import { type Request, requestPicture } from "./request";
 import { saveButton } from "./svg";
 
 interface Site {
   site: number;
-  line: number | null;
-  cellLine: number | null;
+  from: Quote;
   code: string;
   action: string;
   space: string;
@@ -84,16 +83,16 @@ export function threads(data: unknown, host: Host): HTMLElement {
     const element = button(
       "kk-site",
       () => choose(each.site),
-      make("span", "kk-quiet", each.line ? `line ${each.line}` : ""),
+      make("span", "kk-quiet", each.from ? `line ${each.from.line}` : ""),
       make("span", "", `${each.space} ${each.action}`),
-      make("code", "", each.code),
       make("span", each.waste ? "kk-wasteful" : "", `${each.waste ? "▲ " : ""}${each.cost}`),
-      make("span", "kk-quiet", each.turns > 1 ? `the first of ${each.turns.toLocaleString("en")} repeats` : ""),
+      make("span", "kk-quiet", each.turns > 1 ? `${each.turns.toLocaleString("en")} times` : ""),
+      Object.assign(make("code", "", each.code), { title: each.code }),
     );
     Object.assign(element, { ariaPressed: String(each.site === site), tabIndex: each.site === site ? 0 : -1 });
     const go = (to: number) => () => choose((all[to] ?? each).site);
     onKeys(element, { ArrowUp: go(at - 1), ArrowDown: go(at + 1), Home: go(0), End: go(all.length - 1) });
-    return pointing(element, host, each.cellLine);
+    return pointing(element, host, each.from);
   }
 
   update();
