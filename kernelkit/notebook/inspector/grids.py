@@ -37,8 +37,9 @@ def window(array: Array, lanes: Mapping[int, Sequence[int]], near: set[int], uni
     size, width = math.prod(shape), shape[-1]
     is_folded = len(shape) == 1 or len({place % width for place in touched}) > MOST_COLUMNS
     width = min(WRAP, size) if is_folded else width
-    rows = _shown(*({p // width for p in each} for each in (touched, near)), -(-size // width), 0)
-    columns = _shown(*({p % width for p in each} for each in (touched, near)), width, WRAP)
+    height = -(-size // width)
+    rows = _shown({p // width for p in touched}, {p // width for p in near}, height, FEWEST_ROWS)
+    columns = _shown({p % width for p in touched}, {p % width for p in near}, width, WRAP)
 
     def unit_of(place: int) -> int | None:
         if place >= size:
@@ -54,7 +55,7 @@ def window(array: Array, lanes: Mapping[int, Sequence[int]], near: set[int], uni
     return {
         "rows": [{"at": row, "label": label(row)} for row in rows],
         "columns": [{"at": at, "label": f"+{at}" if is_folded else str(at)} for at in columns],
-        "height": -(-size // width),
+        "height": height,
         "width": width,
         "units": [[unit_of(row * width + at) for at in columns] for row in rows],
         "touches": [
@@ -72,7 +73,7 @@ def window(array: Array, lanes: Mapping[int, Sequence[int]], near: set[int], uni
 def _shown(touched: set[int], near: set[int], length: int, fewest: int) -> list[int]:
     """What is touched, its neighbours if there is room, and then whatever lies closest."""
     shown = touched | near if len(touched | near) <= MOST_COLUMNS else set(touched)
-    wanted = min(length, max(fewest, FEWEST_ROWS, length if length <= WRAP // 2 else 0))
+    wanted = length if length <= max(fewest, WRAP // 2) else fewest
     while len(shown) < wanted:
         beside = {at + step for at in shown for step in (1, -1) if 0 <= at + step < length}
         shown.update(sorted(beside - shown)[: wanted - len(shown)])

@@ -8,7 +8,7 @@ import importlib
 import inspect
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,7 +42,7 @@ class _Kernel:
 def _kernels(subject: Subject) -> list[_Kernel]:
     launches = subject.launches if isinstance(subject, Report) else ()
     found = [
-        _generated(lowering, spec, [each for each in launches if each.name == spec.name])
+        _generated(lowering, spec, launches)
         for lowering in lowerings_of(subject)
         for spec in lowering.module.kernels
     ]
@@ -51,7 +51,7 @@ def _kernels(subject: Subject) -> list[_Kernel]:
     return found[:MOST_KERNELS]
 
 
-def _generated(lowering: Lowering, spec: KernelSpec, namesakes: list[Launch]) -> _Kernel:
+def _generated(lowering: Lowering, spec: KernelSpec, everything: Sequence[Launch]) -> _Kernel:
     module = lowering.module
 
     def text() -> list[Span]:
@@ -60,6 +60,7 @@ def _generated(lowering: Lowering, spec: KernelSpec, namesakes: list[Launch]) ->
         numbers = range(node.lineno, (node.end_lineno or 0) + 1)
         return [Span(module.file, n, lines[n - 1], 0, 0) for n in numbers]
 
+    namesakes = (each for each in everything if each.name == spec.name)
     launches = [
         each for each in namesakes if any(s.file == module.file for s in each.emitted_lines)
     ]
@@ -69,7 +70,7 @@ def _generated(lowering: Lowering, spec: KernelSpec, namesakes: list[Launch]) ->
         text,
         lambda: _toolchain().generated_listing(module, spec, lowering.arch),
         launches,
-        next((math.prod(each.block) for each in (*launches, *namesakes)), None),
+        next((each.threads for each in lowering.cost.kernels if each.name == spec.name), None),
     )
 
 

@@ -56,8 +56,12 @@ export function arrayPart(
   caption.append(shape("tspan", { dx: 14, "font-weight": "normal", ...QUIET }, key));
   const parts: Node[] = [
     caption,
-    ...columns.flatMap((each, c) => (c % every ? [] : label(each.label, xs.starts[c] + wide / 2, top + 21, QUIET))),
-    ...rows.map((each, r) => label(each.label, left - 8, ys.starts[r] + high / 2, { ...END, ...QUIET })),
+    ...columns.flatMap((each, c) =>
+      c % every ? [] : label(each.label, xs.starts[c] + wide / 2, top + 21, QUIET),
+    ),
+    ...rows.map((each, r) =>
+      label(each.label, left - 8, ys.starts[r] + high / 2, { ...END, ...QUIET }),
+    ),
     ...xs.gaps.map((x) => label("⋯", x, ys.starts[0] + high / 2, QUIET)),
     ...ys.gaps.map((y) => label("⋮", xs.starts[0] + wide / 2, y, QUIET)),
   ];
@@ -67,15 +71,28 @@ export function arrayPart(
     line.forEach((unit, c) => {
       if (unit === null) return;
       const [x, y] = [xs.starts[c], ys.starts[r]];
-      const lanes = touches.filter(({ row, column }) => row === r && column === c).map(({ lane }) => lane);
+      const lanes = touches
+        .filter(({ row, column }) => row === r && column === c)
+        .map(({ lane }) => lane);
       const moves = request.sectors?.includes(unit);
       parts.push(box(x, y, wide, high, { ...(moves && tint(GREY, 0.18)), ...outline(GREY, 0.3) }));
       if (lanes.length) {
-        const name = label(lanes.length > 1 ? `×${lanes.length}` : lanes[0], x + wide / 2, y + high / 2);
+        const name = label(
+          lanes.length > 1 ? `×${lanes.length}` : lanes[0],
+          x + wide / 2,
+          y + high / 2,
+        );
         name.setAttribute("font-weight", "bold");
-        touched.push(ofLanes(lanes, box(x, y, wide, high, { ...tint(colour, 0.4), ...outline(colour) }), name));
+        touched.push(
+          ofLanes(lanes, box(x, y, wide, high, { ...tint(colour, 0.4), ...outline(colour) }), name),
+        );
       } else if (request.banks) {
-        parts.push(label(unit % request.banks, x + wide / 2, y + high / 2, { "font-size": 10, "fill-opacity": 0.4 }));
+        parts.push(
+          label(unit % request.banks, x + wide / 2, y + high / 2, {
+            "font-size": 10,
+            "fill-opacity": 0.4,
+          }),
+        );
       }
       if (!moves) return;
       if (line[c - 1] !== unit) frames.push(`M${x},${y}v${high}`);
@@ -87,9 +104,15 @@ export function arrayPart(
   parts.push(...touched, shape("path", { d: frames.join(""), ...outline("currentColor", 0.9, 2) }));
 
   const captionEnd = left + (request.array.length + key.length) * CHARACTER;
-  if (!xs.gaps.length && !ys.gaps.length) return { parts, right: Math.max(xs.end, captionEnd), bottom: ys.end };
+  if (!xs.gaps.length && !ys.gaps.length)
+    return { parts, right: Math.max(xs.end, captionEnd), bottom: ys.end };
   const isBeside = request.overview.height > 1;
-  const map = overview(request.overview, isBeside ? xs.end + 24 : left, isBeside ? top + 30 : ys.end + 26, colour);
+  const map = overview(
+    request.overview,
+    isBeside ? xs.end + 24 : left,
+    isBeside ? top + 30 : ys.end + 26,
+    colour,
+  );
   return {
     parts: [...parts, ...map.parts],
     right: Math.max(xs.end, captionEnd, map.right),
@@ -104,7 +127,9 @@ function overview({ map, height, width }: Overview, x: number, y: number, colour
   const [wide, high] = [across / lines[0].length, down / lines.length];
   const looks: Record<string, object> = { "#": tint(colour, 1), "+": tint(GREY, 0.45) };
   const cells = lines.flatMap((line, r) =>
-    [...line].flatMap((sign, c) => (sign in looks ? box(x + c * wide, y + r * high, wide, high, { ...looks[sign] }) : [])),
+    [...line].flatMap((sign, c) =>
+      sign in looks ? box(x + c * wide, y + r * high, wide, high, { ...looks[sign] }) : [],
+    ),
   );
   const key = ["solid: this warp", "pale: its block"];
   const parts = [

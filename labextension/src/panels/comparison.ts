@@ -18,7 +18,11 @@ export function counters({ counters }: Comparison): HTMLElement {
   const rows = counters.map(({ name, numbers: [a, b], texts, counted }) =>
     row(name, ...texts, change(a, b), ...(wasRun ? [counted ?? ""] : [])),
   );
-  return table("kk-numbers", ["by the model", "A", "B", "B against A", ...(wasRun ? ["B, as emulated"] : [])], rows);
+  return table(
+    "kk-numbers",
+    ["by the model", "A", "B", "B against A", ...(wasRun ? ["B, as emulated"] : [])],
+    rows,
+  );
 }
 
 function change(a: number | null, b: number | null): HTMLElement | string {
@@ -36,7 +40,13 @@ export function steps({ steps }: Comparison): HTMLElement {
     .filter(({ applied }) => applied.includes(true))
     .map(({ name, applied, summaries }) => {
       const differs = summaries[0] !== summaries[1];
-      const sides = summaries.map((summary, n) => make("span", applied[n] ? "" : "kk-quiet", `${applied[n] ? "✓" : "–"} ${summary.replaceAll("`", "")}`));
+      const sides = summaries.map((summary, n) =>
+        make(
+          "span",
+          applied[n] ? "" : "kk-quiet",
+          `${applied[n] ? "✓" : "–"} ${summary.replaceAll("`", "")}`,
+        ),
+      );
       const element = row(differs ? "≠" : "", make("code", "", name), ...sides);
       element.classList.toggle("kk-differs", differs);
       return element;
@@ -45,15 +55,27 @@ export function steps({ steps }: Comparison): HTMLElement {
 }
 
 export function source({ source }: Comparison): HTMLElement {
-  if (source.every(({ isSame }) => isSame)) return make("p", "kk-quiet", "A and B have the same source.");
+  if (source.every(({ isSame }) => isSame))
+    return make("p", "kk-quiet", "A and B have the same source.");
   const side = (sign: string, line?: string) =>
-    line === undefined ? make("td", "") : make("td", sign === "−" ? "kk-gone" : sign === "+" ? "kk-new" : "", make("code", "", `${sign} `, ...highlighted(line)));
+    line === undefined
+      ? make("td", "")
+      : make(
+          "td",
+          sign === "−" ? "kk-gone" : sign === "+" ? "kk-new" : "",
+          make("code", "", `${sign} `, ...highlighted(line)),
+        );
   const rows = source.flatMap(({ isSame, left, right }) => {
     const pairs = Array.from({ length: Math.max(left.length, right.length) }, (_, n) =>
       make("tr", "", side(isSame ? " " : "−", left[n]), side(isSame ? " " : "+", right[n])),
     );
     const hidden = pairs.length - 2 * CONTEXT;
-    if (isSame && hidden > 1) pairs.splice(CONTEXT, hidden, make("tr", "kk-quiet", make("td", "", `… ${hidden} lines alike`), make("td", "")));
+    if (isSame && hidden > 1)
+      pairs.splice(
+        CONTEXT,
+        hidden,
+        make("tr", "kk-quiet", make("td", "", `… ${hidden} lines alike`), make("td", "")),
+      );
     return pairs;
   });
   const box = make("div", "kk-scroll", table("kk-sides", ["A", "B"], rows));

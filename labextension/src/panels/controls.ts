@@ -13,7 +13,14 @@ interface Answer extends comparison.Comparison {
   panels: { kind: string; title: string; data: unknown }[];
 }
 
-const lowering = record({ name: text, passes: words, skip: text, tile: text, block: text, reduce: text });
+const lowering = record({
+  name: text,
+  passes: words,
+  skip: text,
+  tile: text,
+  block: text,
+  reduce: text,
+});
 const read = record({ lowerings: list(lowering), strategies: words });
 
 export function controls(data: unknown, host: Host, panels: Panels): HTMLElement {
@@ -24,11 +31,23 @@ export function controls(data: unknown, host: Host, panels: Panels): HTMLElement
   const names = lowerings.map(({ name }, at) => `${at + 1}: ${name}`);
   const select = choice("Compiled code", names, (at) => shown.replaceChildren(built(at)));
   select.selectedIndex = lowerings.length - 1;
-  return make("div", "kk-controls", names.length > 1 && make("div", "kk-fields", labelled("Compiled code", select)), shown);
+  return make(
+    "div",
+    "kk-controls",
+    names.length > 1 && make("div", "kk-fields", labelled("Compiled code", select)),
+    shown,
+  );
 }
 
-function form(at: number, own: ReturnType<typeof lowering>, strategies: string[], host: Host & { ask: Ask }, panels: Panels) {
-  const input = (type: string) => Object.assign(make("input", ""), { type, spellcheck: false, size: 9 });
+function form(
+  at: number,
+  own: ReturnType<typeof lowering>,
+  strategies: string[],
+  host: Host & { ask: Ask },
+  panels: Panels,
+) {
+  const input = (type: string) =>
+    Object.assign(make("input", ""), { type, spellcheck: false, size: 9 });
   const passes = own.passes.map((name) => ({ name, box: input("checkbox") }));
   const [tile, block, run] = [input("text"), input("text"), input("checkbox")];
   const reduce = choice("Reduce", strategies, update);
@@ -48,7 +67,13 @@ function form(at: number, own: ReturnType<typeof lowering>, strategies: string[]
 
   function settings() {
     const skip = passes.filter(({ box }) => !box.checked).map(({ name }) => name);
-    return { lowering: at, skip: skip.join(), tile: tile.value, block: block.value, reduce: reduce.value };
+    return {
+      lowering: at,
+      skip: skip.join(),
+      tile: tile.value,
+      block: block.value,
+      reduce: reduce.value,
+    };
   }
 
   function update() {
@@ -66,7 +91,9 @@ function form(at: number, own: ReturnType<typeof lowering>, strategies: string[]
     [flags.textContent, againstFlags.textContent] = [answer.flags, answer.againstFlags];
     verdict.textContent = run.checked ? `B: ${answer.view.verdict.replaceAll("`", "")}` : "";
     verdict.dataset.status = answer.view.status;
-    passes.forEach(({ box }, n) => box.parentElement?.classList.toggle("kk-idle", box.checked && !answer.steps[n].applied[1]));
+    passes.forEach(({ box }, n) =>
+      box.parentElement?.classList.toggle("kk-idle", box.checked && !answer.steps[n].applied[1]),
+    );
     const tried = trial;
     const inner = { ...host, ask: (request: object) => host.ask({ ...request, trial: tried }) };
     const all: Tab[] = [
@@ -74,15 +101,32 @@ function form(at: number, own: ReturnType<typeof lowering>, strategies: string[]
       { title: "Steps of both", build: () => comparison.steps(answer) },
       { title: "Source of both", build: () => comparison.source(answer) },
       { title: "B, step by step", build: () => host.explorer(answer.view) },
-      ...answer.panels.map(({ kind, title, data }) => ({ title: `B: ${title}`, build: () => panels[kind](data, inner) })),
+      ...answer.panels.map(({ kind, title, data }) => ({
+        title: `B: ${title}`,
+        build: () => panels[kind](data, inner),
+      })),
     ];
     const open = results.querySelector('[aria-selected="true"]')?.textContent;
-    results.replaceChildren(tabs("Comparison", all, Math.max(0, all.findIndex(({ title }) => title === open))));
+    results.replaceChildren(
+      tabs(
+        "Comparison",
+        all,
+        Math.max(
+          0,
+          all.findIndex(({ title }) => title === open),
+        ),
+      ),
+    );
   }
 
-  for (const each of [tile, block, run, ...passes.map(({ box }) => box)]) each.addEventListener("change", update);
+  for (const each of [tile, block, run, ...passes.map(({ box }) => box)])
+    each.addEventListener("change", update);
   reset();
-  const switches = make("div", "kk-passes", ...passes.map(({ name, box }) => make("label", "", box, make("code", "", name))));
+  const switches = make(
+    "div",
+    "kk-passes",
+    ...passes.map(({ name, box }) => make("label", "", box, make("code", "", name))),
+  );
   Object.assign(switches, { role: "group", ariaLabel: "Passes" });
   const fields = make(
     "div",
@@ -91,6 +135,10 @@ function form(at: number, own: ReturnType<typeof lowering>, strategies: string[]
     make("label", "kk-field", run, "Run B on the emulator"),
     button("kk-button", reset, "Reset"),
   );
-  const hint = make("div", "kk-quiet", "Passes in italics change nothing here. The notebook's variables stay as they are.");
+  const hint = make(
+    "div",
+    "kk-quiet",
+    "Passes in italics change nothing here. The notebook's variables stay as they are.",
+  );
   return make("div", "", switches, fields, hint, asker.status, view);
 }

@@ -30,8 +30,13 @@ export class Counter {
       this.input.value = String(at + origin);
       change();
     };
-    const [back, on] = [button("kk-button", () => move(-1), "‹"), button("kk-button", () => move(1), "›")];
-    [back.ariaLabel, on.ariaLabel] = ["Previous", "Next"].map((way) => `${way} ${label.toLowerCase()}`);
+    const [back, on] = [
+      button("kk-button", () => move(-1), "‹"),
+      button("kk-button", () => move(1), "›"),
+    ];
+    [back.ariaLabel, on.ariaLabel] = ["Previous", "Next"].map(
+      (way) => `${way} ${label.toLowerCase()}`,
+    );
     Object.assign(this.input, { ariaLabel: label, min: origin, value: origin });
     this.input.addEventListener("change", () => move(0));
     const name = make("span", "kk-quiet", label);

@@ -26,10 +26,18 @@ const read = record({ kernels: list(text) });
 
 export function machine(data: unknown, host: Host): HTMLElement {
   const [{ kernels }, { ask }] = [read(data), host];
-  if (!ask) return offline("see the PTX and SASS, the registers and occupancy, and each line's counters");
+  if (!ask)
+    return offline("see the PTX and SASS, the registers and occupancy, and each line's counters");
   const shown = make("div", "", kernelView(0, ask, host));
-  const select = choice("Kernel", kernels, (at) => shown.replaceChildren(kernelView(at, ask, host)));
-  return make("div", "kk-machine", kernels.length > 1 && make("div", "kk-fields", labelled("Kernel", select)), shown);
+  const select = choice("Kernel", kernels, (at) =>
+    shown.replaceChildren(kernelView(at, ask, host)),
+  );
+  return make(
+    "div",
+    "kk-machine",
+    kernels.length > 1 && make("div", "kk-fields", labelled("Kernel", select)),
+    shown,
+  );
 }
 
 function kernelView(kernel: number, ask: Ask, host: Host): HTMLElement {
@@ -53,7 +61,11 @@ function kernelView(kernel: number, ask: Ask, host: Host): HTMLElement {
   }
 
   function column(title: string, content: HTMLElement, tool: HTMLElement | false): HTMLElement {
-    const box = Object.assign(make("div", "kk-scroll", content), { tabIndex: 0, role: "group", ariaLabel: title });
+    const box = Object.assign(make("div", "kk-scroll", content), {
+      tabIndex: 0,
+      role: "group",
+      ariaLabel: title,
+    });
     box.addEventListener("pointermove", ({ target }) => {
       const line = Number((target as Element).closest<HTMLElement>("[data-line]")?.dataset.line);
       if (line && line !== current) light(line, box);
@@ -73,8 +85,13 @@ function kernelView(kernel: number, ask: Ask, host: Host): HTMLElement {
   }
 
   const compiler = new Asker<Code>(ask, figures, "Compiling with NVIDIA's tools…", (code) => {
-    const cards = code.figures.map(({ value, name }) => make("div", "", make("b", "", value), make("span", "kk-quiet", name)));
-    figures.append(make("div", "kk-figures", ...cards), make("div", "kk-quiet", `${code.mix}. ${code.note}`));
+    const cards = code.figures.map(({ value, name }) =>
+      make("div", "", make("b", "", value), make("span", "kk-quiet", name)),
+    );
+    figures.append(
+      make("div", "kk-figures", ...cards),
+      make("div", "kk-quiet", `${code.mix}. ${code.note}`),
+    );
     columns.append(listing("PTX", code.ptx), listing(`SASS for ${code.arch}`, code.sass));
   });
   const reader = new Asker<Source>(ask, columns, "Fetching the source…", (source) => {

@@ -2,7 +2,21 @@
 import { make } from "../dom";
 import { list, number, record, text, words } from "../view";
 import { row, table } from "./fields";
-import { CHARACTER, END, GREY, QUIET, RED, START, box, figure, label, outline, picture, shape, tint } from "./svg";
+import {
+  CHARACTER,
+  END,
+  GREY,
+  QUIET,
+  RED,
+  START,
+  box,
+  figure,
+  label,
+  outline,
+  picture,
+  shape,
+  tint,
+} from "./svg";
 
 const one = record({
   headline: text,
@@ -21,7 +35,9 @@ const [LEFT, TOP, SIDE, MOST_CELLS] = [64, 44, 320, 128];
 
 export function mismatch(data: unknown): HTMLElement {
   const shown = read(data).maps.map((each) => {
-    const rows = each.examples.map(({ element, actual, expected }) => row(make("code", "", element), actual, expected));
+    const rows = each.examples.map(({ element, actual, expected }) =>
+      row(make("code", "", element), actual, expected),
+    );
     const examples = table("kk-numbers", ["for example", "is", "should be"], rows);
     return make("div", "kk-mismatch", figure("wrong", drawn(each)), examples);
   });
@@ -36,9 +52,14 @@ function drawn(wrong: ReturnType<typeof one>) {
   const [width, height] = [across * cell, down * high];
 
   // A cell that is partly wrong is half filled.
-  const marks: Record<string, string> = { "#": `h${cell}v${high}h${-cell}z`, "+": `h${cell}l${-cell},${high}z` };
+  const marks: Record<string, string> = {
+    "#": `h${cell}v${high}h${-cell}z`,
+    "+": `h${cell}l${-cell},${high}z`,
+  };
   const d = lines.flatMap((line, r) =>
-    [...line].map((sign, c) => (marks[sign] ? `M${LEFT + c * cell},${TOP + r * high}${marks[sign]}` : "")),
+    [...line].map((sign, c) =>
+      marks[sign] ? `M${LEFT + c * cell},${TOP + r * high}${marks[sign]}` : "",
+    ),
   );
   const rules = [
     ...Array.from({ length: across }, (_, c) => `M${LEFT + c * cell},${TOP}v${height}`),

@@ -1,6 +1,19 @@
 // One request as a picture: the warp's lanes, wired to sectors or banks, above the array.
 import { type Overview, type Window, arrayPart } from "./array";
-import { BLUE, END, GREY, PINK, QUIET, RED, box, label, outline, picture, shape, tint } from "./svg";
+import {
+  BLUE,
+  END,
+  GREY,
+  PINK,
+  QUIET,
+  RED,
+  box,
+  label,
+  outline,
+  picture,
+  shape,
+  tint,
+} from "./svg";
 
 export interface Request {
   headline: string;
@@ -41,10 +54,19 @@ export function requestPicture(request: Request): SVGElement {
 
   const lanes = Array.from({ length: request.width }, (_, lane) => {
     const isActive = request.lanes.some((each) => each.lane === lane);
-    const look = isActive ? { ...tint(colour, 0.3), ...outline(colour) } : { ...outline(GREY), "stroke-dasharray": "2 2" };
-    const frame = box(centre(lane) - pitch / 2 + 1, LANES, pitch - 2, LANE_HEIGHT, { rx: 6, ...look });
+    const look = isActive
+      ? { ...tint(colour, 0.3), ...outline(colour) }
+      : { ...outline(GREY), "stroke-dasharray": "2 2" };
+    const frame = box(centre(lane) - pitch / 2 + 1, LANES, pitch - 2, LANE_HEIGHT, {
+      rx: 6,
+      ...look,
+    });
     const text = { "font-size": pitch < 20 ? 10 : 12, "fill-opacity": isActive ? 1 : 0.5 };
-    return ofLanes(isActive ? [lane] : [], frame, label(lane, centre(lane), LANES + LANE_HEIGHT / 2, text));
+    return ofLanes(
+      isActive ? [lane] : [],
+      frame,
+      label(lane, centre(lane), LANES + LANE_HEIGHT / 2, text),
+    );
   });
   const wires = memory.ends.map(({ lane, x }) => {
     const [top, middle] = [LANES + LANE_HEIGHT, (LANES + LANE_HEIGHT + MEMORY) / 2];
@@ -68,11 +90,19 @@ function sectors({ sectors = [], sectorBytes = 1, lanes, size }: Request, width:
 
   sectors.forEach((sector, at) => {
     const start = sector * sectorBytes;
-    const inside = lanes.filter(({ offset }) => offset < start + sectorBytes && offset + size > start);
+    const inside = lanes.filter(
+      ({ offset }) => offset < start + sectorBytes && offset + size > start,
+    );
     parts.push(box(left(at), MEMORY, inner, height, tint(GREY, 0.12)));
     for (const offset of new Set(inside.map((each) => each.offset))) {
-      const [from, to] = [Math.max(offset - start, 0), Math.min(offset + size - start, sectorBytes)];
-      const [x, span] = [left(at) + (inner * from) / sectorBytes, (inner * (to - from)) / sectorBytes];
+      const [from, to] = [
+        Math.max(offset - start, 0),
+        Math.min(offset + size - start, sectorBytes),
+      ];
+      const [x, span] = [
+        left(at) + (inner * from) / sectorBytes,
+        (inner * (to - from)) / sectorBytes,
+      ];
       const sharing = inside.filter((each) => each.offset === offset).map(({ lane }) => lane);
       const look = { ...tint(BLUE, span > 8 ? 0.45 : 0.9), ...outline(BLUE) };
       parts.push(ofLanes(sharing, box(x, MEMORY, span, height, look)));
@@ -81,7 +111,8 @@ function sectors({ sectors = [], sectorBytes = 1, lanes, size }: Request, width:
     parts.push(box(left(at), MEMORY, inner, height, outline("currentColor", 0.85, 1.3)));
     const name = pitch > 120 ? `sector ${sector}` : String(sector);
     const every = Math.ceil((String(sectors.at(-1)).length * 6.7 + 5) / pitch);
-    if (at % every === 0) parts.push(label(name, left(at) + inner / 2, MEMORY + height + 10, QUIET));
+    if (at % every === 0)
+      parts.push(label(name, left(at) + inner / 2, MEMORY + height + 10, QUIET));
   });
   return { parts, ends, bottom: MEMORY + height + 18 };
 }

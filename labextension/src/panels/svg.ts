@@ -2,7 +2,13 @@
 // both themes, and look the same when they are saved as files.
 import { button, make } from "../dom";
 
-export const [BLUE, PINK, RED, AMBER, GREY] = ["#2f81f7", "#d6409f", "#e5484d", "#d98200", "#7d8590"];
+export const [BLUE, PINK, RED, AMBER, GREY] = [
+  "#2f81f7",
+  "#d6409f",
+  "#e5484d",
+  "#d98200",
+  "#7d8590",
+];
 export const CHARACTER = 7.3; // the width of one, at the usual size
 
 type Attributes = Record<string, string | number>;
@@ -31,7 +37,11 @@ export const [START, END] = [{ "text-anchor": "start" }, { "text-anchor": "end" 
 
 /** Centred on a point. */
 export function label(words: string | number, x: number, y: number, attributes: Attributes = {}) {
-  return shape("text", { x, y, dy: "0.35em", "text-anchor": "middle", ...attributes }, String(words));
+  return shape(
+    "text",
+    { x, y, dy: "0.35em", "text-anchor": "middle", ...attributes },
+    String(words),
+  );
 }
 
 export function picture(title: string, width: number, height: number, ...parts: Node[]) {
@@ -50,12 +60,20 @@ export function saveButton(name: string, drawn: () => Element | null): HTMLEleme
     copy.setAttribute("color", "#1f2328");
     copy.prepend(shape("rect", { width: "100%", height: "100%", fill: "#fff" }));
     const file = new Blob([new XMLSerializer().serializeToString(copy)], { type: "image/svg+xml" });
-    const link = Object.assign(make("a", ""), { href: URL.createObjectURL(file), download: `${name}.svg` });
+    const link = Object.assign(make("a", ""), {
+      href: URL.createObjectURL(file),
+      download: `${name}.svg`,
+    });
     link.click();
     URL.revokeObjectURL(link.href);
   }
 }
 
 export function figure(name: string, svg: Element): HTMLElement {
-  return make("div", "kk-picture", svg, saveButton(name, () => svg));
+  return make(
+    "div",
+    "kk-picture",
+    svg,
+    saveButton(name, () => svg),
+  );
 }

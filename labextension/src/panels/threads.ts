@@ -39,11 +39,15 @@ export function threads(data: unknown, host: Host): HTMLElement {
   const { launches, note } = read(data);
   const remark = !!note && make("p", "kk-quiet", note);
   if (!launches.length) return make("div", "kk-threads", remark);
-  if (!host.ask) return offline("see each warp's lanes on the arrays, with their sectors and banks");
+  if (!host.ask)
+    return offline("see each warp's lanes on the arrays, with their sectors and banks");
 
   let site: number | undefined;
   const blocks = [..."xyz"].map((axis) => new Counter(`Block ${axis}`, 0, update));
-  const [warp, phase] = [new Counter("Warp", 0, update), new Counter("Phase", 1, () => choose(site))];
+  const [warp, phase] = [
+    new Counter("Warp", 0, update),
+    new Counter("Phase", 1, () => choose(site)),
+  ];
   const turn = new Counter("Repeat", 1, update);
   const launch = choice("Launch", launches, () => choose(undefined));
   const where = make("div", "kk-quiet");
@@ -89,30 +93,54 @@ export function threads(data: unknown, host: Host): HTMLElement {
       make("span", "kk-quiet", each.turns > 1 ? `${each.turns.toLocaleString("en")} times` : ""),
       Object.assign(make("code", "", each.code), { title: each.code }),
     );
-    Object.assign(element, { ariaPressed: String(each.site === site), tabIndex: each.site === site ? 0 : -1 });
+    Object.assign(element, {
+      ariaPressed: String(each.site === site),
+      tabIndex: each.site === site ? 0 : -1,
+    });
     const go = (to: number) => () => choose((all[to] ?? each).site);
-    onKeys(element, { ArrowUp: go(at - 1), ArrowDown: go(at + 1), Home: go(0), End: go(all.length - 1) });
+    onKeys(element, {
+      ArrowUp: go(at - 1),
+      ArrowDown: go(at + 1),
+      Home: go(0),
+      End: go(all.length - 1),
+    });
     return pointing(element, host, each.from);
   }
 
   update();
   const counters = [...blocks, warp, phase, turn].map(({ element }) => element);
-  const bar = make("div", "kk-fields", launches.length > 1 && labelled("Launch", launch), ...counters);
+  const bar = make(
+    "div",
+    "kk-fields",
+    launches.length > 1 && labelled("Launch", launch),
+    ...counters,
+  );
   return make("div", "kk-threads", bar, asker.status, view, remark);
 }
 
 function heading({ warp, phase, phases, sites }: Answer): string {
   const [first, last] = ["before the first barrier", "after the last barrier"];
-  const when = !phase ? first : phase === phases - 1 ? last : `between barriers ${phase} and ${phase + 1}`;
+  const when = !phase
+    ? first
+    : phase === phases - 1
+      ? last
+      : `between barriers ${phase} and ${phase + 1}`;
   const during = phases > 1 ? ` ${when}` : "";
-  return sites.length ? `The accesses of warp ${warp}${during}:` : `Warp ${warp} touches no memory${during}.`;
+  return sites.length
+    ? `The accesses of warp ${warp}${during}:`
+    : `Warp ${warp} touches no memory${during}.`;
 }
 
 function requestView(request: Request): HTMLElement {
   const svg = requestPicture(request);
   const readout = Object.assign(make("div", "kk-readout", HINT), { ariaLive: "polite" });
-  const stage = Object.assign(make("div", "kk-picture", svg), { tabIndex: 0, role: "group", ariaLabel: "Lanes" });
-  const lanesOf = (element?: Element | null) => element?.getAttribute("data-lanes")?.split(" ") ?? [];
+  const stage = Object.assign(make("div", "kk-picture", svg), {
+    tabIndex: 0,
+    role: "group",
+    ariaLabel: "Lanes",
+  });
+  const lanesOf = (element?: Element | null) =>
+    element?.getAttribute("data-lanes")?.split(" ") ?? [];
   let current = -1;
 
   function light(at: number) {
@@ -136,6 +164,11 @@ function requestView(request: Request): HTMLElement {
   });
   svg.addEventListener("pointerleave", () => light(-1));
 
-  const headline = make("div", "kk-headline", make("b", "", ...prose(request.headline)), saveButton("threads", () => svg));
+  const headline = make(
+    "div",
+    "kk-headline",
+    make("b", "", ...prose(request.headline)),
+    saveButton("threads", () => svg),
+  );
   return make("div", "", headline, make("div", "", request.why), readout, stage);
 }
