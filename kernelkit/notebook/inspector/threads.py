@@ -175,6 +175,8 @@ def _cost(access: Access, lanes: traffic.Lanes, arch: Arch) -> tuple[str, int, s
         if count:
             why = f"A bank serves one word at a time, so this takes {count + parts} turns"
             why += f" where {parts} would do."
+        if parts > 1:
+            why += f" The banks take {arch.lanes_served(access.size)} lanes at a time."
         if len(set(lanes.values())) < len(lanes):
             why += " Lanes that want the same word share it."
         return counted(count, "bank conflict"), count, why

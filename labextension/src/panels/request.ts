@@ -133,7 +133,8 @@ function banks({ banks = 1, turns = [] }: Request, width: number): Memory {
   turns.forEach(({ isConflict, words }, turn) => {
     const [y, colour] = [top + turn * height, isConflict ? RED : PINK];
     if (height > 12 || turn === 0 || turn === turns.length - 1 || (turn + 1) % 8 === 0) {
-      parts.push(label(`turn ${turn + 1}`, LEFT - 8, y + height / 2, { ...END, ...QUIET }));
+      const name = `${isConflict ? "▲ " : ""}turn ${turn + 1}`;
+      parts.push(label(name, LEFT - 8, y + height / 2, { ...END, ...QUIET }));
     }
     for (const { bank, lanes } of words) {
       const x = LEFT + bank * pitch;
