@@ -8,7 +8,7 @@ import importlib
 import inspect
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,7 @@ from kernelkit.codegen.module import KernelSpec
 from kernelkit.emulator.checks.results import Counters
 from kernelkit.errors import Span, TargetError
 from kernelkit.notebook.inspector.listings import ptx_instructions, sass_instructions
-from kernelkit.notebook.inspector.subjects import Data, Subject, cell_line, chosen, lowerings_of
+from kernelkit.notebook.inspector.subjects import Data, Subject, chosen, lowerings_of, users_line
 from kernelkit.runtime.counting import HEADINGS, counted
 from kernelkit.runtime.lowering import Lowering
 from kernelkit.runtime.replay import Replay
@@ -42,7 +42,7 @@ class _Kernel:
 def _kernels(subject: Subject) -> list[_Kernel]:
     launches = subject.launches if isinstance(subject, Report) else ()
     found = [
-        _generated(lowering, spec, [each for each in launches if each.name == spec.name])
+        _generated(lowering, spec, launches)
         for lowering in lowerings_of(subject)
         for spec in lowering.module.kernels
     ]
@@ -51,7 +51,7 @@ def _kernels(subject: Subject) -> list[_Kernel]:
     return found[:MOST_KERNELS]
 
 
-def _generated(lowering: Lowering, spec: KernelSpec, namesakes: list[Launch]) -> _Kernel:
+def _generated(lowering: Lowering, spec: KernelSpec, everything: Sequence[Launch]) -> _Kernel:
     module = lowering.module
 
     def text() -> list[Span]:
@@ -60,6 +60,7 @@ def _generated(lowering: Lowering, spec: KernelSpec, namesakes: list[Launch]) ->
         numbers = range(node.lineno, (node.end_lineno or 0) + 1)
         return [Span(module.file, n, lines[n - 1], 0, 0) for n in numbers]
 
+    namesakes = (each for each in everything if each.name == spec.name)
     launches = [
         each for each in namesakes if any(s.file == module.file for s in each.emitted_lines)
     ]
@@ -69,7 +70,7 @@ def _generated(lowering: Lowering, spec: KernelSpec, namesakes: list[Launch]) ->
         text,
         lambda: _toolchain().generated_listing(module, spec, lowering.arch),
         launches,
-        next((math.prod(each.block) for each in (*launches, *namesakes)), None),
+        next((each.threads for each in lowering.cost.kernels if each.name == spec.name), None),
     )
 
 
@@ -121,7 +122,7 @@ def source(subject: Subject, request: Data) -> Data:
         {
             "line": span.line,
             "text": span.text,
-            "cellLine": cell_line(subject, span),
+            "from": users_line(subject, span),
             "counts": [getattr(totals.get(span.line, Counters()), name) for name in used],
         }
         for span in text
@@ -164,6 +165,5 @@ def _figures(kernel: _Kernel, resources: Any) -> Iterator[Data]:
     yield {"value": size_text(resources.spill_bytes), "name": "spilled by each thread"}
     if kernel.threads:
         held = occupancy(kernel.arch, kernel.threads, resources.registers, shared)
-        blocks = f"{counted(held.blocks, 'block')} of {counted(kernel.threads, 'thread')}"
-        name = f"occupancy at most: {blocks} on a multiprocessor, limited by {held.limit}"
+        name = f"occupancy: room for {counted(held.blocks, 'block')}, limited by {held.limit}"
         yield {"value": f"{held.fraction:.0%}", "name": name}

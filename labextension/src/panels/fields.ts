@@ -30,8 +30,13 @@ export class Counter {
       this.input.value = String(at + origin);
       change();
     };
-    const [back, on] = [button("kk-button", () => move(-1), "‹"), button("kk-button", () => move(1), "›")];
-    [back.ariaLabel, on.ariaLabel] = ["Previous", "Next"].map((way) => `${way} ${label.toLowerCase()}`);
+    const [back, on] = [
+      button("kk-button", () => move(-1), "‹"),
+      button("kk-button", () => move(1), "›"),
+    ];
+    [back.ariaLabel, on.ariaLabel] = ["Previous", "Next"].map(
+      (way) => `${way} ${label.toLowerCase()}`,
+    );
     Object.assign(this.input, { ariaLabel: label, min: origin, value: origin });
     this.input.addEventListener("change", () => move(0));
     const name = make("span", "kk-quiet", label);
@@ -69,8 +74,12 @@ export function copyButton(source: HTMLElement): HTMLElement {
   return copy;
 }
 
-export function pointing<T extends Element>(element: T, host: Host, line: number | null): T {
-  for (const start of ["pointerenter", "focus"]) element.addEventListener(start, () => host.point(line || null));
+/** A line of the user's code. */
+export type Quote = { line: number; text: string } | null;
+
+export function pointing<T extends Element>(element: T, host: Host, quote: Quote): T {
+  const point = () => host.point(quote?.line ?? null, quote?.text);
+  for (const start of ["pointerenter", "focus"]) element.addEventListener(start, point);
   for (const end of ["pointerleave", "blur"]) element.addEventListener(end, () => host.point(null));
   return element;
 }

@@ -4,11 +4,11 @@ import { make, onKeys, reveal } from "../dom";
 import type { Ask, Host } from "../host";
 import { list, record, text } from "../view";
 import { Asker, offline } from "./asking";
-import { choice, copyButton, labelled, row, table } from "./fields";
+import { type Quote, choice, copyButton, labelled, row, table } from "./fields";
 
 interface Source {
   headings: string[];
-  lines: { line: number; text: string; cellLine: number | null; counts: number[] }[];
+  lines: { line: number; text: string; from: Quote; counts: number[] }[];
 }
 
 type Instructions = { text: string; line: number | null }[];
@@ -26,10 +26,18 @@ const read = record({ kernels: list(text) });
 
 export function machine(data: unknown, host: Host): HTMLElement {
   const [{ kernels }, { ask }] = [read(data), host];
-  if (!ask) return offline("see the PTX and SASS, the registers and occupancy, and each line's counters");
+  if (!ask)
+    return offline("see the PTX and SASS, the registers and occupancy, and each line's counters");
   const shown = make("div", "", kernelView(0, ask, host));
-  const select = choice("Kernel", kernels, (at) => shown.replaceChildren(kernelView(at, ask, host)));
-  return make("div", "kk-machine", kernels.length > 1 && make("div", "kk-fields", labelled("Kernel", select)), shown);
+  const select = choice("Kernel", kernels, (at) =>
+    shown.replaceChildren(kernelView(at, ask, host)),
+  );
+  return make(
+    "div",
+    "kk-machine",
+    kernels.length > 1 && make("div", "kk-fields", labelled("Kernel", select)),
+    shown,
+  );
 }
 
 function kernelView(kernel: number, ask: Ask, host: Host): HTMLElement {
@@ -48,11 +56,16 @@ function kernelView(kernel: number, ask: Ask, host: Host): HTMLElement {
       [parts[parts.length - 1], parts[0]].forEach((part) => reveal(part, column, 40));
       column.scrollLeft = across;
     }
-    host.point(lines.find((each) => each.line === line)?.cellLine ?? null);
+    const quote = lines.find((each) => each.line === line)?.from;
+    host.point(quote?.line ?? null, quote?.text);
   }
 
   function column(title: string, content: HTMLElement, tool: HTMLElement | false): HTMLElement {
-    const box = Object.assign(make("div", "kk-scroll", content), { tabIndex: 0, role: "group", ariaLabel: title });
+    const box = Object.assign(make("div", "kk-scroll", content), {
+      tabIndex: 0,
+      role: "group",
+      ariaLabel: title,
+    });
     box.addEventListener("pointermove", ({ target }) => {
       const line = Number((target as Element).closest<HTMLElement>("[data-line]")?.dataset.line);
       if (line && line !== current) light(line, box);
@@ -72,8 +85,13 @@ function kernelView(kernel: number, ask: Ask, host: Host): HTMLElement {
   }
 
   const compiler = new Asker<Code>(ask, figures, "Compiling with NVIDIA's tools…", (code) => {
-    const cards = code.figures.map(({ value, name }) => make("div", "", make("b", "", value), make("span", "kk-quiet", name)));
-    figures.append(make("div", "kk-figures", ...cards), make("div", "kk-quiet", `${code.mix}. ${code.note}`));
+    const cards = code.figures.map(({ value, name }) =>
+      make("div", "", make("b", "", value), make("span", "kk-quiet", name)),
+    );
+    figures.append(
+      make("div", "kk-figures", ...cards),
+      make("div", "kk-quiet", `${code.mix}. ${code.note}`),
+    );
     columns.append(listing("PTX", code.ptx), listing(`SASS for ${code.arch}`, code.sass));
   });
   const reader = new Asker<Source>(ask, columns, "Fetching the source…", (source) => {
