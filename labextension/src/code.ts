@@ -39,7 +39,9 @@ export function diffListing(diff: string): HTMLElement {
   const lines = diff.split("\n").map((line) => {
     if (line.startsWith("…")) return make("span", "kk-quiet", `${line}\n`);
     const tag = line.startsWith("+") ? "ins" : line.startsWith("-") ? "del" : "span";
-    return make(tag, "", ...highlighted(line), "\n");
+    // A tiled kernel is ten levels deep, so each gets half its usual indentation.
+    const narrow = line.replace(/(?<=^..) +/, (indent) => indent.slice(indent.length / 2));
+    return make(tag, "", ...highlighted(narrow), "\n");
   });
   return scrollable("kk-diff", "The change as text", lines);
 }
@@ -66,7 +68,13 @@ export function sourceListing(links: Links): HTMLElement {
     if (lines[lit[0]] && !code.matches(":hover")) reveal(lines[lit[0]], code, 40);
   }
   links.watch(light);
-  new ResizeObserver(light).observe(code); // a hidden box cannot scroll
+  // A hidden box cannot scroll. Once shown, it skips any helpers that push the kernel far down.
+  const kernel = lines.find(({ textContent }) => /^@\w+\.jit/.test(textContent));
+  new ResizeObserver(() => {
+    const below = (kernel?.offsetTop ?? 0) - code.offsetTop;
+    if (!code.scrollTop && below > code.clientHeight / 2) code.scrollTop = below - 8;
+    light();
+  }).observe(code);
 
   const copy = button("kk-button kk-copy", () => void copied(), "Copy");
   async function copied() {

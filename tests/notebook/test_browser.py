@@ -2,6 +2,7 @@
 
 import base64
 import copy
+import re
 import shutil
 import zlib
 from pathlib import Path
@@ -69,6 +70,16 @@ def assert_steps_through(cell):
     cell.get_by_role("tab", name="place-transfers").click()
     expect(after).to_contain_text("to device")
     expect(cell).not_to_contain_text("Error displaying widget")
+
+
+def assert_asks_the_kernel(cell):
+    cell.get_by_role("tab", name="Threads on memory").click()
+    expect(cell.locator(".kk-status").first).to_have_attribute("data-state", "done")
+
+
+def assert_has_no_kernel_to_ask(cell):
+    cell.get_by_role("tab", name="Threads on memory").click()
+    expect(cell.locator(".kk-page:visible")).to_contain_text(re.compile("Run (this|the) cell"))
 
 
 def test_a_live_output_steps_by_pointer_and_by_keys(live):
@@ -143,7 +154,9 @@ def test_the_dark_theme_reaches_the_graphs(live):
 
 
 def test_the_widget_works_without_the_extension(live):
-    assert_steps_through(run_last(live, WIDGET_ALONE))
+    cell = run_last(live, WIDGET_ALONE)
+    assert_steps_through(cell)
+    assert_asks_the_kernel(cell)
 
 
 def test_findings_are_underlined_until_their_line_is_edited(live):
@@ -180,13 +193,15 @@ def test_tab_completes_the_name_of_a_pass(live):
     line.click()
     live.page.keyboard.type("%%kernelkit --skip tile,pad-b")
     live.page.keyboard.press("Tab")
+    live.page.locator(".jp-Completer-item:visible", has_text="pad-banks").click()
     expect(line).to_have_text("%%kernelkit --skip tile,pad-banks")
 
 
-def test_a_reloaded_page_still_steps(live):
+def test_a_reloaded_page_still_steps_and_asks_its_kernel(live):
     live.load()
     live.open("live.ipynb")
     assert_steps_through(live.cell(1))
+    assert_asks_the_kernel(live.cell(1))
 
 
 @pytest.mark.parametrize("with_kernel", [False, True])
@@ -195,6 +210,7 @@ def test_a_reopened_notebook_still_steps(lab, has_run, with_kernel):
     lab.open(name, with_kernel)
     assert is_trusted(lab)
     assert_steps_through(lab.cell(1))
+    assert_has_no_kernel_to_ask(lab.cell(1))
 
 
 def is_trusted(lab):
@@ -216,6 +232,7 @@ def test_untrusted_notebooks_of_every_format_show(lab):
     lab.open("old.ipynb", with_kernel=False)
     assert not is_trusted(lab)
     assert_steps_through(lab.cell(0))
+    assert_has_no_kernel_to_ask(lab.cell(0))
     for cell in (lab.cell(1), lab.cell(2)):
         expect(cell.locator(".kernelkit")).to_contain_text("✓ Matches")
         expect(cell.locator(".kernelkit img:visible")).to_have_count(2)
