@@ -51,6 +51,7 @@ def test_threads_on_memory_by_keyboard(lab):
     expect(headline).to_have_text("A load from tile by 32 lanes: 31 bank conflicts")
     panel.locator('.kk-site[aria-pressed="true"]').press("ArrowDown")
     expect(headline).to_contain_text("A store to b")
+    expect(lab.cell(2).locator(".kk-pointed")).to_contain_text("= tile[x, y]")
     panel.get_by_label("Block x", exact=True).press("ArrowUp")
     panel.get_by_label("Warp", exact=True).fill("5")
     lab.page.keyboard.press("Enter")
@@ -62,6 +63,17 @@ def test_threads_on_memory_by_keyboard(lab):
     with lab.page.expect_download() as download:
         panel.get_by_role("button", name="Save as SVG").press("Enter")
     assert "global b, 64 × 64 float32" in ET.parse(download.value.path()).getroot().itertext()
+
+
+def test_a_line_of_the_source_has_its_counters_and_lights_the_cell(lab):
+    panel = opened(lab, 2, "Machine code")
+    line = panel.get_by_role("row", name="= tile[x, y]")
+    expect(line).to_contain_text(f"{2 * 32 * 31:,}")  # the bank conflicts
+    expect(panel.locator('[data-state="busy"]')).to_have_count(0)
+    line.hover()
+    expect(lab.cell(2).locator(".kk-pointed")).to_contain_text("= tile[x, y]")
+    panel.get_by_label("Source, and what").press("ArrowUp")
+    expect(lab.cell(2).locator(".kk-pointed")).to_contain_text("syncthreads")
 
 
 def test_controls_lower_again_and_leave_the_notebook_alone(lab):

@@ -26,11 +26,16 @@ def scale(a, b):
             b[i, j] = GAIN * a[i, j]
 
 
+@cuda.jit(device=True)
+def mirrored(at):
+    return 63 - at
+
+
 @cuda.jit
 def reverse(a):
     row = cuda.shared.array(64, np.float32)
     row[cuda.threadIdx.x] = a[cuda.threadIdx.x]
-    a[cuda.threadIdx.x] = row[63 - cuda.threadIdx.x]
+    a[cuda.threadIdx.x] = row[mirrored(cuda.threadIdx.x)]
 
 
 def arrays(shape=(64, 64)):
