@@ -24,6 +24,7 @@ from kernelkit.emulator.lowering import compile_thread
 from kernelkit.emulator.native import as_signature, declared_signatures, located_errors
 from kernelkit.emulator.printing import print_buffer, print_line
 from kernelkit.emulator.raising import raising_at
+from kernelkit.emulator.scheduler import scheduler
 from kernelkit.emulator.signatures import parameter_types
 from kernelkit.emulator.source import python_function
 from kernelkit.emulator.translate import Translation, translate, uses
@@ -138,6 +139,8 @@ def compile_kernel(
     else:
         text = (translation.function.key, taken, bounded)
         code = _BY_TEXT.get(text, lambda: _compile(translation, taken))
+    if code.loop is None:
+        scheduler(code.has_mail)  # now, so that the first launch's time is its own
     prints = any(value is print_line for value in uses(translation.function))
     compiled[key] = CompiledKernel(
         function.__name__, code, translation, given, key[0], prints, instrumented

@@ -46,6 +46,10 @@ class Code:
     def frame_bytes(self) -> int:
         return round_up(self.thread.layout.frame.size, WORD)
 
+    @property
+    def has_mail(self) -> bool:
+        return any(kind not in (Wait.BARRIER, Wait.TURN) for _, kind in self.thread.points)
+
 
 @dataclass(frozen=True)
 class Launch:
@@ -115,8 +119,7 @@ class Core:
         code, trouble = self._code, np.zeros(len(Stuck._fields) - 1, np.int64)
         call = packed(code.thread.entry, self._launch.args, code.types)
         points = np.array(code.thread.points, np.int64).reshape(-1, 2)
-        has_mail = any(kind not in (Wait.BARRIER, Wait.TURN) for _, kind in code.thread.points)
         mail = self._saved[: len(Mail) * WORD * ROW].view(np.int64).reshape(-1, ROW)
-        board, state = mail if has_mail else None, new_state(self._launch.block)
-        block = scheduler(has_mail)(thread, first, last, trouble, call, points, board, state)
+        board, state = mail if code.has_mail else None, new_state(self._launch.block)
+        block = scheduler(code.has_mail)(thread, first, last, trouble, call, points, board, state)
         return None if block == last else Stuck(block, Trouble(trouble[0]), *trouble[1:].tolist())

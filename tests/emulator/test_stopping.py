@@ -91,11 +91,23 @@ def test_the_stop_button_ends_a_launch_under_the_scheduler(checked):
         compiled = compile_kernel(kernel, args, checked)
         endless = partial(compiled.inspect, watch=Watch(step_limit=2**60))
         run = endless if checked else compiled.launch
-        scheduler(True)  # what all kernels share is compiled at its first use
         if checked:
             compiled.inspect((1, 1, 1), (1, 1, 1), args, watch=Watch(step_limit=100))
         with stopped():
             run((1, 1, 1), (40, 1, 1), args)
+
+
+def test_the_scheduler_is_compiled_with_the_kernel_and_not_in_its_launch():
+    @cuda.jit
+    def kernel(a):
+        a[0] = 1
+
+    scheduler.cache_clear()
+    args = (np.zeros(1, np.int32),)
+    compiled = compile_kernel(kernel, args, checked=True)
+    assert scheduler.cache_info().misses == 1
+    compiled.inspect((1, 1, 1), (1, 1, 1), args)
+    assert scheduler.cache_info().misses == 1
 
 
 def test_a_fault_in_one_worker_ends_the_others(launch, monkeypatch):
