@@ -28,6 +28,7 @@ from kernelkit.emulator.thread import (
 
 _ALIGNMENT = 128  # of each part of a core's memory
 _DYNAMIC_ALIGNMENT = 16
+_UNWRITTEN = 0xFF  # in every byte, it makes a NaN of any float
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,8 @@ class Core:
         self._memory = np.empty(_ALIGNMENT + end, np.uint8)
         address = self._memory.ctypes.data
         shared = round_up(address, _ALIGNMENT)
+        if monitor:  # a read of unwritten memory must give the same report on every run
+            self._memory[: shared - address + saved] = _UNWRITTEN
         self._saved = self._memory[shared - address + saved :]
         self._first = Thread(
             *(Index(0, 0, 0), Index(0, 0, 0), Index(*launch.block), Index(*launch.grid)),

@@ -80,8 +80,9 @@ def _bank_conflicts(evidence: Evidence) -> Keyed:
     costly = (2 * conflicts > requests) & (conflicts >= _WORTH_MENTIONING * requests.sum())
     for site in np.flatnonzero(costly).tolist():
         span, count = evidence.spans[site], int(requests[site])
+        each = f"{conflicts[site] / count:.3g}"
         message = (
-            f"`{span.code}` has {conflicts[site] / count:.3g} bank conflicts in each request: "
+            f"`{span.code}` has {each} bank conflict{'s' * (each != '1')} in each request: "
             "lanes that want different words of one bank take turns."
         )
         padding = max(evidence.survey.sites[site].spans, default=1)  # a copy must stay aligned

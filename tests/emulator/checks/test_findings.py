@@ -313,3 +313,14 @@ def test_memory_grows_with_the_arrays_that_are_written_and_with_nothing_else():
     assert peak(32, 32, 100_000) < base + slack
     assert peak(1_000_000, 32, 1000) < base + slack
     assert peak(32, 1_000_000, 1) < base + 32 * 1_000_000 + slack
+
+
+def test_unwritten_shared_memory_holds_the_same_on_every_run():
+    @cuda.jit
+    def kernel(out):
+        tile = cuda.shared.array(64, np.float32)
+        out[cuda.threadIdx.x] = tile[cuda.threadIdx.x]
+
+    out = np.zeros(64, np.float32)
+    inspect(kernel, 1, 64, out)
+    assert np.isnan(out).all()
