@@ -28,6 +28,7 @@ from kernelkit.emulator.thread import (
 
 _ALIGNMENT = 128  # of each part of a core's memory
 _DYNAMIC_ALIGNMENT = 16
+_UNWRITTEN = 0xFF  # in every byte, it makes a NaN of any float
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,10 @@ class Code:
     @property
     def frame_bytes(self) -> int:
         return round_up(self.thread.layout.frame.size, WORD)
+
+    @property
+    def has_mail(self) -> bool:
+        return any(kind not in (Wait.BARRIER, Wait.TURN) for _, kind in self.thread.points)
 
 
 @dataclass(frozen=True)
@@ -81,6 +86,8 @@ class Core:
         self._memory = np.empty(_ALIGNMENT + end, np.uint8)
         address = self._memory.ctypes.data
         shared = round_up(address, _ALIGNMENT)
+        if monitor:  # a read of unwritten memory must give the same report on every run
+            self._memory[: shared - address + saved] = _UNWRITTEN
         self._saved = self._memory[shared - address + saved :]
         self._first = Thread(
             *(Index(0, 0, 0), Index(0, 0, 0), Index(*launch.block), Index(*launch.grid)),
@@ -115,8 +122,7 @@ class Core:
         code, trouble = self._code, np.zeros(len(Stuck._fields) - 1, np.int64)
         call = packed(code.thread.entry, self._launch.args, code.types)
         points = np.array(code.thread.points, np.int64).reshape(-1, 2)
-        has_mail = any(kind not in (Wait.BARRIER, Wait.TURN) for _, kind in code.thread.points)
         mail = self._saved[: len(Mail) * WORD * ROW].view(np.int64).reshape(-1, ROW)
-        board, state = mail if has_mail else None, new_state(self._launch.block)
-        block = scheduler(has_mail)(thread, first, last, trouble, call, points, board, state)
+        board, state = mail if code.has_mail else None, new_state(self._launch.block)
+        block = scheduler(code.has_mail)(thread, first, last, trouble, call, points, board, state)
         return None if block == last else Stuck(block, Trouble(trouble[0]), *trouble[1:].tolist())
