@@ -1,4 +1,4 @@
-"""nbval compares the lessons' text, which is deterministic, and not their views, which have times."""
+"""nbval compares the lessons' text, which is deterministic, and not their views."""
 
 
 def pytest_collectstart(collector):

@@ -242,7 +242,8 @@ def test_saved_data_stays_text_and_may_be_incomplete(lab):
     markup = "<img src='/nothing' onerror='window.ran = true'>"
     svg = """<svg xmlns="http://www.w3.org/2000/svg" width="90" height="40" onload="window.ran = 1">
         <script>window.ran = true</script><image href="/nothing"/><style>text { fill: red }</style>
-        <a href="/nothing"><text>link</text></a><text y="20" fill="url(/nothing)">kept</text></svg>"""
+        <a href="/nothing"><text>link</text></a>
+        <text y="20" fill="url(/nothing)">kept</text></svg>"""
     deflated = base64.b64encode(zlib.compress(svg.encode())).decode()
     step = {"name": markup, "detail": markup, "graphs": [{"drawing": 0}, {"drawing": 7}]}
     lowering = {"steps": [step], "drawings": [{"deflated": deflated}], "source": markup}
