@@ -87,8 +87,7 @@ def _never_read(body: list[ast.stmt]) -> list[str]:
     """Variables such as `found = i`, which are assigned only to be seen after the loops."""
     read = {name.id for name in reads(body)}
     targets = (t for node in own_nodes(body) if isinstance(node, ast.Assign) for t in node.targets)
-    names = (target.id for target in targets if isinstance(target, ast.Name))
-    return [name for name in dict.fromkeys(names) if name not in read]
+    return [name for name in bound_names(targets) if name not in read]
 
 
 def _keeps_its_type(frame: Frame, name: str, value: Any) -> bool:

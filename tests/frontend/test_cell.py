@@ -63,6 +63,11 @@ def test_a_variable_that_is_only_assigned_is_an_answer_if_its_type_stays():
     assert loops_of(text, x=np.ones(3)).carried == ()
 
 
+def test_an_answer_may_be_assigned_in_a_tuple():
+    text = "for i in range(3):\n    if x[i] > best:\n        best, at = x[i], i"
+    assert loops_of(text, x=np.ones(3), best=0.0, at=-1).carried == ("best", "at")
+
+
 def test_an_undefined_total_is_refused_on_its_line():
     with pytest.raises(CompileError, match="`total` is read before it has a value") as caught:
         loops_of("for i in range(3):\n    total += i")
