@@ -1,6 +1,7 @@
 """Take one new value of an accumulator apart, into the terms that are folded into it.
 
 x + s - y                   ->      add x, then subtract y
+-(x - s)                    ->      subtract x
 int16(int64(s) + x)         ->      add int16(x), since integers wrap alike at any width
 2 * s + x                   ->      none: the operators are mixed
 """
@@ -36,6 +37,10 @@ _STRICT = {Op.AND: Op.BITAND, Op.OR: Op.BITOR}
 _OF_BOOLS = {Op.MIN: Op.BITAND, Op.MAX: Op.BITOR, Op.NE: Op.BITXOR}
 # `s /= x`, `(s + x) % m` and `hypot(s, x)` are not among these: they do allow any order.
 _ORDERED = frozenset({Op.SUB, Op.NEG, Op.FLOORDIV, Op.POW, Op.LSHIFT, Op.RSHIFT})
+_NOT_ASSOCIATIVE = (
+    "the operator of its update is not associative, so the order of the steps matters"
+)
+_UNKNOWN = "its update is none of sum, product, min, max, `and`, `or` and `xor`"
 
 
 class NoReduction(Exception):
@@ -49,6 +54,10 @@ class NoReduction(Exception):
 def mixed(one: Op, other: Op, is_certain: bool) -> NoReduction:
     why = f"it mixes the operators of a {NOUNS[one]} and a {NOUNS[other]}"
     return NoReduction(why, is_certain)
+
+
+def _other_operator(op: Op) -> NoReduction:
+    return NoReduction(_NOT_ASSOCIATIVE if op in _ORDERED else _UNKNOWN, op in _ORDERED)
 
 
 @dataclass(frozen=True)
@@ -94,6 +103,10 @@ class Accumulator:
                 return terms
             case Apply(_, (left, right)) if self.is_read_in(left) and self.is_read_in(right):
                 raise self._also_an_input(value)
+            case Apply(Op.NEG, (inner,)):
+                return self.terms(self._negative(inner))
+            case Apply(Op.SUB, (left, right), type) if self.is_read_in(right):
+                return self.terms(Apply(Op.ADD, (self._negative(right), left), type))
             case Apply(op, (left, right)):
                 is_first = self.is_read_in(left)
                 inner, operand = (left, right) if is_first else (right, left)
@@ -102,19 +115,36 @@ class Accumulator:
                     raise mixed(Op.MUL, Op.ADD, is_certain=True)  # whatever is then done with it
                 return [*earlier, self._term(op, operand, is_first)]
             case Apply(op):
-                raise self._ordered(op)
+                raise _other_operator(op)
             case Load():
                 why = f"{self} is made from {as_written(value)}, so the indices are inconsistent"
                 raise NoReduction(why, is_certain=False)
         raise NoReduction("its update depends on a test of its running value", is_certain=False)
+
+    def _negative(self, value: Expr) -> Expr:
+        """`-value`, with the sign moved off the accumulator and onto its terms."""
+        match value:
+            case Apply(Op.NEG, (inner,)):
+                return inner
+            case Apply(Op.SUB, (left, right), type):
+                if self.is_read_in(right):
+                    return Apply(Op.SUB, (right, left), type)
+                return Apply(Op.ADD, (self._negative(left), right), type)
+            case Apply(Op.ADD | Op.MUL as op, (left, right), type):
+                inner, operand = (left, right) if self.is_read_in(left) else (right, left)
+                if op is Op.ADD:
+                    return Apply(Op.SUB, (self._negative(inner), operand), type)
+                return Apply(Op.MUL, (inner, Apply(Op.NEG, (operand,), type)), type)
+        # Only the accumulator itself is sure to change its sign at every step.
+        raise NoReduction(_NOT_ASSOCIATIVE if self.is_(value) else _UNKNOWN, self.is_(value))
 
     def _term(self, op: Op, value: Expr, is_first: bool) -> Term:
         type, is_lazy = self.held.type, is_first and op in _STRICT
         op = _STRICT.get(op, op)
         op = op if type.is_inexact else _SKIPPING_NAN.get(op, op)
         op = _OF_BOOLS.get(op, op) if value.type.kind == "b" else op
-        if op not in NOUNS and not (op is Op.SUB and is_first):
-            raise self._ordered(op)
+        if op not in NOUNS and op is not Op.SUB:
+            raise _other_operator(op)
         self._require_room(op, bare(value).type if op in EXTREMES else value.type, value.type)
         restarts = op in PASSING_NAN and type.is_inexact and not is_first
         return Term(op, converted(value, type), restarts, is_lazy)
@@ -126,12 +156,6 @@ class Accumulator:
                 return NoReduction(why, is_certain=False)
         why = f"its update uses {self} twice, so the accumulator is also an input"
         return NoReduction(why, _is_plain_arithmetic(value, self.is_read_in))
-
-    def _ordered(self, op: Op) -> NoReduction:
-        if op in _ORDERED:
-            why = "the operator of its update is not associative, so the order of the steps matters"
-            return NoReduction(why, is_certain=True)
-        return NoReduction("its update is no sum, product, min, max, and, or or xor", False)
 
     def _require_room(self, op: Op, step: Scalar, worked_in: Scalar | None = None) -> None:
         """A step that works in another type must give what it would in the accumulator's own."""

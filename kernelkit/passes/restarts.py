@@ -17,7 +17,7 @@ from dataclasses import replace
 
 from kernelkit.analysis.definitions import are_apart
 from kernelkit.analysis.folds import PASSING_NAN
-from kernelkit.ir.arithmetic import all_of, is_entered
+from kernelkit.ir.arithmetic import all_of, is_entered, shape_of, within
 from kernelkit.ir.liveness import live_in
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import (
@@ -25,6 +25,7 @@ from kernelkit.ir.nodes import (
     Array,
     Assign,
     Block,
+    Expr,
     For,
     If,
     Load,
@@ -120,14 +121,16 @@ def without_restarts(loop: For) -> For:
 
 def _second_run(loop: For, held: Var | Load, names: Names) -> Block:
     span = loop.span
+    tests: list[Expr] = []
     if isinstance(held, Var):
         again = _alone(loop, held, held)
     else:
+        # If the element does not exist, no iteration came to it: that would have raised.
+        tests = [is_entered(loop.range), *map(within, held.indices, shape_of(held.array))]
         var = Var(names.fresh(f"{held.array.name}_again"), held.type)
         store = Store(held.array, held.indices, var, span=span)
         again = (Assign(var, held, span=span), *_alone(loop, held, var), store)
-    is_nan = Apply(Op.NE, (held, held), BOOL)
-    condition = is_nan if isinstance(held, Var) else all_of([is_entered(loop.range), is_nan])
+    condition = all_of([*tests, Apply(Op.NE, (held, held), BOOL)])
     note = "after a NaN the order matters, so go through the values again, one by one"
     return (If(condition, copied(again), span=span, note=note),)
 

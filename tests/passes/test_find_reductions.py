@@ -300,3 +300,15 @@ def test_random_loops_give_pythons_answer_in_any_order():
             raise
         spread += any("=" in each for each in maps_of(rewrite))
     assert spread > 25
+
+
+@pytest.mark.parametrize(
+    "update", ["-(-s + k[i])", "-(k[i] - s)", "2 - (k[i] - s)", "-(-s - k[i])", "-(s * (k[i] | 1))"]
+)
+def test_signs_that_cancel_leave_a_reduction(update):
+    assert maps_of(checked(f"s = 1\nfor i in prange(len(k)):\n    s = {update}\nreturn s"))
+
+
+def test_a_second_run_reads_no_element_that_the_loop_never_reached():
+    body = "for i in range(len(x)):\n    if k[i] > 50:\n        out[99] = max(x[i], out[99])"
+    assert maps_of(checked(body))
