@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
-from kernelkit.errors import Span
+from kernelkit.errors import KernelKitError, Span
 from kernelkit.frontend.translate import Translation
 from kernelkit.ir.aliases import family
 from kernelkit.ir.nodes import Alloc, Apply, Array, Assign, Block, Return, Store, Var, View, While
@@ -29,7 +29,8 @@ from kernelkit.runtime.reordering import in_order, reordered_in
 from kernelkit.runtime.report import Finding, Report, without_repeats
 from kernelkit.runtime.rounding import rounding_advice
 from kernelkit.runtime.supervisor import Supervisor
-from kernelkit.runtime.variants import Variant
+from kernelkit.runtime.variants import Variant, inputs_for
+from kernelkit.runtime.widening import hidden_by_rounding, widened
 from kernelkit.runtime.workload import Nest, iterations_of, nests_of
 
 MOST_PYTHON_ITERATIONS = 2_000_000
@@ -87,7 +88,11 @@ def check(
             )
         if not compare(emulated, trial.comparison):
             findings = fusion_advice(lowering.program, actual, trial.comparison) or findings
-    findings = findings or rounding_advice(actual, trial.comparison)
+    findings = (
+        findings
+        or judge.second_opinion(actual, trial.comparison, options)
+        or rounding_advice(actual, trial.comparison)
+    )
     timing = replace(checked.report.timing, reference=trial.expected.seconds)
     label = trial.comparison.label
     findings = without_repeats(checked.report.findings + findings)
@@ -177,11 +182,30 @@ class _Judge:
 
     def _in_order(self, is_pushed: bool) -> Mapping[str, Any] | None:
         options = Options("emulator", self.lowering.arch, skip=frozenset(PIPELINE))
-        lowering = lower(Translation(in_order(self.lowering, is_pushed), self.values, ()), options)
+        return self._unchecked(in_order(self.lowering, is_pushed), self.values, options)
+
+    def second_opinion(
+        self, actual: Mapping[str, Any], comparison: Comparison, options: Options
+    ) -> tuple[Finding, ...]:
+        def in_float64() -> Mapping[str, Any] | None:
+            values = inputs_for(Variant.WIDE, self.values)
+            return self._unchecked(widened(self.lowering.original), values, options)
+
+        # numba's types are not NumPy's, so only Python may reject a result.
+        return (
+            () if comparison.label == NJIT else hidden_by_rounding(actual, comparison, in_float64)
+        )
+
+    def _unchecked(
+        self, program: Program, values: Mapping[str, Any], options: Options
+    ) -> Mapping[str, Any] | None:
         try:
+            lowering = lower(Translation(program, values, ()), options)
             with Supervisor(checks=False) as unchecked:
-                return self.actual(_run_on_copies(lowering, self.values, options, unchecked))
+                return self.actual(_run_on_copies(lowering, values, options, unchecked))
         except (ArithmeticError, AssertionError, LookupError, ValueError):  # a test may tip over
+            return None
+        except KernelKitError:  # wider values may not fit, in shared memory for one
             return None
 
     def _named(self, inputs: Mapping[str, Any], results: Mapping[str, Any]) -> dict[str, Any]:

@@ -29,9 +29,9 @@ class Variant(Enum):
     JITTERED = auto()  # sin, `**` and the like are off in the last bits, as a GPU's may be
 
 
-_WIDER = {np.float32: np.float64, np.complex64: np.complex128}
+WIDER: Mapping[Any, Any] = {np.float32: np.float64, np.complex64: np.complex128}
 _EXTENDED = {np.float64: np.longdouble, np.complex128: np.clongdouble}
-_TYPES: dict[Variant, Mapping[Any, Any]] = {Variant.WIDE: _WIDER, Variant.EXTENDED: _EXTENDED}
+_TYPES: dict[Variant, Mapping[Any, Any]] = {Variant.WIDE: WIDER, Variant.EXTENDED: _EXTENDED}
 _STEPS = (-4, -3, -2, -1, 1, 2, 3, 4)  # in roundings
 _EXACT = {Op.SQRT, Op.COPYSIGN, Op.FMOD}
 _INEXACT_NAMES = {

@@ -84,3 +84,21 @@ def test_a_kernel_that_drops_a_term_fails(x, monkeypatch):
     monkeypatch.setattr(check, "execute", dropping)
     report = kk.kernel(total, target="emulator").check(x)
     assert [(each.severity, each.kind) for each in report.findings] == [("error", "wrong-result")]
+
+
+def all_but_the_first(x):
+    s = np.float32(0)
+    for i in range(1, len(x)):
+        s += x[i]
+    return s
+
+
+@pytest.mark.parametrize("reduce", ["atomic", "tree"])
+def test_a_lost_term_fails_though_pythons_own_error_is_larger(reduce):
+    x = np.full(200_000, 0.1, np.float32)
+    assert abs(total(x) - 20_000) > 100 * x[0]
+    kernel = kk.kernel(all_but_the_first, target="emulator", reduce=reduce)
+    assert kernel.check(x).ok
+    (error,) = kernel.check(x, reference=total).findings
+    assert (error.severity, error.kind) == ("error", "wrong-result")
+    assert "not just rounding: in float64 they give 19999.900" in error.message
