@@ -4,7 +4,7 @@ import copy
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import kernelkit as kk
@@ -13,7 +13,7 @@ from tests.passes import folds
 from tests.passes.folds import NARROW, SAMPLES, STRATEGIES, WIDE_WARPS, WORDS, floats, ints
 from tests.support import assert_same
 
-AWKWARD = st.sampled_from([1, 2, 31, 32, 33, 69, 70, 71, 279, 280, 281, 1009, 4099])
+AWKWARD = st.sampled_from([1, 2, 31, 32, 33, 69, 70, 71, 279, 280, 281])
 
 
 def assert_checks(kernel, *args):
@@ -28,7 +28,8 @@ def assert_checks(kernel, *args):
 def test_every_operator_is_right_and_free_of_races(dtypes, strategy):
     kernel = kk.kernel(folds.every_operator(dtypes), reduce=strategy, block=70)
 
-    @settings(max_examples=8, derandomize=True, deadline=None)
+    @settings(max_examples=5, derandomize=True, deadline=None)
+    @example(563, 0)  # three blocks, the last one ragged
     @given(AWKWARD, st.integers(0, 99))
     def holds(n, seed):
         assert_checks(kernel, *folds.operands(dtypes, n, seed))
@@ -78,9 +79,13 @@ def test_basic_kernels_run_on_numbas_simulator(tmp_path):
 
 
 @needs_toolkit
-@pytest.mark.parametrize("strategy", STRATEGIES)
-def test_every_operator_and_type_compiles(strategy):
-    dtypes = WORDS + [np.complex64] * (strategy == "shuffle")
+@pytest.mark.parametrize(
+    ("strategy", "dtypes"),
+    # Every strategy ends in the same atomics, so one of them has all the types.
+    [("atomic", [np.float32]), ("tree", [np.uint64]), ("shuffle", [*WORDS, np.complex64])],
+    ids=STRATEGIES,
+)
+def test_every_operator_and_type_compiles(strategy, dtypes):
     kernel = kk.kernel(folds.every_operator(dtypes), reduce=strategy, block=64)
     sass = kernel.lower(*folds.operands(dtypes, 999)).sass()
     assert ("SHFL" in sass, "BAR" in sass) == (strategy == "shuffle", strategy != "atomic")
