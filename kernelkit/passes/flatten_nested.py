@@ -53,12 +53,15 @@ from kernelkit.passes.step import Rewrite, where
 FEW_ROWS = 64  # fewer blocks than this leave much of a GPU idle
 MANY_ROWS = 4096  # this many threads keep it busy with no help
 LONG_ROW = 16_384  # iterations, which are worth a launch of their own
+SMALLEST_TEAM = 4  # iterations. The three of a point in space are one thread's work
 LONG_LOOP = 16  # iterations that must run in order
 
 
 def flatten_nested(program: Program, options: Options) -> Rewrite:
     if not any(contains(nest_of(loop).body, Map) for loop in outermost_maps(program.body)):
-        raise Refusal("no parallel loop holds others that the grid does not cover already")
+        if any(contains(loop.body, Map) for loop in outermost_maps(program.body)):
+            raise Refusal("the nested loops form a plain box already, so they share one grid")
+        raise Refusal("no parallel loop holds another")
     flattener = _Flattener(Context(program, options.limits))
     body = with_outermost_maps(program.body, flattener.outermost)
     done = flattener.done
@@ -216,6 +219,8 @@ def _attempt(make: Callable[[], Outcome]) -> Outcome | None:
 def _fills_a_team(rows: int | None, width: int | None, warp_size: int) -> bool:
     if width is None:
         return rows is not None and rows < MANY_ROWS
+    if rows is not None and rows < FEW_ROWS:  # the GPU has nothing better to do
+        return width >= SMALLEST_TEAM
     return width >= (warp_size if (rows or 0) >= MANY_ROWS else warp_size // 4)
 
 

@@ -69,6 +69,7 @@ from kernelkit.passes.grid.geometry import Geometry
 from kernelkit.passes.grid.leftovers import Leftovers
 from kernelkit.passes.grid.parameters import with_parameters
 from kernelkit.passes.grid.placement import Placement, in_order
+from kernelkit.passes.grid.stopping import stopping_together
 from kernelkit.passes.nests import Nest, nest_of
 from kernelkit.passes.step import Rewrite, where
 
@@ -141,7 +142,8 @@ class _Launcher:
 
         safe = guarded(nest, self.facts, self.signs, self.assuming)
         leftovers = Leftovers.of(nest, live - accumulated(nest), self.names)
-        work = leftovers.in_kernel(replace(nest, body=faults.flagged(safe.body)), self.names)
+        flagged = stopping_together(faults.flagged(safe.body), self.names)
+        work = leftovers.in_kernel(replace(nest, body=flagged), self.names)
         results = Accumulators.of(replace(nest, body=work), live, self.names)
         if has_team(nest.body):
             geometry = Geometry.of_teams(nest, self.sizes, self.options)

@@ -281,6 +281,39 @@ def test_a_variable_that_one_thread_works_out_reaches_the_others():
     assert "Shared memory holds run_shared" in step_of(source, *grid(2, 2, 12), 12).reason
 
 
+def test_a_team_stops_when_one_thread_fails_at_what_would_end_its_loop():
+    function = define("""
+        def drain(a, at, left):
+            for i in range(len(a)):
+                while left[i] > 0:
+                    for j in range(a.shape[1]):
+                        a[i, j] += 1
+                    left[i] -= at[at[i]]
+    """)
+    kernel, left = kk.kernel(function, target="emulator", step_limit=10**6), np.array([3, 5])
+    report = kernel.check(grid(2, 40), np.array([1, 1]), left.copy())
+    assert report.ok
+    assert report.launches[0].block == (64, 1, 1)
+    with pytest.raises(IndexError, match="out of bounds for axis 0 of at"):
+        kernel.check(grid(2, 40), np.array([1, 9]), left)
+
+
+def test_a_team_that_may_stop_still_adds_up_its_rows():
+    source = nest(
+        "while b[i, 0] < 5000:",
+        "    total = 1",
+        "    for j in range(n):",
+        "        total += a[i, a[i, j]]",
+        "    b[i, 0] += total",
+    )
+    steps = flattened(source, grid(2, 300), grid(2, 1), 300, block=(32,))
+    assert "has_failed" in str(steps["place-transfers"].after)
+
+
+def test_a_few_short_rows_get_a_team_too():
+    assert "barrier" in step_of(MIRROR, grid(3, 6), grid(3, 6)).summary
+
+
 def test_a_temporary_lives_in_shared_memory_if_it_fits():
     steps = flattened(TEMPORARY, grid(2, 40))
     assert "Shared memory holds row" in steps["flatten-nested"].reason
