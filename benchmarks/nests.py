@@ -61,17 +61,14 @@ def lowering_time(shape: Callable[[int, int], list[str]], count: int) -> float:
     return seconds(lambda: kernel.lower(a, 1000, **arrays))
 
 
-def compared(
-    what: str, shape: Callable[[int, int], list[str]], few: int, goal: float = GOAL
-) -> Result:
+def compared(what: str, shape: Callable[[int, int], list[str]], few: int) -> Result:
     many = GROWTH * few
     times = medians(lambda: lowering_time(shape, many), lambda: lowering_time(shape, few), rounds=3)
-    return Result(f"lowering {many} {what} / {few}", times[0], times[1], goal)
+    return Result(f"lowering {many} {what} / {few}", times[0], times[1], GOAL)
 
 
 def results() -> Iterator[Result]:
     yield compared("sibling loops", siblings, 8)
     yield compared("loops with barriers", stages, 8)
     yield compared("levels of loops", plain_levels, DEEPEST // GROWTH)
-    # Here the text itself grows faster than the depth: from 6 subscripts to 78.
-    yield compared("levels with statements", levels, DEEPEST // GROWTH, goal=78 / 6)
+    yield compared("levels with statements", levels, DEEPEST // GROWTH)
