@@ -22,7 +22,7 @@ from kernelkit.analysis.model.running import traces
 from kernelkit.analysis.model.tally import allocated_bytes, within_reach
 from kernelkit.arch import Arch
 from kernelkit.errors import Refusal
-from kernelkit.ir.arithmetic import constant, floordiv, integer, mod
+from kernelkit.ir.arithmetic import constant, floordiv, integer, mod, mul
 from kernelkit.ir.nodes import (
     Alloc,
     Apply,
@@ -128,13 +128,13 @@ def _choices(trace: Trace, arch: Arch) -> Iterator[_Choice | str]:
 def _best(
     candidates: Iterator[Layout], accesses: list[Access], operands: frozenset[Load], arch: Arch
 ) -> tuple[Layout, Traffic, Traffic]:
-    """The first of those with the fewest turns, and the traffic before and after it."""
+    """The one with the fewest turns, among those with no conflict if any has none."""
     priced = {}
     for layout in candidates:
         traffic = priced[layout] = traffic_of(accesses, operands, layout, arch)
         if not traffic.conflicts and not traffic.is_scattered:
             break
-    best = min(priced, key=lambda layout: priced[layout].turns)
+    best = min(priced, key=lambda layout: (priced[layout].conflicts > 0, priced[layout].turns))
     return best, next(iter(priced.values())), priced[best]
 
 
@@ -169,7 +169,8 @@ def _moved(stmt: Stmt, choices: Mapping[Array, _Choice], proofs: Proofs) -> Stmt
 
 
 def _arithmetic(op: Op, left: Expr, right: Expr | int) -> Expr:
-    return floordiv(left, right) if op is Op.FLOORDIV else Apply(op, (left, integer(right)), INT)
+    tidy = {Op.FLOORDIV: floordiv, Op.MUL: mul}.get(op)
+    return tidy(left, right) if tidy else Apply(op, (left, integer(right)), INT)
 
 
 # The reason

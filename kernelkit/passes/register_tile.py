@@ -62,7 +62,9 @@ class _Keeper:
         if not contains(launch.body, For, While):
             raise Refusal(f"{NOTHING}\nIts threads run no loop.")
         frame, names = Frame.of(launch), self.names.copy()
-        registers = Registers(frame, lambda origin: self.facts.get(origin), names)
+        registers = Registers(
+            frame, lambda origin: self.facts.get(origin), self.options.limits, names
+        )
         frame = replace(frame, work=registers.kept(frame.work))
         elements = list(
             dict.fromkeys(map(as_written, registers.accumulators + registers.constants))

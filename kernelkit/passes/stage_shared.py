@@ -23,7 +23,7 @@ from functools import cached_property
 from kernelkit.analysis.facts import Facts, facts_before
 from kernelkit.analysis.footprints import Footprint
 from kernelkit.errors import Refusal
-from kernelkit.ir.arithmetic import integer
+from kernelkit.ir.arithmetic import TRUE, integer
 from kernelkit.ir.inlining import without_unread
 from kernelkit.ir.jumps import placeholders
 from kernelkit.ir.liveness import live_in
@@ -36,6 +36,7 @@ from kernelkit.ir.nodes import (
     Expr,
     Filler,
     For,
+    If,
     Launch,
     Load,
     Map,
@@ -85,6 +86,12 @@ class _Stager:
     def facts(self) -> dict[int, Facts]:
         return dict(facts_before(self.program))
 
+    @cached_property
+    def common_facts(self) -> dict[int, Facts]:
+        """Threads past the edge copy too, so a copy cannot count on the guard that it leaves."""
+        body = rewrite(self.program.body, lambda stmt: (_for_all_threads(stmt),))
+        return dict(facts_before(replace(self.program, body=body)))
+
     def staged(self, launch: Launch) -> Changed:
         if not launch.tile:
             raise Refusal("no kernel is tiled, so there is no reuse to stage\nSee the step `tile`.")
@@ -103,7 +110,7 @@ class _Stager:
                 "there is no reuse between threads to stage\nWith this block and patch, each "
                 "thread reads elements of its own."
             )
-        tiles = _Tiles(self.facts, Names.of(self.program))
+        tiles = _Tiles(self.facts, self.common_facts, Names.of(self.program))
         copies = {
             origin: tiles.copies([each for each in found if _scope(each) == origin], body)
             for origin in dict.fromkeys(map(_scope, found))
@@ -129,6 +136,10 @@ class _Stager:
         return Changed(with_thread_body(launch, body), summary, details)
 
 
+def _for_all_threads(stmt: Stmt) -> Stmt:
+    return replace(stmt, condition=TRUE) if isinstance(stmt, If) and stmt.is_edge else stmt
+
+
 def _scope(footprint: Footprint) -> int | None:
     return footprint.scope.origin if footprint.scope else None
 
@@ -138,6 +149,7 @@ class _Tiles:
     """The shared arrays of one kernel, and the reads that they serve."""
 
     facts: dict[int, Facts]
+    common_facts: dict[int, Facts]
     names: Names
     shapes: dict[Array, tuple[int, ...]] = field(default_factory=dict)
     of: dict[int, Array] = field(default_factory=dict)
@@ -176,7 +188,7 @@ class _Tiles:
                     tile, tuple(place[a] for a in axes)
                 )
                 is_filled |= _has_fillers(read.stmt)
-            before = self.facts[(scope or body[0]).origin]
+            before = self.common_facts[(scope or body[0]).origin]
             names = self.names.copy()
             copies.append(cooperative_copy(footprint, tile, is_filled, before, self.facts, names))
         return tuple(copies)

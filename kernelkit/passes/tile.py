@@ -147,7 +147,7 @@ class _Tiler:
         if operands and "register-tile" not in self.options.skip:
             shape = with_runs(shape, max(each.array.dtype.itemsize for each in operands), arch)
 
-        splitter = Splitter(shape.depth, set_in(frame.launch.body), names)
+        splitter = Splitter(shape.depth, set_in(frame.launch.body), arch, names)
 
         def in_tiles(stmt: Stmt) -> Block:
             if isinstance(stmt, For) and stmt.origin in plan.loops:

@@ -144,8 +144,8 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Kernel]: ...
 def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Make a `Kernel` of a function: `kernel(f, **options)`, `@kernel` or `@kernel(**options)`.
 
-    The options are `target`, `arch`, `skip`, `block` and `step_limit`. `configure` sets their
-    defaults.
+    The options are `target`, `arch`, `skip`, `block`, `tile`, `reduce` and `step_limit`.
+    `configure` sets their defaults.
     """
     if function is None:
         resolved(**options)  # so that a bad option is reported on its own line

@@ -60,6 +60,19 @@ def test_with_no_room_to_pad_it_swizzles():
     assert_same_result(step.after, transpose, *args)
 
 
+@pytest.mark.parametrize("tile", [8, 16])
+def test_a_tile_narrower_than_a_warp_is_swizzled(tile):
+    args = data((20, 17), (17, 20))
+    step = steps_of(transpose, *args, tile=tile)["pad-banks"]
+    assert (step.summary, conflicts(step)) == ("a_tile is swizzled", 0)
+    assert_same_result(step.after, transpose, *args)
+
+
+def test_a_deep_tile_is_not_transposed_at_the_price_of_conflicts():
+    steps = steps_of(matmul, *data(*[(64, 64)] * 3), tile=32, block=(8, 8))
+    assert (steps["pad-banks"].summary, conflicts(steps["vectorize"])) == ("A_tile is padded", 0)
+
+
 def test_a_threads_operands_come_to_lie_side_by_side():
     args = data((20, 9), (9, 20), (20, 20))
     steps = steps_of(matmul, *args, tile=(32, 32, 8), block=(8, 4))

@@ -168,3 +168,49 @@ def test_a_block_must_divide_its_tile():
 def test_a_bad_tile_is_an_error(tile):
     with pytest.raises(OptionError, match="tile takes one whole number"):
         kk.kernel(matmul, tile=tile)
+
+
+@pytest.mark.parametrize(("block", "sizes"), [((4, 1), (3, 8, 8)), ((1, 4), (8, 3, 8))])
+def test_a_copy_is_guarded_when_a_whole_turn_of_the_patch_is_past_the_edge(block, sizes):
+    args = arguments(matmul, *sizes)
+    step = tiling_steps(matmul, *args, tile=8, block=block, skip="register-tile")["stage-shared"]
+    assert step.applied
+    assert_same_result(step.after, matmul, *args)
+
+
+@pytest.mark.parametrize("width", [0, 2])
+@pytest.mark.parametrize("term", ["A[i, k % width % A.shape[1]]", "A[i // width % len(A), 0]"])
+def test_nothing_is_divided_ahead_of_its_condition(term, width):
+    function = define(f"""
+        def function(A, B, C, width):
+            for i in range(C.shape[0]):
+                for j in range(C.shape[1]):
+                    for k in range(len(B)):
+                        if width > 0:
+                            C[i, j] += {term}
+                        C[i, j] += B[k, j]
+    """)
+    args = *arguments(matmul, 5, 6, 7), width
+    step = tiling_steps(function, *args, tile=4, arch="basic")["stage-shared"]
+    assert step.applied
+    assert "C_element" in str(step.after)
+    assert "A_element" not in str(step.after)
+    assert ("A_tile" in str(step.after)) == ("width != 0" in str(step.after))
+    assert_same_result(step.after, function, *args)
+
+
+def test_a_tuple_is_not_indexed_past_the_end_of_a_ragged_tile():
+    function = define("""
+        def function(A, B, C):
+            columns = (2, 0, 1)
+            for i in range(C.shape[0]):
+                for j in range(C.shape[1]):
+                    for k in range(len(B)):
+                        if k < 3:
+                            C[i, j] += A[i, columns[k] % A.shape[1]]
+                        C[i, j] += B[k, j]
+    """)
+    args = arguments(matmul, 5, 6, 7)
+    step = tiling_steps(function, *args, tile=4)["stage-shared"]
+    assert step.summary == "tiles of B go through shared memory"
+    assert_same_result(step.after, function, *args)

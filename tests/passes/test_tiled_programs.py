@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 
 import kernelkit as kk
 from kernelkit.errors import OptionError
-from tests.passes.tileable import PROGRAMS, arguments, tiling_steps
-from tests.support import assert_same_result, steps_of
+from kernelkit.ir.interpret import interpret
+from kernelkit.passes import streamline
+from tests.passes.tileable import PROGRAMS, arguments, matmul, tiling_steps
+from tests.support import assert_same_result, steps_of, translation_of
 
 OPTIONAL = [
     "find-reductions",
@@ -70,3 +72,16 @@ def test_every_step_keeps_the_meaning(function, sizes, shape, skip):
 def test_the_checker_finds_nothing(function, sizes, tile, skip, dtype):
     kernel = kk.kernel(function, tile=tile, skip=skip, target="emulator")
     kernel.check(*arguments(function, *sizes, dtype)).raise_if_failed()
+
+
+def test_one_kernel_serves_whole_and_ragged_sizes_and_views(monkeypatch):
+    monkeypatch.setattr(streamline, "HOT_ITERATIONS", 1)
+    kernel = kk.kernel(matmul, tile=(8, 8, 4), block=(2, 2), target="emulator")
+    whole = kernel.lower(*arguments(matmul, 8, 8, 8))
+    assert "A.shape[0] % 8 == 0 (every tile is whole)" in whole.source
+    for sizes in [(8, 8, 8), (9, 8, 8), (8, 9, 11)]:
+        A, B, C = arguments(matmul, *sizes)
+        A, B = np.repeat(A, 2, axis=1)[:, 1::2], np.pad(B, 1)[1:-1, 1:-1]
+        translation = translation_of(matmul, A, B, C)
+        interpret(kernel.lower(A, B, C).program, translation.values)
+        np.testing.assert_array_equal(C, A @ B)

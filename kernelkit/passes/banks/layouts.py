@@ -20,7 +20,7 @@ class Layout:
     original: tuple[int, ...]
     is_transposed: bool = False  # the last two axes trade places
     padding: int = 0  # unused elements at the end of each row
-    swizzle: tuple[int, int] | None = None  # (a, b): the column is XORed with row // a % b
+    swizzle: tuple[int, int, int] | None = None  # the column is XORed with row // a % b * c
     gap_after: int = 0  # one unused element after every so many
 
     @property
@@ -47,8 +47,9 @@ class Layout:
         """The new indices of an element. `apply` does arithmetic, on numbers or on the IR."""
         *rows, column = self._turned(indices)
         if self.swizzle:
-            group = apply(Op.FLOORDIV, rows[-1], self.swizzle[0])
-            column = apply(Op.BITXOR, column, apply(Op.MOD, group, self.swizzle[1]))
+            rows_alike, patterns, unit = self.swizzle
+            pattern = apply(Op.MOD, apply(Op.FLOORDIV, rows[-1], rows_alike), patterns)
+            column = apply(Op.BITXOR, column, apply(Op.MUL, pattern, unit))
         if self.gap_after:
             column = apply(Op.ADD, column, apply(Op.FLOORDIV, column, self.gap_after))
         return (*rows, column)
@@ -78,6 +79,9 @@ def layouts(shape: tuple[int, ...], element_bytes: int, arch: Arch) -> Iterator[
             yield Layout(shape, is_transposed=True, padding=padding)
         # XOR keeps a column within its group, if the groups are a power of two wide.
         if (group := math.gcd(shape[-1], slots)) > 1:
-            yield Layout(shape, swizzle=(slots // group, group))
+            rows = slots // group
+            yield Layout(shape, swizzle=(rows, group, 1))
+            if 1 < rows < group:  # a warp that spans so many rows reads as many columns at once
+                yield Layout(shape, swizzle=(rows, group // rows, rows))
     if shape[-1] > slots:
         yield Layout(shape, gap_after=slots)

@@ -10,6 +10,7 @@ choice        whether to tile a kernel, and by which plan
 kernels       trying a rewrite on each kernel of a program
 accumulators  elements that stay in a register while a loop runs
 dependence    along which axes of a patch each value varies
+hoisting      what may raise, if it is worked out ahead of its condition
 jam           a thread's outputs go through the loops together
 copies        the cooperative copy, and guards that keep clear of barriers
 unset         sources that may hold elements which were never set

@@ -15,6 +15,7 @@ from dataclasses import dataclass, field, replace
 
 from kernelkit.analysis.facts import Facts
 from kernelkit.analysis.reads import loads_of
+from kernelkit.arch import Arch
 from kernelkit.ir.arithmetic import TRUE, Linear, all_of, compare, constant, shape_of, sub, zero
 from kernelkit.ir.inlining import set_in
 from kernelkit.ir.jumps import jumps_out
@@ -45,17 +46,20 @@ from kernelkit.ir.walk import (
     rewrite,
     statements,
     stored,
+    subexpressions,
     with_blocks,
     with_expressions,
     with_operands,
 )
 from kernelkit.passes.tiling.frame import Frame
+from kernelkit.passes.tiling.hoisting import may_raise
 
 
 @dataclass
 class Registers:
     frame: Frame
     facts: Callable[[int], Facts | None]  # before the statement with this origin
+    arch: Arch
     names: Names
     accumulators: list[Load] = field(default_factory=list)
     constants: list[Load] = field(default_factory=list)  # elements that are only read
@@ -71,6 +75,8 @@ class Registers:
 
     def _may_keep(self, element: Load, region: Block) -> bool:
         if reads_memory(*element.indices) or names_in(*element.indices) & set_in(region):
+            return False
+        if any(may_raise(part, self.arch) for part in subexpressions(*element.indices)):
             return False
         if element.array.name not in stored(self.frame.work):
             return bool(self.frame.launch.tile)  # across barriers, it would be loaded again

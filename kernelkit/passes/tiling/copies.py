@@ -18,7 +18,6 @@ from kernelkit.ir.nodes import (
     Block,
     Const,
     Dim,
-    Expr,
     If,
     Level,
     Load,
@@ -31,8 +30,9 @@ from kernelkit.ir.nodes import (
 from kernelkit.ir.ops import Op
 from kernelkit.ir.teams import is_team_map
 from kernelkit.ir.types import INT, Scalar
-from kernelkit.ir.walk import contains, with_blocks
+from kernelkit.ir.walk import contains, size_of, subexpressions, with_blocks
 from kernelkit.passes.tiling.frame import nested
+from kernelkit.passes.tiling.hoisting import divisor_of
 
 
 def kept_axes(footprint: Footprint) -> list[int]:
@@ -48,7 +48,10 @@ def cooperative_copy(
     facts: Mapping[int, Facts],
     names: Names,
 ) -> Stmt:
-    """Elements that the source lacks are left out, or given a filler if idle outputs read them."""
+    """Elements that the source lacks are left out, or given a filler if idle outputs read them.
+
+    `before` is what every thread knows at the copy, and `facts` is what is known at each read.
+    """
     source, span = footprint.array, footprint.members[0].read.stmt.span
     axes = kept_axes(footprint)
     hints = ["place"] if len(axes) == 1 else [*["plane"] * (len(axes) - 2), "row", "column"]
@@ -58,7 +61,9 @@ def cooperative_copy(
     )
     for axis, place in places.items():
         before = before.also(compare(place, Op.GE, 0), compare(place, Op.LT, footprint.shape[axis]))
-    limits: list[Expr] = []
+    divisors = filter(None, map(divisor_of, subexpressions(*element)))
+    tests = (compare(each, Op.NE, zero(each.type)) for each in sorted(divisors, key=size_of))
+    limits = [test for test in dict.fromkeys(tests) if not before.proves(test)]
     for axis, index in enumerate(element):
         length = Dim(source, axis)
         if not before.proves(compare(index, Op.GE, 0)):

@@ -23,7 +23,6 @@ from kernelkit.ir.liveness import Liveness
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import (
     Alloc,
-    Apply,
     Array,
     Assign,
     Axis,
@@ -37,14 +36,12 @@ from kernelkit.ir.nodes import (
     If,
     Load,
     Map,
-    Pick,
     Select,
     Space,
     Stmt,
     Store,
     Var,
 )
-from kernelkit.ir.ops import MATH_FUNCTIONS, Op
 from kernelkit.ir.types import BOOL
 from kernelkit.ir.walk import (
     all_subexpressions,
@@ -63,9 +60,7 @@ from kernelkit.ir.walk import (
 )
 from kernelkit.passes.tiling.dependence import Axes, Varying
 from kernelkit.passes.tiling.frame import Frame
-
-# A GPU gives some value for any operands. Numba's simulator runs Python, where these may raise.
-_PARTIAL = MATH_FUNCTIONS | {Op.DIV, Op.FLOORDIV, Op.MOD, Op.POW, Op.LSHIFT, Op.RSHIFT}
+from kernelkit.passes.tiling.hoisting import may_raise
 
 
 @dataclass
@@ -210,15 +205,8 @@ class Jam:
                 isinstance(stmt, For) and is_fixed
             )
 
-        def may_raise(expr: Expr) -> bool:
-            is_partial = isinstance(expr, Apply) and expr.op in _PARTIAL
-            is_rounding = (
-                isinstance(expr, Cast) and expr.type.is_integer and expr.value.type.is_inexact
-            )
-            return isinstance(expr, Pick) or (self.arch.is_basic and (is_partial or is_rounding))
-
         return all(map(is_bounded, statements(run))) and not any(
-            map(may_raise, all_subexpressions(run))
+            may_raise(part, self.arch) for part in all_subexpressions(run)
         )
 
     def _in_arrays(self, stmt: Stmt) -> Block:

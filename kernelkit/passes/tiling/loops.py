@@ -20,6 +20,7 @@ from dataclasses import dataclass, field, replace
 from kernelkit.analysis.facts import Facts
 from kernelkit.analysis.footprints import constant_range
 from kernelkit.analysis.reads import Read
+from kernelkit.arch import Arch
 from kernelkit.ir.arithmetic import (
     FALSE,
     TRUE,
@@ -62,8 +63,10 @@ from kernelkit.ir.walk import (
     names_in,
     reads_memory,
     rewrite,
+    subexpressions,
     substitute,
 )
+from kernelkit.passes.tiling.hoisting import may_raise
 
 SHORT = 17  # iterations. Such a loop is not split: a tile holds all that it reads.
 
@@ -149,6 +152,7 @@ def obstacle(loop: For, path: Sequence[Stmt], private: Collection[str]) -> str |
 class Splitter:
     depth: int
     in_kernel: Collection[str]  # the names that get their values there
+    arch: Arch
     names: Names
     head: list[Assign] = field(default_factory=list)  # for the top of the kernel
 
@@ -184,6 +188,8 @@ class Splitter:
 
     def _named(self, start: Expr, loop: For) -> Expr:
         if constant(start) is not None or not names_in(start).isdisjoint(self.in_kernel):
+            return start
+        if any(may_raise(part, self.arch) for part in subexpressions(start)):
             return start
         var = Var(self.names.fresh(f"{loop.index.name}_rest"), INT)
         self.head.append(Assign(var, start, span=loop.span, note="where the whole tiles end"))

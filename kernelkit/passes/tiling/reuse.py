@@ -12,7 +12,8 @@ from kernelkit.arch import Arch
 from kernelkit.ir.nodes import Block, Space
 from kernelkit.ir.printing import as_written, listed
 from kernelkit.ir.program import Program
-from kernelkit.ir.walk import assigned, stored
+from kernelkit.ir.walk import assigned, stored, subexpressions
+from kernelkit.passes.tiling.hoisting import divisor_of, may_raise
 
 LEAST_SHARING = 1.5  # threads for each element
 
@@ -48,12 +49,18 @@ class Reuse:
         self, reads: Sequence[Read], threads: Spans, depths: Mapping[int, int]
     ) -> list[Footprint]:
         count = math.prod(map(len, threads.values()))
+        reads = list(filter(self._can_be_hoisted, reads))
         return [
             each
             for each in footprints(reads, Motion(threads, depths, self.private), self.column_major)
             if each.volume > 1
             and each.sharing(count) >= (1 if self._is_scattered(each, threads) else LEAST_SHARING)
         ]
+
+    def _can_be_hoisted(self, read: Read) -> bool:
+        """A copy works out indices that the read never would. It can test a divisor first."""
+        parts = subexpressions(*read.indices)
+        return not any(may_raise(part, self.arch) and not divisor_of(part) for part in parts)
 
     def _is_scattered(self, footprint: Footprint, threads: Spans) -> bool:
         """Whether a warp reads it across its rows, which a copy could walk along."""
