@@ -23,19 +23,16 @@ from dataclasses import dataclass, field, replace
 from kernelkit.analysis.facts import Facts
 from kernelkit.errors import Refusal
 from kernelkit.ir.liveness import Live
-from kernelkit.ir.nodes import Assign, Block, Expr, For, Load, Map, Stmt, Var
+from kernelkit.ir.nodes import Block, For, Load, Map, Stmt
 from kernelkit.ir.printing import as_written, listed
 from kernelkit.ir.program import Program
-from kernelkit.ir.types import INT
 from kernelkit.ir.walk import (
     assigned,
     contains,
     expressions,
     names_in,
-    reads_memory,
     statements,
     subexpressions,
-    with_expressions,
 )
 from kernelkit.options import Options
 from kernelkit.passes.flatten import box
@@ -47,7 +44,7 @@ from kernelkit.passes.flatten.team import as_team, widest
 from kernelkit.passes.flatten.temporaries import fit_in_shared_memory, with_rows, without_fills
 from kernelkit.passes.flatten.wording import loops_named, plural, summed_up
 from kernelkit.passes.grid.placement import in_order
-from kernelkit.passes.nests import nest_of, outermost_maps, with_outermost_maps
+from kernelkit.passes.nests import nest_of, outermost_maps, with_outermost_maps, with_steady_range
 from kernelkit.passes.step import Rewrite, where
 
 FEW_ROWS = 64  # fewer blocks than this leave much of a GPU idle
@@ -91,7 +88,7 @@ class _Flattener:
             self._leave(nest_of(outer).body, "two of its arrays may be one")
             return (outer,)
         facts, count = self.context.facts_throughout(outer), len(self.done)
-        before, steady = self._with_steady_range(outer)
+        before, steady = with_steady_range(outer, self.context.names)
         flat = self._nest(steady, facts, self.context.liveness.after[outer.origin])
         return (*before, *flat) if len(self.done) > count else (outer,)
 
@@ -192,21 +189,6 @@ class _Flattener:
             return (in_order(loop),)
 
         return with_outermost_maps(setting.body, checked)
-
-    def _with_steady_range(self, outer: Map) -> tuple[Block, Map]:
-        """Python works out a range once. We need it in several places, so it must not change."""
-        before: list[Stmt] = []
-
-        def steady(bound: Expr) -> Expr:
-            if not reads_memory(bound) and names_in(bound).isdisjoint(assigned(outer.body)):
-                return bound
-            var = Var(self.context.names.fresh(f"{outer.index.name}_bound"), INT)
-            before.append(Assign(var, bound, span=outer.span))
-            return var
-
-        steadied = with_expressions(outer, steady)
-        assert isinstance(steadied, Map)
-        return tuple(before), steadied
 
 
 def _attempt(make: Callable[[], Outcome]) -> Outcome | None:

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from kernelkit.ir.nodes import Assign, Axis, Block, Map, Stmt
+from kernelkit.ir.names import Names
+from kernelkit.ir.nodes import Assign, Axis, Block, Expr, Map, Range, Stmt, Var
+from kernelkit.ir.types import INT
 from kernelkit.ir.walk import (
     assigned,
     blocks,
@@ -80,3 +82,18 @@ def with_axes(block: Block, orders: Iterable[Sequence[Map]]) -> Block:
         return (replace(stmt, axis=axes.get(stmt.origin)) if isinstance(stmt, Map) else stmt,)
 
     return rewrite(block, with_axis)
+
+
+def with_steady_range(loop: Map, names: Names) -> tuple[Block, Map]:
+    """Python works out a range once. We need it in several places, so it must not change."""
+    before: list[Stmt] = []
+
+    def steady(bound: Expr) -> Expr:
+        if not reads_memory(bound) and names_in(bound).isdisjoint(assigned(loop.body)):
+            return bound
+        var = Var(names.fresh(f"{loop.index.name}_bound"), INT)
+        before.append(Assign(var, bound, span=loop.span))
+        return var
+
+    bounds = Range(*map(steady, expressions(loop)))
+    return tuple(before), replace(loop, range=bounds)

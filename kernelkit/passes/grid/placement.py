@@ -20,7 +20,6 @@ from kernelkit.ir.nodes import (
     Assign,
     Block,
     Check,
-    Expr,
     For,
     If,
     Map,
@@ -33,21 +32,17 @@ from kernelkit.ir.program import Program
 from kernelkit.ir.teams import disbanded
 from kernelkit.ir.types import INT
 from kernelkit.ir.walk import (
-    assigned,
     contains,
-    names_in,
-    reads_memory,
     rewrite,
     statements,
     stored,
     touched,
     with_blocks,
-    with_expressions,
 )
 from kernelkit.passes.grid.accumulators import unmergeable
 from kernelkit.passes.grid.assuming import Assuming
 from kernelkit.passes.grid.local_arrays import filled_by_loops, with_fixed_shapes
-from kernelkit.passes.nests import nest_of, outermost_maps, with_axes
+from kernelkit.passes.nests import nest_of, outermost_maps, with_axes, with_steady_range
 from kernelkit.passes.step import where
 
 MANY_LAUNCHES = 1000
@@ -87,7 +82,9 @@ class Placement:
             try:
                 self._require_worthwhile(stmt, repeats)
                 self._require_distinct_arrays(stmt)
-                return self._with_steady_range(self._with_local_arrays(_mergeable(stmt)))
+                loop = self._with_local_arrays(_mergeable(stmt))
+                before, loop = with_steady_range(loop, self.names)
+                return (*before, loop)
             except Refusal as refusal:
                 del self.assuming.made[assumed:]
                 why = f"{where(stmt)}{stmt.index.name} stays on the CPU: {refusal.reason}."
@@ -115,20 +112,6 @@ class Placement:
         if not contains(loop.body, Alloc):
             return loop
         return with_fixed_shapes(loop, self.facts, self.sizes, self.assuming, self.names, self.arch)
-
-    def _with_steady_range(self, loop: Map) -> Block:
-        """Python works out a range once. We need it in several places, so it must not change."""
-        before: list[Stmt] = []
-
-        def steady(bound: Expr) -> Expr:
-            if not reads_memory(bound) and not names_in(bound) & assigned(loop.body).keys():
-                return bound
-            var = Var(self.names.fresh(f"{loop.index.name}_bound"), INT)
-            before.append(Assign(var, bound, span=loop.span))
-            return var
-
-        steadied = with_expressions(loop, steady)
-        return (*before, steadied)
 
     # In a loop around kernels, a stray statement on the host would drag its array back each time.
 
