@@ -173,10 +173,11 @@ class _Widener:
 
     def _counts(self, body: Block) -> list[int]:
         """The lengths of run that suit every array, longest first."""
-        arrays = (array for array in touched(body).values() if array.space is Space.GLOBAL)
-        if not (sizes := [array.dtype.itemsize for array in arrays]):
+        arrays = [array for array in touched(body).values() if array.space is not Space.LOCAL]
+        if all(array.space is not Space.GLOBAL for array in arrays):
             return []
-        return [size // max(sizes) for size in self.arch.copy_sizes if size > max(sizes)]
+        widest = max(array.dtype.itemsize for array in arrays)
+        return [size // widest for size in self.arch.copy_sizes if size > widest]
 
     def _widest(
         self,

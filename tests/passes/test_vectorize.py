@@ -160,3 +160,17 @@ def test_the_checker_finds_nothing_and_counts_fewer_requests():
     assert not wide.findings
     requests = [report.launches[0].counters.global_load_requests for report in (wide, plain)]
     assert requests == [8 + 3, 33]
+
+
+def test_a_shared_array_of_wider_elements_shortens_the_run():
+    function = define("""
+        def f(a, out):
+            for i in range(len(a)):
+                row = np.empty(64)
+                for j in range(64):
+                    row[j] = a[i, j]
+                for j in range(64):
+                    out[i, j] = row[63 - j]
+    """)
+    step = step_of(function, values((3, 64)), values((3, 64)))
+    assert "Each access to a moves 2 elements" in step.reason
