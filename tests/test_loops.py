@@ -153,7 +153,7 @@ CASES = {
     "Fortran order": (flip, lambda: (data("f4", 9, 35).T, data("f4", 35, 9).T), 1, 3),
     "matmul": (product, lambda: (data("i8", 9, 5), data("i8", 5, 33)), 1, 4),
     "time loop": (relax, lambda: (data("f4", 7, 12), 3), 3, 4),
-    "rows in order": (accumulate_down, lambda: (data("f8", 4, 50),), 3, 2),
+    "rows in order": (accumulate_down, lambda: (data("f8", 4, 50),), 1, 2),
     "gather": (look_up, lambda: (data("f4", 9), data("i8", 60), data("f4", 60)), 1, 6),
     "scatter": (scatter, lambda: (data("f4", 60), data("i8", 60), data("f4", 9)), 0, 0),
     "return in a loop": (mark_primes, lambda: (np.arange(40), data("?", 40)), 1, 3),

@@ -96,7 +96,7 @@ def _sentence(decision: Decision) -> str:
 
 def _summary(decisions: Sequence[Decision]) -> str:
     """The loops by name if that is short and clear, and otherwise by number."""
-    names = [_short_name(decision.loop) for decision in decisions]
+    names = [short_name(decision.loop) for decision in decisions]
     groups: dict[str, list[str]] = {verb: [] for verb in VERBS}
     for name, decision in zip(names, decisions, strict=True):
         groups[decision.verb].append(name)
@@ -109,7 +109,7 @@ def _summary(decisions: Sequence[Decision]) -> str:
     )
 
 
-def _short_name(loop: For | While) -> str:
+def short_name(loop: For | While) -> str:
     if isinstance(loop, While) or loop.span is None:
         return _written_name(loop) or title(loop)
     return _written_name(loop) or f"the loop on line {loop.span.line}"

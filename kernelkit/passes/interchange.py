@@ -22,6 +22,7 @@ from kernelkit.ir.printing import headline, listed
 from kernelkit.ir.program import Assumption, Program
 from kernelkit.ir.walk import blocks, contains, statements, with_blocks
 from kernelkit.options import Options
+from kernelkit.passes.decisions import short_name
 from kernelkit.passes.flatten.box import unguarded
 from kernelkit.passes.flatten.leaders import beside
 from kernelkit.passes.flatten.setting import Context, Outcome, Setting
@@ -81,7 +82,7 @@ class _Mover:
         if not outcomes:
             raise Refusal("the parallel loops in it do not have one range throughout")
         self._require_threads(loop, setting)
-        name, indices = loop.index.name, listed(each.index.name for each in setting.maps)
+        name, indices = short_name(loop), listed(each.index.name for each in setting.maps)
         self.moved.append(f"{name} moves inside {indices}")
         self.lines.append(f"{where(loop)}{self.moved[-1]}, so one launch does all of its turns.")
         self.provided += (each for outcome in outcomes for each in outcome.provided)

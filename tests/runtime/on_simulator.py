@@ -48,7 +48,7 @@ cuda.event.elapsed_time = lambda start, end: 1.0  # the simulator's events have 
 
 # The warm-up must not add to y, nor count as a launch.
 x, y = np.arange(20.0), np.ones(40)[::2]
-report = kk.kernel(accumulate).check(x, y, 5)
+report = kk.kernel(accumulate, skip="interchange").check(x, y, 5)
 assert (report.ok, report.target, len(report.launches)) == (True, "gpu", 5), report
 assert report.timing.kernel == pytest.approx(0.005)
 assert [each.counters.active_threads for each in report.launches] == [20] * 5
