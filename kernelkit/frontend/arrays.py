@@ -9,35 +9,44 @@ from typing import Any
 import numpy as np
 
 from kernelkit.errors import CompileError, located
+from kernelkit.frontend.arguments import as_dtype, as_index, as_size
 from kernelkit.frontend.builder import Builder
+from kernelkit.frontend.expand.indexing import items_of, taken
+from kernelkit.frontend.expand.layout import transpose
+from kernelkit.frontend.expand.nests import copied
+from kernelkit.frontend.expand.table import FUNCTIONS, METHODS
+from kernelkit.frontend.expand.windows import window
+from kernelkit.frontend.expand.writing import write
 from kernelkit.frontend.functions import Calling, Rule
 from kernelkit.frontend.promotion import cast, common_type
-from kernelkit.frontend.values import ELEMENTWISE, NONE, Method, Static, Value, describe, scalar
-from kernelkit.ir.arithmetic import constant, integer, mul, shape_of, within
+from kernelkit.frontend.values import (
+    ELEMENTWISE,
+    NONE,
+    Method,
+    Slice,
+    Static,
+    Value,
+    describe,
+    is_array,
+    scalar,
+)
+from kernelkit.frontend.window import Window
+from kernelkit.ir.arithmetic import constant, integer, mul, within
 from kernelkit.ir.nodes import Alloc, Array, Const, Expr, Load, Pick, View
-from kernelkit.ir.types import DTYPES, FLOAT, INT, Scalar
+from kernelkit.ir.types import FLOAT, INT, Scalar
 
 
-def as_index(value: Value) -> Expr:
-    index = scalar(value)
-    if not index.type.is_integer:
-        raise located(IndexError)(f"an index must be an integer, not {index.type}. Use int(...).")
-    return cast(index, INT)
+def shape(view: View | Window) -> tuple[Expr, ...]:
+    return Window.of(view).shape
 
 
-def as_size(value: Value) -> Expr:
-    size = scalar(value)
-    if size.type.is_inexact:
-        raise CompileError(f"this needs an integer, not {size.type}. Use `//` or int(...).")
-    return cast(size, INT)
-
-
-def shape(view: View) -> tuple[Expr, ...]:
-    return shape_of(view.array)[len(view.indices) :]
+def is_plain_index(owner: Value, where: Value) -> bool:
+    """Whether this takes an element or a row of an array, by numbers alone."""
+    return isinstance(owner, View) and all(isinstance(item, Expr) for item in items_of(where))
 
 
 def indexed(view: View, where: Value) -> View | Load:
-    more = where if isinstance(where, tuple) else (where,)
+    more = items_of(where)
     if len(more) > view.ndim:
         raise located(IndexError)(
             f"too many indices: this is {describe(view)}, and gets {len(more)}. Give {view.ndim}."
@@ -47,12 +56,16 @@ def indexed(view: View, where: Value) -> View | Load:
 
 
 def subscripted(builder: Builder, value: Value, where: Value) -> Value:
-    if isinstance(value, View):
+    if isinstance(value, View) and is_plain_index(value, where):
         return indexed(value, where)
+    if is_array(value):
+        return taken(builder, value, where)
     if isinstance(value, Static) and isinstance(value.value, dict):
         raise CompileError("cannot index a dict. Put the item in a variable of its own beforehand.")
     if not isinstance(value, tuple):
         raise CompileError(f"cannot index {describe(value)}. Keep the data in a NumPy array.")
+    if isinstance(where, Slice):
+        return _part_of(value, where)
     position = as_index(where)
     if (known := constant(position)) is None:
         position = builder.shared(position)
@@ -63,6 +76,13 @@ def subscripted(builder: Builder, value: Value, where: Value) -> Value:
     if not -len(value) <= known < len(value):
         raise located(IndexError)(f"{describe(value)} has no item {known}. Use a smaller index.")
     return value[known]
+
+
+def _part_of(items: tuple[Value, ...], bounds: Slice) -> Value:
+    known = [None if each == NONE else constant(scalar(each)) for each in bounds.parts]
+    if known.count(None) != bounds.parts.count(NONE):
+        raise CompileError("a slice of a tuple needs constant bounds. Make it a NumPy array.")
+    return type(items)(items[slice(*known)])
 
 
 def picked(choices: Sequence[Value], position: Expr) -> Value:
@@ -80,7 +100,7 @@ def picked(choices: Sequence[Value], position: Expr) -> Value:
     return Pick(tuple(cast(number, type) for number in numbers), position, type)
 
 
-def array_attribute(view: View, name: str) -> Value:
+def array_attribute(calling: Calling, view: View | Window, name: str) -> Value:
     match name:
         case "shape":
             return shape(view)
@@ -92,26 +112,17 @@ def array_attribute(view: View, name: str) -> Value:
             return Static(view.array.dtype)
         case "itemsize":
             return integer(view.array.dtype.itemsize)
-        case "copy":
+        case "T":
+            return transpose(calling.builder, view)
+        case "real" | "imag":
+            return FUNCTIONS[getattr(np, name)](calling, view)
+        case _ if name == "copy" or name in METHODS:
             return Method(view, name)
     raise CompileError(f"`.{name}` of an array is not supported. {ELEMENTWISE}")
 
 
-def as_dtype(value: Value) -> np.dtype[Any]:
-    try:
-        dtype = np.dtype(value.value) if isinstance(value, Static) else None
-    except TypeError:
-        dtype = None
-    if dtype is None or dtype not in DTYPES:
-        raise CompileError(
-            f"{describe(value) if dtype is None else dtype} is not a supported dtype. "
-            "Use bool, an integer, float32, float64 or complex."
-        )
-    return np.dtype(str(dtype.name))
-
-
-def _array(value: Value) -> View:
-    if not isinstance(value, View):
+def _array(value: Value) -> View | Window:
+    if not is_array(value):
         raise CompileError(f"this needs an array, not {describe(value)}. Pass a NumPy array.")
     return value
 
@@ -127,8 +138,8 @@ def _allocate(
     lengths = tuple(map(as_size, sizes if isinstance(sizes, tuple) else (sizes,)))
     if not lengths:
         raise CompileError("0-D arrays are not supported. Use a plain variable.")
-    array = builder.unnamed = Array(builder.names.fresh("array"), dtype, len(lengths))
-    builder.emit(
+    array = Array(builder.names.fresh("array"), dtype, len(lengths))
+    builder.allocate(
         Alloc(array, lengths, cast(fill, Scalar(dtype)) if isinstance(fill, Expr) else fill)
     )
     if order == Static("F"):
@@ -145,6 +156,11 @@ def _new(
 def _full(
     calling: Calling, shape: Value, fill_value: Value, dtype: Value = NONE, order: Value = NONE
 ) -> View:
+    if is_array(fill_value):
+        own = Static(fill_value.array.dtype) if dtype == NONE else dtype
+        result = _new(None, calling, shape, own, order)
+        write(calling.builder, window(calling.builder, result), fill_value)
+        return result
     fill = scalar(fill_value)
     return _new(fill, calling, shape, Static(fill.type.dtype) if dtype == NONE else dtype, order)
 
@@ -154,8 +170,11 @@ def _new_like(
 ) -> View:
     model = _array(a)
     order = Static("F") if model.array.name in calling.builder.column_major else NONE
-    sizes = array_attribute(model, "shape") if shape == NONE else shape
-    return _new(fill, calling, sizes, Static(model.array.dtype) if dtype == NONE else dtype, order)
+    sizes = Window.of(model).shape if shape == NONE else shape
+    new = _new(fill, calling, sizes, Static(model.array.dtype) if dtype == NONE else dtype, order)
+    if not Window.of(model).keeps_order:
+        calling.builder.reordered.add(new.array.name)
+    return new
 
 
 def _full_like(
@@ -166,13 +185,18 @@ def _full_like(
 
 def copy(calling: Calling, a: Value) -> View:
     original = _array(a)
+    if isinstance(original, Window):
+        return copied(calling.builder, window(calling.builder, original))
     return _allocate(calling, shape(original), original.array.dtype, original, NONE)
 
 
 ARRAY_FUNCTIONS: dict[Any, Rule] = {
     len: _length,
     np.shape: lambda _, a: shape(_array(a)),
-    np.size: lambda _, a: array_attribute(_array(a), "size"),
+    np.ndim: lambda _, a: integer(0 if isinstance(a, Expr) else _array(a).ndim),
+    slice: lambda _, first, stop=None, step=NONE: (
+        Slice(NONE, first, NONE) if stop is None else Slice(first, stop, step)
+    ),
     np.empty: partial(_new, None),
     np.zeros: partial(_new, Const(0, INT)),
     np.ones: partial(_new, Const(1, INT)),

@@ -6,13 +6,18 @@ import ast
 from functools import partial
 
 from kernelkit.errors import CompileError, located
-from kernelkit.frontend.arrays import indexed, shape
+from kernelkit.frontend.arrays import indexed, is_plain_index, shape, subscripted
+from kernelkit.frontend.builder import Builder
+from kernelkit.frontend.expand.indexing import is_mask, selected
+from kernelkit.frontend.expand.nests import copied, store
+from kernelkit.frontend.expand.windows import window
+from kernelkit.frontend.expand.writing import read_only, require_castable, write, write_result
 from kernelkit.frontend.expressions import Later, expression, expressions
 from kernelkit.frontend.frame import Frame
 from kernelkit.frontend.operators import binary
-from kernelkit.frontend.promotion import cast
 from kernelkit.frontend.refusals import unsupported
-from kernelkit.frontend.values import ELEMENTWISE, Value, describe, scalar
+from kernelkit.frontend.values import Value, describe, is_array, names_of, scalar
+from kernelkit.frontend.window import Window
 from kernelkit.ir.arithmetic import compare, integer
 from kernelkit.ir.nodes import Bind, Expr, Load, Store, View
 from kernelkit.ir.ops import Op
@@ -24,8 +29,10 @@ def assign(frame: Frame, target: ast.expr, value: Value) -> None:
         case ast.Name(name):
             frame.assign(name, value, target)
         case ast.Subscript():
-            steps: list[Later] = [lambda: value, partial(_element, frame, target)]
-            _store(frame, *frame.builder.in_order(steps))
+            steps: list[Later] = [lambda: value, partial(_place, frame, target)]
+            value, place = frame.builder.in_order(steps)
+            assert isinstance(place, tuple)
+            _put(frame.builder, *place, value)
         case ast.Tuple(targets) | ast.List(targets):
             _assign_each(frame, targets, _unpacked(frame, target, targets, value))
         case _:
@@ -33,35 +40,73 @@ def assign(frame: Frame, target: ast.expr, value: Value) -> None:
 
 
 def update(frame: Frame, target: ast.expr, operator: ast.operator, operand: ast.expr) -> None:
-    """`target += operand`"""
+    """`target += operand`. An array is written, where a number's name gets a new value."""
     builder = frame.builder
     if not isinstance(target, ast.Subscript):
         current, value = expressions(frame, [target, operand])
+        if is_array(current):
+            return _update_all(builder, window(builder, current), operator, value)
         return assign(frame, target, binary(builder, operator, current, value))
-    element = _element(frame, target)
+    owner, where = _place(frame, target)
+    if is_mask(where):
+        return _update_masked(builder, owner, where, operator, expression(frame, operand))
+    element = _selection(builder, owner, where)
+    if isinstance(element, Window):
+        return _update_all(builder, element, operator, expression(frame, operand))
     steps: list[Later] = [lambda: element.indices, lambda: element]
     indices, current, value = builder.in_order([*steps, partial(expression, frame, operand)])
-    return _store(
-        frame, binary(builder, operator, current, value), indexed(View(element.array), indices)
-    )
+    return _put(builder, View(element.array), indices, binary(builder, operator, current, value))
 
 
-def _element(frame: Frame, target: ast.Subscript) -> Load:
+def _place(frame: Frame, target: ast.Subscript) -> tuple[Value, Value]:
     owner, where = expressions(frame, [target.value, target.slice])
+    if is_array(owner):
+        return owner, where
     if isinstance(owner, tuple):
         reason = "a list or a tuple cannot be changed in compiled code. Make it a NumPy array."
-    elif not isinstance(owner, View):
-        reason = f"cannot store into {describe(owner)}. Keep the data in a NumPy array."
-    elif isinstance(element := indexed(owner, where), Load):
-        return element
     else:
-        reason = f"assigning to a whole row is not supported. {ELEMENTWISE}"
+        reason = f"cannot store into {describe(owner)}. Keep the data in a NumPy array."
     raise CompileError(reason, frame.span(target))
 
 
-def _store(frame: Frame, value: Value, element: Value) -> None:
-    assert isinstance(element, Load)
-    frame.builder.emit(Store(element.array, element.indices, cast(scalar(value), element.type)))
+def _selection(builder: Builder, owner: Value, where: Value) -> Load | Window:
+    if isinstance(owner, Window) and owner.is_read_only:
+        raise read_only()
+    if isinstance(owner, View) and is_plain_index(owner, where):
+        element = indexed(owner, where)
+        return element if isinstance(element, Load) else window(builder, element)
+    view = selected(builder, owner, where)
+    return view if view.shape else view.at(())
+
+
+def _put(builder: Builder, owner: Value, where: Value, value: Value) -> None:
+    if is_mask(where) and isinstance(value, Expr):
+        write(builder, window(builder, owner), value, mask=window(builder, where))
+    elif isinstance(element := _selection(builder, owner, where), Window):
+        write(builder, element, value)
+    else:
+        store(builder, element, scalar(value))
+
+
+def _update_all(builder: Builder, target: Window, operator: ast.operator, value: Value) -> None:
+    is_gathered = reads_memory(*target.indices)
+    current = copied(builder, target) if is_gathered else target
+    write_result(builder, target, binary(builder, operator, current, value))
+
+
+def _update_masked(
+    builder: Builder, owner: Value, mask: Value, operator: ast.operator, value: Value
+) -> None:
+    if not isinstance(value, Expr):
+        return _update_all(builder, selected(builder, owner, mask), operator, value)
+    target = window(builder, owner)
+
+    def combine(old: Expr, new: Expr) -> Expr:
+        result = scalar(binary(builder, operator, old, new))
+        require_castable(result.type.dtype, target)
+        return result
+
+    return write(builder, target, value, combine, window(builder, mask))
 
 
 def _unpacked(frame: Frame, whole: ast.expr, targets: list[ast.expr], value: Value) -> list[Value]:
@@ -69,10 +114,10 @@ def _unpacked(frame: Frame, whole: ast.expr, targets: list[ast.expr], value: Val
     for target in targets:
         if isinstance(target, ast.Starred):
             raise unsupported(target)
-    if isinstance(value, View):
+    if is_array(value):
         has_count = compare(shape(value)[0], Op.EQ, count)
         frame.builder.require(has_count, ValueError, f"expected {count} values to unpack")
-        return [indexed(value, integer(at)) for at in range(count)]
+        return [subscripted(frame.builder, value, integer(at)) for at in range(count)]
     if not isinstance(value, tuple) or len(value) != count:
         reason = f"cannot unpack {describe(value)} into {count} names. Give one name to each item."
         raise located(ValueError)(reason, frame.span(whole))
@@ -83,7 +128,7 @@ def _assign_each(frame: Frame, targets: list[ast.expr], values: list[Value]) -> 
     """Python takes all the values before it assigns any: `a, b = b, a + b`."""
     builder = frame.builder
     builder.unnamed = None
-    if all(isinstance(v, View) and not v.indices for v in values):
+    if _are_renamed(frame, targets, values):
         with builder.nested() as made:
             for target, value in zip(targets, values, strict=True):
                 assign(frame, target, value)
@@ -103,12 +148,24 @@ def _assign_each(frame: Frame, targets: list[ast.expr], values: list[Value]) -> 
         builder.emit(*made)
 
 
+def _are_renamed(frame: Frame, targets: list[ast.expr], values: list[Value]) -> bool:
+    """Whether these are whole arrays that only change names."""
+    for target, value in zip(targets, values, strict=True):
+        if not (isinstance(target, ast.Name) and isinstance(value, View) and not value.indices):
+            return False
+        if frame.holds_windows(target.id, target):
+            return False
+    return True
+
+
 def _is_affected(value: Value, changed: set[str], stores: bool) -> bool:
     match value:
         case tuple():
             return any(_is_affected(part, changed, stores) for part in value)
         case View(array, indices):
             return array.name in changed or _is_affected(indices, changed, stores)
+        case Window():
+            return not names_of(value).isdisjoint(changed)
     return isinstance(value, Expr) and bool(
         names_in(value) & changed or (stores and reads_memory(value))
     )

@@ -14,7 +14,9 @@ import numpy as np
 
 from kernelkit.errors import CompileError
 from kernelkit.frontend import library
-from kernelkit.frontend.arrays import ARRAY_FUNCTIONS, as_dtype, copy
+from kernelkit.frontend.arguments import as_dtype
+from kernelkit.frontend.arrays import ARRAY_FUNCTIONS, copy
+from kernelkit.frontend.expand import recipes, table
 from kernelkit.frontend.frame import Frame
 from kernelkit.frontend.functions import SCALAR_FUNCTIONS, Calling, Rule, conversion
 from kernelkit.frontend.outside import constant_value
@@ -27,6 +29,7 @@ from kernelkit.frontend.values import (
     Static,
     Value,
     describe,
+    is_array,
     names_of,
     scalar,
 )
@@ -54,8 +57,13 @@ class Closure:
 
 def call(frame: Frame, node: ast.Call, callee: Value, args: Arguments, named: Keywords) -> Value:
     name = ast.unparse(node.func)
-    calling = Calling(frame.builder, lambda f, *a, **k: _call_function(frame, node, f, a, k))
+    calling = calling_from(frame, node)
     target = callee.value if isinstance(callee, Static) else None
+    if rule := _whole_array_rule(callee, [*args, *named.values()]):
+        owner = [callee.owner] if isinstance(callee, Method) else []
+        args, named, out = table.split_out(target, [*owner, *args], named)
+        _bind(_signature_of(rule), name, args, named)
+        return table.delivered(calling, rule(calling, *args, **named), out)
     if rule := _rule(callee):
         _bind(inspect.signature(rule), name, [calling, *args], named)
         return rule(calling, *args, **named)
@@ -68,6 +76,28 @@ def call(frame: Frame, node: ast.Call, callee: Value, args: Arguments, named: Ke
     if function := _users(target):
         return _call_function(frame, node, function, args, named)
     raise CompileError(_unsupported(name, callee, args))
+
+
+def calling_from(frame: Frame, node: ast.expr) -> Calling:
+    return Calling(frame.builder, lambda f, *a, **k: _call_function(frame, node, f, a, k))
+
+
+def _whole_array_rule(callee: Value, values: Arguments) -> Rule | None:
+    has_arrays = any(map(is_array, values))
+    match callee:
+        case Method(owner, name) if is_array(owner):
+            return table.METHODS.get(name)
+        case Static(type() as kind) if issubclass(kind, np.generic) and has_arrays:
+            return lambda calling, x: table.METHODS["astype"](calling, x, callee)
+        case Static(function) if isinstance(function, Hashable):
+            return table.FUNCTIONS.get(function) if has_arrays or not _rule(callee) else None
+    return None
+
+
+def _signature_of(rule: Rule) -> inspect.Signature:
+    """Without the first parameter, which the user does not pass."""
+    signature = inspect.signature(rule)
+    return signature.replace(parameters=list(signature.parameters.values())[1:])
 
 
 def _users(target: Any) -> FunctionType | None:
@@ -102,9 +132,9 @@ def _unsupported(name: str, callee: Value, args: Arguments) -> str:
         return f"`{name}` is not supported. Draw the random numbers into an array beforehand."
     if callee.value in (range, enumerate, zip, reversed):
         return f"`{name}` is supported only in a `for` statement. Loop over it there."
-    if callee.value in (list, dict, set, np.array, np.asarray):
+    if callee.value in (list, dict, set):
         return f"`{name}` is not supported. Make an array with np.zeros, and fill it in a loop."
-    if any(isinstance(arg, View) for arg in args):
+    if any(map(is_array, args)):
         return f"`{name}` is not supported. {ELEMENTWISE}"
     return f"`{name}` is not supported. Call it outside the compiled code, and pass its result in."
 
@@ -117,7 +147,7 @@ def _bind(signature: inspect.Signature, name: str, args: Any, named: Any) -> ins
 
 
 def _call_function(
-    frame: Frame, node: ast.Call, function: FunctionType, args: Arguments, named: Keywords
+    frame: Frame, node: ast.expr, function: FunctionType, args: Arguments, named: Keywords
 ) -> Value:
     builder = frame.builder
     if function not in builder.definitions:
@@ -141,7 +171,7 @@ def _default(frame: Frame, function: FunctionType, parameter: inspect.Parameter)
 
 
 def _inline(
-    caller: Frame, node: ast.Call, definition: Definition, given: Keywords, enclosing: Frame | None
+    caller: Frame, node: ast.expr, definition: Definition, given: Keywords, enclosing: Frame | None
 ) -> Value:
     if any(isinstance(value, dict) for value in given.values()):
         raise CompileError(f"`{definition.name}` takes `**` arguments. Name each one instead.")
@@ -150,7 +180,7 @@ def _inline(
             f"`{definition.name}` is recursive, and a kernel has no call stack. Write it as a loop."
         )
     builder = caller.builder
-    blame = caller.span(node) if definition.file == library.__file__ else None
+    blame = caller.span(node) if definition.file in (library.__file__, recipes.__file__) else None
     frame = Frame(
         builder,
         definition,
@@ -168,7 +198,7 @@ def _inline(
     jumps = [jump for jump, _ in frame.returns]
     block = without_jumps(tuple(body), jumps, lambda: Var(builder.names.fresh("done"), BOOL))
     builder.emit(*opening(block, read_later=names_of(result)), *block)
-    builder.unnamed = builder.unnamed if len(block) == 1 else None
+    builder.unnamed = result.array if frame.is_tail_new and isinstance(result, View) else None
     return result
 
 

@@ -31,8 +31,9 @@ from kernelkit.frontend.statements import as_result, statements
 from kernelkit.frontend.translate import Translation, enter, finished, settled
 from kernelkit.frontend.values import Static, Value
 from kernelkit.frontend.webs import Assignment
+from kernelkit.frontend.window import Window
 from kernelkit.ir.names import Names
-from kernelkit.ir.nodes import Expr, Result, Return, View
+from kernelkit.ir.nodes import Array, Expr, Result, Return, View
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,29 @@ def translate_loops(
         frame = _translated(definition, parameters, carried)
     translation = finished(frame, _signature(frame))
     return Loops(definition, tuple(parameters), tuple(carried), translation)
+
+
+def translate_statements(
+    body: list[ast.stmt], file: str, namespace: Mapping[str, Any]
+) -> Loops | None:
+    """Statements with no loop, all of whose variables are results.
+
+    None if one of those would come back as a copy, where Python leaves a view or a list.
+    """
+    parameters = [name for name in exposed_reads(body) if _is_data(namespace.get(name))]
+    carried = bound_names(body)
+    definition = Definition(_name_for(body, carried), body, file, namespace, {})
+    frame = _translated(definition, parameters, carried)
+    copies = {each.copy for each in frame.builder.stand_ins}
+    if frame.reaching is None or not all(_is_returnable(frame.read(n), copies) for n in carried):
+        return None
+    return Loops(definition, tuple(parameters), tuple(carried), finished(frame, _signature(frame)))
+
+
+def _is_returnable(value: Value, copies: Collection[Array]) -> bool:
+    if isinstance(value, tuple):
+        return type(value) is tuple and all(_is_returnable(part, copies) for part in value)
+    return isinstance(value, Expr) or (isinstance(value, View) and value.array not in copies)
 
 
 def _is_data(value: Any) -> bool:
@@ -128,7 +152,7 @@ def _translated(definition: Definition, parameters: list[str], carried: Sequence
     def one_round(frame: Frame) -> None:
         if _run_body(frame) and carried:
             with frame.builder.recovering(frame.span(definition.body[-1])):
-                results = tuple(as_result(frame.read(name)) for name in carried)
+                results = tuple(as_result(frame.builder, frame.read(name)) for name in carried)
                 frame.builder.emit(Return(results if len(results) > 1 else results[0]))
 
     frame = settled(definition, parameters, one_round)
@@ -249,6 +273,8 @@ def _parts(slot: Value) -> Iterator[Expr | View]:
                 yield from _parts(item)
         case View(array, indices):
             yield from (View(array), *indices)
+        case Window(array, shape):
+            yield from (View(array), *shape, *slot.parts[1])
         case _ if isinstance(slot, Expr):
             yield slot
 
@@ -260,6 +286,9 @@ def _assembled(slot: Value, parts: Iterator[Any]) -> Any:
         case View(_, indices):
             whole, position = next(parts), tuple(next(parts) for _ in indices)
             return whole[position] if position else whole
+        case Window():
+            whole, shape = next(parts), [next(parts) for _ in slot.shape]
+            return slot.viewing(whole, shape, [next(parts) for _ in slot.indices])
         case Static(value):
             return value
     return next(parts)

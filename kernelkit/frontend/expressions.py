@@ -13,7 +13,8 @@ import numpy as np
 
 from kernelkit.errors import CompileError, KernelKitError
 from kernelkit.frontend.arrays import array_attribute, subscripted
-from kernelkit.frontend.calls import Closure, call
+from kernelkit.frontend.calls import Closure, call, calling_from
+from kernelkit.frontend.expand.nests import elementwise
 from kernelkit.frontend.frame import Frame
 from kernelkit.frontend.functions import part
 from kernelkit.frontend.operators import binary, comparison
@@ -21,8 +22,9 @@ from kernelkit.frontend.outside import constant_value
 from kernelkit.frontend.promotion import cast, common_type, python_operator, truth
 from kernelkit.frontend.refusals import unsupported
 from kernelkit.frontend.source import Function, body_of
-from kernelkit.frontend.values import ELEMENTWISE, Method, Static, Value, describe, scalar
-from kernelkit.ir.arithmetic import FALSE, TRUE, constant, negated
+from kernelkit.frontend.values import NONE, Listed, Method, Slice, Static, Value, describe, scalar
+from kernelkit.frontend.window import Window
+from kernelkit.ir.arithmetic import FALSE, TRUE, negated
 from kernelkit.ir.nodes import Apply, Const, Expr, If, Select, View
 from kernelkit.ir.ops import Op
 from kernelkit.ir.types import BOOL
@@ -60,8 +62,9 @@ def condition(frame: Frame, node: ast.expr) -> Expr:
             return Const(bool(known), BOOL)
         case tuple():
             return Const(bool(value), BOOL)
-        case View():
-            raise CompileError(f"a whole array is not a condition. {ELEMENTWISE}", frame.span(node))
+        case View() | Window():
+            reason = "a whole array is not a condition. Use `.any()` or `.all()`."
+            raise CompileError(reason, frame.span(node))
     return truth(scalar(value))
 
 
@@ -72,12 +75,15 @@ def _value(frame: Frame, node: ast.expr) -> Value:
             return constant_value(value)
         case ast.Name(name):
             return frame.read(name)
-        case ast.Tuple(items) | ast.List([_, *_] as items):
+        case ast.Tuple(items):
             return tuple(expressions(frame, items))
+        case ast.List([_, *_] as items):
+            return Listed(expressions(frame, items))
+        case ast.Slice(start, stop, step):
+            given = iter(expressions(frame, [each for each in (start, stop, step) if each]))
+            return Slice(*(next(given) if each else NONE for each in (start, stop, step)))
         case ast.Attribute(owner, name):
             return _attribute(frame, node, expression(frame, owner), name)
-        case ast.Subscript(owner, ast.Slice() as bounds):
-            return _sliced(frame, expression(frame, owner), bounds)
         case ast.Subscript(owner, where):
             return subscripted(builder, *expressions(frame, [owner, where]))
         case ast.BinOp(left, operator, right):
@@ -85,10 +91,10 @@ def _value(frame: Frame, node: ast.expr) -> Value:
         case ast.UnaryOp(ast.Not(), operand):
             return cast(negated(condition(frame, operand)), BOOL)
         case ast.UnaryOp(ast.UAdd(), operand):
-            return scalar(expression(frame, operand))
+            return elementwise(builder, scalar, expression(frame, operand))
         case ast.UnaryOp(operator, operand):
             op = Op.NEG if isinstance(operator, ast.USub) else Op.INVERT
-            return python_operator(op, scalar(expression(frame, operand)))
+            return elementwise(builder, partial(_unary, op), expression(frame, operand))
         case ast.Compare(left, operators, others):
             return _chain(frame, partial(expression, frame, left), operators, others)
         case ast.BoolOp(operator, values):
@@ -99,13 +105,17 @@ def _value(frame: Frame, node: ast.expr) -> Value:
             return _choice(frame, condition(frame, test), *branches)
         case ast.Call(function, args, keywords) if all(keyword.arg for keyword in keywords):
             callee = expression(frame, function)
-            given = expressions(frame, [*args, *(keyword.value for keyword in keywords)])
-            count = len(given) - len(keywords)
-            named = {k.arg or "": v for k, v in zip(keywords, given[count:], strict=True)}
-            return call(frame, node, callee, given[:count], named)
+            passed = expressions(frame, [*args, *(keyword.value for keyword in keywords)])
+            count = len(passed) - len(keywords)
+            named = {k.arg or "": v for k, v in zip(keywords, passed[count:], strict=True)}
+            return call(frame, node, callee, passed[:count], named)
         case ast.Lambda():
             return closure(frame, node, "function")
     raise unsupported(node)
+
+
+def _unary(op: Op, operand: Value) -> Expr:
+    return python_operator(op, scalar(operand))
 
 
 def closure(frame: Frame, node: Function, name: str) -> Static:
@@ -126,8 +136,8 @@ def closure(frame: Frame, node: Function, name: str) -> Static:
 
 def _attribute(frame: Frame, node: ast.Attribute, owner: Value, name: str) -> Value:
     match owner, name:
-        case View() as view, _:
-            return array_attribute(view, name)
+        case (View() | Window()) as view, _:
+            return array_attribute(calling_from(frame, node), view, name)
         case Static(known), _:
             if not hasattr(known, name):
                 raise CompileError(f"{describe(owner)} has no `{name}`. Check the spelling.")
@@ -157,15 +167,7 @@ def _attribute(frame: Frame, node: ast.Attribute, owner: Value, name: str) -> Va
 def _never_changes(owner: object) -> bool:
     if isinstance(owner, ModuleType):
         return owner.__name__.partition(".")[0] in ("math", "cmath", "numpy")
-    return isinstance(owner, np.dtype | np.iinfo | np.finfo)
-
-
-def _sliced(frame: Frame, owner: Value, bounds: ast.Slice) -> Value:
-    parts = (bounds.lower, bounds.upper, bounds.step)
-    known = [constant(scalar(expression(frame, each))) if each else None for each in parts]
-    if not isinstance(owner, tuple) or known.count(None) != parts.count(None):
-        raise unsupported(bounds)
-    return owner[slice(*known)]
+    return isinstance(owner, np.dtype | np.iinfo | np.finfo | np.ufunc)
 
 
 def _chain(
@@ -202,8 +204,10 @@ def _choice(frame: Frame, test: Expr, then: Later, otherwise: Later) -> Value:
     builder = frame.builder
     with builder.nested() as then_effects:
         first = then()
+    builder.move_on()
     with builder.nested() as other_effects:
         second = otherwise()
+    builder.move_on()
     builder.unnamed = None
     if isinstance(first, Expr) and isinstance(second, Expr) and not then_effects + other_effects:
         return _select(test, first, second)
@@ -211,6 +215,7 @@ def _choice(frame: Frame, test: Expr, then: Later, otherwise: Later) -> Value:
     for effects, value in ((then_effects, first), (other_effects, second)):
         with builder.nested() as moves:
             frame.move(result, value)
+        builder.move_on()
         effects += moves
     builder.emit(If(test, tuple(then_effects), tuple(other_effects)))
     return result

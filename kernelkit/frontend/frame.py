@@ -9,17 +9,22 @@ from functools import partial
 
 from kernelkit.errors import CompileError, Span
 from kernelkit.frontend.builder import Builder
+from kernelkit.frontend.expand.nests import copied, stand_in
+from kernelkit.frontend.expand.windows import window
 from kernelkit.frontend.promotion import cast, common_type
 from kernelkit.frontend.source import Definition
-from kernelkit.frontend.values import Static, Value, describe
+from kernelkit.frontend.values import Static, Value, describe, is_array
 from kernelkit.frontend.webs import UNASSIGNED, Assignment, CallPath, Reaching
-from kernelkit.ir.arithmetic import compare, integer
+from kernelkit.frontend.window import Window
+from kernelkit.ir.arithmetic import add, compare, integer
 from kernelkit.ir.names import Names
-from kernelkit.ir.nodes import Alloc, Array, Assign, Bind, Const, Expr, Return, Var, View
+from kernelkit.ir.nodes import Array, Assign, Const, Expr, Return, Var, View
 from kernelkit.ir.ops import Op
 from kernelkit.ir.program import Assumption
 from kernelkit.ir.types import INT, Scalar
-from kernelkit.ir.walk import mentioned
+from kernelkit.ir.walk import mentioned, renamed
+
+_TWO_NAMES = "Its name also holds arrays of another layout: use two names, or `.copy()`."
 
 
 @dataclass
@@ -46,6 +51,8 @@ class Frame:
     open_indices: list[str] = field(default_factory=list)  # of the loops being translated
     slots: dict[Assignment, Value] = field(default_factory=dict)  # where each value was put
     variants: dict[str, list[Value]] = field(default_factory=dict)  # the slots of marked names
+    exact: dict[Assignment, Expr | None] = field(default_factory=dict)  # see Builder.exact
+    is_tail_new: bool = False  # it is an array that no name has
     _own_names: Names = field(default_factory=Names)
 
     def span(self, node: ast.stmt | ast.expr) -> Span:
@@ -77,7 +84,13 @@ class Frame:
             self.builder.webs.mark(self.path, name)
             is_set = compare(self.marker(name), Op.NE, 0)
             self.builder.require(is_set, UnboundLocalError, f"{name} has not been given a value")
-        return self.slot(assignments[0])
+        slot, known = self.slot(assignments[0]), self.builder.sizes.known
+        if isinstance(slot, Var) and assignments[0] in self.exact:
+            known.pop(slot, None)  # which was about another assignment, perhaps
+            is_single = assignments[0] not in self.builder.webs.members
+            if is_single and (exact := self.exact[assignments[0]]):
+                known[slot] = exact
+        return slot
 
     def _outer(self, name: str) -> Value:
         scope = self.definition.closure.get(name, self.definition.globals)
@@ -99,7 +112,13 @@ class Frame:
             return self.slots.get(assignment, webs.values[assignment])
         web = webs.members[assignment]
         values = [self._narrowed(each, webs.values[each], list(web)) for each in web]
-        return self.variables(assignment.name, values, key=webs.leader(assignment))
+        slot = self.variables(assignment.name, values, key=webs.leader(assignment))
+        sizes = self.builder.sizes
+        for axis, length in enumerate(Window.of(slot).shape if is_array(slot) else ()):
+            sizes.known.pop(length, None)
+            if common := webs.common_length(assignment, axis, sizes):
+                sizes.known[length] = common
+        return slot
 
     def _narrowed(self, assignment: Assignment, value: Value, web: list[Assignment]) -> Value:
         """An input `total = 0` takes the type of what is added to it, as the literal would."""
@@ -130,13 +149,26 @@ class Frame:
             case tuple():
                 parts = enumerate(zip(*values, strict=True))
                 return tuple(self.variables(f"{name}_{at}", part, key) for at, part in parts)
-            case View(array, indices):
-                whole = replace(array, name=self.ir_name(name, key))
-                self.builder.changing.add(whole.name)
-                positions = (self._var(f"{name}_at{at}", INT) for at in range(len(indices)))
-                return View(whole, tuple(positions))
+            case View() | Window():
+                return self._array_variables(name, list(filter(is_array, values)), key)
         scalars = [value for value in values if isinstance(value, Expr)]
         return self._var(name, common_type(scalars)) if scalars else first
+
+    def _array_variables(self, name: str, values: Sequence[View | Window], key: Hashable) -> Value:
+        """One name for the array, and variables for where in it the value lies."""
+        first = Window.of(values[0])
+        whole = replace(first.array, name=self.ir_name(name, key))
+        self.builder.changing.add(whole.name)
+
+        def several(word: str, count: int) -> tuple[Var, ...]:
+            return tuple(self._var(f"{name}_{word}{at}", INT) for at in range(count))
+
+        if all(isinstance(each, View) and each.array.ndim == whole.ndim for each in values):
+            return View(whole, several("at", whole.ndim - first.ndim))
+        if not first.pattern or any(Window.of(each).pattern != first.pattern for each in values):
+            return View(replace(whole, ndim=first.ndim))  # the views will have to be copied
+        indices = tuple(map(add, first.parts[0], several("at", whole.ndim)))
+        return Window(whole, several("length", first.ndim), indices, False, first.is_read_only)
 
     def _var(self, name: str, type: Scalar) -> Var:
         var = Var(self.ir_name(name, type), type)
@@ -149,10 +181,19 @@ class Frame:
         """Whether this assignment's value must be kept in a run-time variable."""
         return Assignment(self.path, name, node) in self.builder.webs.members
 
+    def holds_windows(self, name: str, node: ast.AST) -> bool:
+        webs = self.builder.webs
+        web = webs.members.get(Assignment(self.path, name, node), ())
+        return any(isinstance(webs.values[each], Window) for each in web)
+
     def assign(self, name: str, value: Value, node: ast.AST | None, borrow: bool = False) -> None:
         """`borrow` says that the value cannot change while the name is in use."""
         webs, assignment = self.builder.webs, Assignment(self.path, name, node)
         webs.assign(assignment, value)
+        if is_array(value):
+            webs.note_shape(assignment, tuple(map(self.builder.exact, Window.of(value).shape)))
+        elif isinstance(value, Expr) and (not borrow or assignment in webs.members):
+            self.exact[assignment] = self.builder.exact(value)
         self.reaching = {**(self.reaching or {}), name: frozenset([assignment])}
         if assignment in webs.members:
             slot = self.slot(assignment)
@@ -160,12 +201,13 @@ class Frame:
             slot = value
         elif isinstance(value, Expr):
             slot = self._var(name, value.type)
-        elif isinstance(value, View) and value.array == self.builder.unnamed:
+        elif isinstance(value, View) and value == self.builder.new_array:
             slot = View(replace(value.array, name=self.ir_name(name, assignment)))
         else:
             slot = value = self.builder.held(value, name)
         self.slots[assignment] = slot
         self.move(slot, value)
+        self.builder.move_on()
         if (self.path, name) in webs.marked:
             variants = self.variants.setdefault(name, [])
             if slot not in variants:
@@ -178,9 +220,17 @@ class Frame:
         match slot, value:
             case Var() as var, _ if isinstance(value, Expr):
                 self.builder.emit(Assign(var, cast(value, var.type)))
-            case View(array, positions), View(source, indices):
+            case View(array, positions), View(source, indices) if array.ndim == source.ndim:
                 self._bind(array, source)
                 self.move(positions, indices)
+            case View(array), View() | Window():
+                view = window(self.builder, value)
+                copy = stand_in(self.builder, copied(self.builder, view), view.array, _TWO_NAMES)
+                self._bind(array, copy.array)
+            case Window() as own, View() | Window():
+                view = window(self.builder, value)
+                self._bind(own.array, view.array)
+                self.move((*own.shape, *own.parts[1]), (*view.shape, *view.parts[1]))
             case tuple() as slots, tuple() as values:
                 held = [self.builder.held(part) for part in values] if len(slots) > 1 else values
                 for pair in zip(slots, held, strict=True):
@@ -188,15 +238,14 @@ class Frame:
 
     def _bind(self, array: Array, source: Array) -> None:
         builder = self.builder
-        match builder.block[-1:]:
-            case [Alloc(new) as alloc] if (
-                new == source == builder.unnamed and array.name not in mentioned((alloc,))
-            ):
-                builder.block[-1] = replace(alloc, array=array)
-                if source.name in builder.column_major:
-                    builder.column_major.add(array.name)
-            case _ if array != source:
-                builder.emit(Bind((array,), (source,)))
+        start = builder.allocation_of(source) if source == builder.unnamed else None
+        if start is not None and array.name not in mentioned(tuple(builder.block[start:])):
+            builder.block[start:] = renamed(tuple(builder.block[start:]), source, array)
+            builder.inherit(array, source)
+            if source.name in builder.column_major:
+                builder.column_major.add(array.name)
+        elif array != source:
+            builder.bind(array, source)
         builder.unnamed = None
 
 
@@ -204,8 +253,8 @@ def _same_kind(one: Value, other: Value) -> bool:
     match one, other:
         case tuple() as these, tuple() as those:
             return len(these) == len(those)
-        case View(a, i), View(b, j):
-            return (a.dtype, a.ndim, len(i)) == (b.dtype, b.ndim, len(j))
+        case (View() | Window()) as a, (View() | Window()) as b:
+            return (a.array.dtype, a.ndim) == (b.array.dtype, b.ndim)
         case Static(), Static():
             return one == other
     return isinstance(one, Expr) and isinstance(other, Expr)

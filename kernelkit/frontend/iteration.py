@@ -12,12 +12,14 @@ import numba
 import numpy as np
 
 from kernelkit.errors import CompileError
-from kernelkit.frontend.arrays import as_size, indexed, picked, shape
+from kernelkit.frontend.arguments import as_size
+from kernelkit.frontend.arrays import picked, shape, subscripted
 from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.expressions import condition, expression, expressions
 from kernelkit.frontend.frame import Frame
 from kernelkit.frontend.promotion import INT64, cast
 from kernelkit.frontend.values import Static, Value, describe
+from kernelkit.frontend.window import Window
 from kernelkit.ir.arithmetic import (
     TRUE,
     add,
@@ -67,8 +69,8 @@ def iteration(frame: Frame, node: ast.expr) -> Iteration:
             reason = f"cannot loop over `{ast.unparse(node.func)}(...)`. {way_out}"
             raise CompileError(reason, frame.span(node))
     match value := builder.held(expression(frame, node), "items"):
-        case View():
-            return Iteration(upto(shape(value)[0]), partial(indexed, value))
+        case View() | Window():
+            return Iteration(upto(shape(value)[0]), partial(subscripted, builder, value))
         case tuple():
             return Iteration(upto(len(value)), partial(picked, value or (integer(0),)))
     raise CompileError(

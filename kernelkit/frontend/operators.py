@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import ast
+from functools import partial
 
 from kernelkit.errors import CompileError
 from kernelkit.frontend.builder import Builder
+from kernelkit.frontend.expand.nests import elementwise
+from kernelkit.frontend.expand.products import matmul
 from kernelkit.frontend.promotion import python_operator
-from kernelkit.frontend.values import ELEMENTWISE, NONE, Static, Value, scalar
+from kernelkit.frontend.values import ELEMENTWISE, NONE, Static, Value, is_array, scalar
 from kernelkit.ir.arithmetic import FALSE, all_of, any_of, negated, zero
 from kernelkit.ir.nodes import Const, Expr
 from kernelkit.ir.ops import Op
@@ -31,7 +34,9 @@ def operate(builder: Builder, op: Op, left: Expr, right: Expr) -> Expr:
 
 def binary(builder: Builder, operator: ast.operator, left: Value, right: Value) -> Value:
     if isinstance(operator, ast.MatMult):
-        raise CompileError(f"`@` is not supported. {ELEMENTWISE}")
+        return matmul(builder, left, right)
+    if is_array(left) or is_array(right):
+        return elementwise(builder, partial(binary, builder, operator), left, right)
     if isinstance(operator, ast.Add) and isinstance(left, tuple) and isinstance(right, tuple):
         return left + right
     if isinstance(left, tuple) or isinstance(right, tuple):
@@ -41,7 +46,9 @@ def binary(builder: Builder, operator: ast.operator, left: Value, right: Value) 
     return operate(builder, _OPS[type(operator)], scalar(left), scalar(right))
 
 
-def comparison(builder: Builder, operator: ast.cmpop, left: Value, right: Value) -> Expr:
+def comparison(builder: Builder, operator: ast.cmpop, left: Value, right: Value) -> Value:
+    if type(operator) in _OPS and (is_array(left) or is_array(right)):
+        return elementwise(builder, partial(comparison, builder, operator), left, right)
     match operator:
         case ast.Eq():
             return _equal(left, right)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from kernelkit.errors import CompileError
 from kernelkit.frontend.promotion import literal
 from kernelkit.frontend.source import plain_function, plain_method
-from kernelkit.frontend.values import Static, Value
-from kernelkit.ir.nodes import Array, Bind, Var, View
+from kernelkit.frontend.values import Listed, Static, Value
+from kernelkit.ir.nodes import Array, Bind, Dim, Expr, Var, View
 from kernelkit.ir.program import Fixed, Input
 from kernelkit.ir.types import DTYPES, INT, Number
 
@@ -52,7 +52,13 @@ class _Identity:
 def fingerprint(value: Any, exact: bool = False) -> object:
     """Equal for two values that translate to the same IR."""
     if isinstance(value, np.ndarray):
-        return (type(value), value.dtype, value.ndim, is_column_major(value))
+        return (
+            type(value),
+            value.dtype,
+            value.ndim,
+            is_column_major(value),
+            value.flags.c_contiguous,
+        )
     if is_number(value):
         fits = not isinstance(value, int) or value in INT.limits
         return (type(value), repr(value) if exact else fits)
@@ -81,7 +87,7 @@ def constant_value(value: Any) -> Value:
         if len(value) > LONGEST_TUPLE:
             kind = type(value).__name__
             raise CompileError(f"this {kind} is too long to compile in. Convert it with np.array.")
-        return tuple(map(constant_value, value))
+        return (tuple if isinstance(value, tuple) else Listed)(map(constant_value, value))
     return Static(value)
 
 
@@ -98,6 +104,7 @@ class Dependency:
 class Outside:
     inputs: list[Input] = field(default_factory=list)
     values: dict[str, Any] = field(default_factory=dict)  # by input
+    sizes: dict[Expr, int] = field(default_factory=dict)  # integer inputs, and lengths
     dependencies: list[Dependency] = field(default_factory=list)
     aliases: list[Bind] = field(default_factory=list)  # to be made before the first statement
     _rebound: set[str] = field(default_factory=set)
@@ -145,6 +152,7 @@ class Outside:
             binding, result = Fixed(value), constant_value(value)
         self.inputs.append(Input(name, binding, is_global))
         self.values[name] = value
+        self.sizes.update(sizes_of([self.inputs[-1]], self.values))
         return result
 
 
@@ -167,3 +175,15 @@ def sharing(values: Iterable[Any]) -> tuple[int, ...]:
     first: dict[Hashable, int] = {}
     arrays = (value for value in values if isinstance(value, np.ndarray))
     return tuple(first.setdefault(memory_of(array), at) for at, array in enumerate(arrays))
+
+
+def sizes_of(inputs: Iterable[Input], values: Mapping[str, Any]) -> dict[Expr, int]:
+    sizes: dict[Expr, int] = {}
+    for input in inputs:
+        match input.binding:
+            case Array() as array:
+                shape = values[input.name].shape
+                sizes.update((Dim(array, axis), length) for axis, length in enumerate(shape))
+            case Var(_, type) as var if type.is_integer:
+                sizes[var] = values[input.name]
+    return sizes

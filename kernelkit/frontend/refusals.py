@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 
 from kernelkit.errors import CompileError
-from kernelkit.frontend.values import ELEMENTWISE
 
 _USE_AN_ARRAY = "Make an array with np.zeros, and fill it in a loop."
 _MOVE_OUT = "Move it out of the compiled code."
@@ -17,7 +16,6 @@ _ADVICE: list[tuple[tuple[type[ast.AST], ...], str, str]] = [
     ((ast.Set, ast.SetComp), "a set", "Use a tuple, or an array of flags."),
     ((ast.GeneratorExp,), "a generator expression", "Write it as a `for` loop."),
     ((ast.Yield, ast.YieldFrom), "`yield`", "Store the values in an array."),
-    ((ast.Slice,), "a slice", ELEMENTWISE),
     ((ast.JoinedStr,), "an f-string", _MOVE_OUT),
     ((ast.NamedExpr,), "`:=`", "Assign on a line of its own."),
     ((ast.Starred,), "`*` in an assignment", "Name each item."),

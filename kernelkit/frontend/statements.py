@@ -9,7 +9,10 @@ from contextlib import contextmanager
 
 from kernelkit.errors import CompileError
 from kernelkit.frontend.assignments import assign, update
+from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.calls import leave
+from kernelkit.frontend.expand.nests import copied
+from kernelkit.frontend.expand.windows import window
 from kernelkit.frontend.expressions import closure, condition, expression
 from kernelkit.frontend.frame import Frame, LoopExits
 from kernelkit.frontend.iteration import Iteration, iteration
@@ -18,6 +21,7 @@ from kernelkit.frontend.promotion import cast
 from kernelkit.frontend.refusals import unsupported
 from kernelkit.frontend.values import NONE, Static, Value, describe
 from kernelkit.frontend.webs import merged
+from kernelkit.frontend.window import Window
 from kernelkit.ir.arithmetic import FALSE, TRUE, negated
 from kernelkit.ir.nodes import (
     Block,
@@ -27,6 +31,7 @@ from kernelkit.ir.nodes import (
     Expr,
     For,
     If,
+    Range,
     Result,
     Return,
     Stmt,
@@ -40,9 +45,15 @@ from kernelkit.ir.types import BOOL, INT
 def statements(frame: Frame, nodes: Sequence[ast.stmt]) -> None:
     for node in nodes:
         if frame.reaching is not None:
+            _start_afresh(frame.builder)
             with frame.builder.recovering(frame.span(node)):
                 _statement(frame, node)
-            frame.builder.unnamed = None
+            _start_afresh(frame.builder)
+
+
+def _start_afresh(builder: Builder) -> None:
+    builder.unnamed = None
+    builder.move_on()
 
 
 def _block(frame: Frame, nodes: Sequence[ast.stmt]) -> Block:
@@ -165,10 +176,17 @@ def _for(frame: Frame, node: ast.For) -> None:
     builder = frame.builder
     items = iteration(frame, node.iter)
     counter = _counter(frame, node.target, items)
+    ends = [builder.exact(each) for each in (items.range.start, items.range.stop, items.range.step)]
+    bounds = Range(*filter(None, ends)) if all(ends) else None
     hint = counter.id if counter else _index_hint(node.target)
     name = frame.ir_name(hint, ("index", frame.open_indices.count(hint)))
     index = Var(name, INT)
-    with _looping(frame, node) as exits, builder.nested() as body:
+    builder.move_on()
+    with (
+        _looping(frame, node) as exits,
+        builder.nested() as body,
+        builder.sizes.looping(index, bounds),
+    ):
         exits.breaks.append(frame.reaching)
         with builder.recovering(builder.span):
             _assign_item(frame, node.target, items.item(index), counter)
@@ -185,7 +203,10 @@ def _index_hint(target: ast.expr) -> str:
 def _counter(frame: Frame, target: ast.expr, items: Iteration) -> ast.Name | None:
     """The name that can be the loop's index itself: one that is neither changed nor kept."""
     probe = Var("", INT)
-    match target, items.item(probe):
+    with frame.builder.nested():  # an item may take statements, and these are not the loop's yet
+        probed = items.item(probe)
+    frame.builder.move_on()
+    match target, probed:
         case (ast.Name() as name, item) | (ast.Tuple([ast.Name() as name, _]), (item, _)):
             if item == probe and not frame.is_variable(name.id, name):
                 return name
@@ -205,21 +226,23 @@ def _assign_item(frame: Frame, target: ast.expr, item: Value, counter: ast.Name 
 
 def _return(frame: Frame, node: ast.Return, value: Value) -> None:
     if frame.caller is None:
-        _jump(frame, Return(as_result(value)))
+        _jump(frame, Return(as_result(frame.builder, value)))
     elif node is frame.definition.body[-1] and not frame.returns:
-        frame.tail = value
+        frame.tail, frame.is_tail_new = value, value == frame.builder.new_array
     else:
         leave(frame, value, node)
 
 
-def as_result(value: Value) -> Result:
+def as_result(builder: Builder, value: Value) -> Result:
     match value:
         case tuple():
-            return tuple(map(as_result, value))
+            return tuple(as_result(builder, part) for part in value)
         case Static(None):
             return None
         case View():
             return value
+        case Window():
+            return copied(builder, window(builder, value))
     if isinstance(value, Expr):
         return cast(value, value.type)
     raise CompileError(

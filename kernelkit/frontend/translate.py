@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import inspect
 import itertools
 from collections.abc import Callable, Hashable, Mapping
@@ -14,6 +15,7 @@ import numpy as np
 from kernelkit.errors import CompileError, Span
 from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.calls import opening
+from kernelkit.frontend.expand.writing import refuse_written_stand_ins
 from kernelkit.frontend.frame import Frame
 from kernelkit.frontend.indices import with_users_indices
 from kernelkit.frontend.outside import Dependency, is_column_major
@@ -23,9 +25,9 @@ from kernelkit.frontend.webs import Assignment, Webs
 from kernelkit.ir.aliases import family
 from kernelkit.ir.arithmetic import compare, shape_of
 from kernelkit.ir.names import Names
-from kernelkit.ir.nodes import Array, Block, Dim, Expr, Var
+from kernelkit.ir.nodes import Block, Var
 from kernelkit.ir.ops import Op
-from kernelkit.ir.program import Assumption, Input, Program
+from kernelkit.ir.program import Assumption, Program
 
 MOST_ROUNDS = 100
 
@@ -35,6 +37,8 @@ class Translation:
     program: Program
     values: Mapping[str, Any]  # of the inputs, for this call
     dependencies: tuple[Dependency, ...]
+    expanded: frozenset[int] = frozenset()  # the loops that whole-array statements became
+    written: str = ""  # the code as the user has it, if there are such loops
 
 
 def translate(function: FunctionType, arguments: Mapping[str, Any]) -> Translation:
@@ -78,10 +82,11 @@ def settled(
     webs = Webs()
     definitions: dict[Hashable, Definition] = {}
     for _ in range(MOST_ROUNDS):
-        webs.changed = False
+        webs.changed = webs.reshaped = False
         names = Names([definition.name, *parameters, *definition.assigned])
         frame = Frame(Builder(webs, definitions, names), definition, statements, parameters)
         one_round(frame)
+        webs.changed |= webs.reshaped and frame.builder.has_whole_arrays
         if not webs.changed:
             break
     if frame.builder.errors:
@@ -99,10 +104,20 @@ def finished(frame: Frame, signature: inspect.Signature) -> Translation:
     inputs = tuple(outside.inputs)
     transposed = {name for name, value in outside.values.items() if _is_transposed(value)}
     column_major = _column_major(builder.column_major | transposed, body)
-    sizes = sizes_of(inputs, outside.values)
-    program = Program(frame.definition.name, signature, inputs, body, (), column_major, sizes)
+    refuse_written_stand_ins(builder, body)
+    program = Program(
+        frame.definition.name, signature, inputs, body, (), column_major, outside.sizes
+    )
     program = program.assuming(*builder.assumptions, *_swapped_shapes(program))
-    return Translation(program, outside.values, tuple(outside.dependencies))
+    if not builder.has_whole_arrays:
+        return Translation(program, outside.values, tuple(outside.dependencies))
+    return Translation(
+        program.assuming(*builder.sizes.assumptions),
+        outside.values,
+        tuple(outside.dependencies),
+        frozenset(builder.expanded),
+        ast.unparse(ast.Module(frame.definition.body, [])),
+    )
 
 
 def _is_transposed(value: Any) -> bool:
@@ -112,18 +127,6 @@ def _is_transposed(value: Any) -> bool:
 def _column_major(names: set[str], body: Block) -> frozenset[str]:
     """Arrays that trade names must agree on a layout."""
     return frozenset(name for name in names if family([name], body) <= names)
-
-
-def sizes_of(inputs: tuple[Input, ...], values: Mapping[str, Any]) -> dict[Expr, int]:
-    sizes: dict[Expr, int] = {}
-    for input in inputs:
-        match input.binding:
-            case Array() as array:
-                shape = values[input.name].shape
-                sizes.update((Dim(array, axis), length) for axis, length in enumerate(shape))
-            case Var(_, type) as var if type.is_integer:
-                sizes[var] = values[input.name]
-    return sizes
 
 
 def _swapped_shapes(program: Program) -> list[Assumption]:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 from kernelkit.errors import CompileError
+from kernelkit.frontend.window import Window
 from kernelkit.ir.nodes import Expr, View
 from kernelkit.ir.walk import names_in
 
@@ -23,22 +24,45 @@ class Static:
 class Method:
     """`a.copy`, before it is called."""
 
-    owner: Expr | View
+    owner: Expr | View | Window
     name: str
 
 
-Value: TypeAlias = "Expr | View | Static | Method | tuple[Value, ...]"
+@dataclass(frozen=True)
+class Slice:
+    """`start:stop:step`"""
+
+    start: Value
+    stop: Value
+    step: Value
+
+    @property
+    def parts(self) -> tuple[Value, Value, Value]:
+        return (self.start, self.stop, self.step)
+
+
+class Listed(tuple[Any, ...]):
+    """A list. It differs from a tuple only as an index: `a[[0, 2]]` is not `a[0, 2]`."""
+
+
+Value: TypeAlias = "Expr | View | Window | Static | Method | Slice | tuple[Value, ...]"
 NONE = Static(None)
 
 ELEMENTWISE = "Write a loop over the elements."
 
 
+def is_array(value: Value) -> TypeGuard[View | Window]:
+    return isinstance(value, View | Window)
+
+
 def describe(value: Value) -> str:
     match value:
-        case View(array):
+        case View(array) | Window(array):
             return f"a {value.ndim}-D {array.dtype} array"
         case tuple():
             return f"a tuple of {len(value)}"
+        case Slice():
+            return "a slice"
         case Method(_, name):
             return f"the method `{name}`"
         case Static(None):
@@ -53,8 +77,11 @@ def describe(value: Value) -> str:
 def scalar(value: Value) -> Expr:
     if isinstance(value, Expr):
         return value
-    if isinstance(value, View):
-        raise CompileError(f"operations on a whole array are not supported. {ELEMENTWISE}")
+    if is_array(value):
+        raise CompileError(
+            f"this needs a number, not {describe(value)}. "
+            "Take one element, or use NumPy's function, such as np.sum or np.sqrt."
+        )
     raise CompileError(f"this needs a number, not {describe(value)}. Pass a number instead.")
 
 
@@ -65,13 +92,17 @@ def names_of(value: Value) -> frozenset[str]:
             return frozenset().union(*map(names_of, value))
         case View(array, indices):
             return names_in(*indices) | {array.name}
+        case Window(array, shape, indices):
+            return names_in(*shape, *indices) | {array.name}
     return names_in(value) if isinstance(value, Expr) else frozenset()
 
 
 def with_scalars(value: Value, change: Callable[[Expr], Expr]) -> Value:
     match value:
         case tuple():
-            return tuple(with_scalars(part, change) for part in value)
+            return type(value)(with_scalars(part, change) for part in value)
+        case Slice():
+            return Slice(*(with_scalars(part, change) for part in value.parts))
         case View(array, indices):
             return View(array, tuple(map(change, indices)))
     return change(value) if isinstance(value, Expr) else value

@@ -11,7 +11,9 @@ import ast
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from kernelkit.frontend.sizes import Sizes
 from kernelkit.frontend.values import Value
+from kernelkit.frontend.window import Window
 from kernelkit.ir.nodes import Const, Expr, View
 
 CallPath = tuple[ast.AST, ...]  # the calls that led to a helper's body
@@ -47,11 +49,35 @@ class Webs:
     marked: set[tuple[CallPath, str]] = field(default_factory=set)  # record being assigned
     back_edges: dict[tuple[CallPath, ast.AST], Reaching | None] = field(default_factory=dict)
     changed: bool = False
+    # The shape of each array that is assigned. None is a length that is not known.
+    shapes: dict[Assignment, tuple[Expr | None, ...]] = field(default_factory=dict)
+    varying: set[tuple[Assignment, int]] = field(default_factory=set)
+    reshaped: bool = False
 
     def assign(self, assignment: Assignment, value: Value) -> None:
         if assignment in self.members and _form(value) != _form(self.values[assignment]):
             self.changed = True
         self.values[assignment] = value
+
+    def note_shape(self, assignment: Assignment, shape: tuple[Expr | None, ...]) -> None:
+        self.reshaped |= assignment in self.members and self.shapes.get(assignment) != shape
+        self.shapes[assignment] = shape
+
+    def common_length(self, assignment: Assignment, axis: int, sizes: Sizes) -> Expr | None:
+        """The length that all the arrays of a web have on this axis, until one proves otherwise."""
+        web = self.members[assignment]
+        if any((each, axis) in self.varying for each in web):
+            return None
+        shapes = (shape for each, shape in self.shapes.items() if each in web)
+        lengths = [shape[axis] if axis < len(shape) else None for shape in shapes]
+        first = next(iter(lengths), None)
+        values = {sizes.now(length) if length else None for length in lengths}
+        is_alike = len(values) == 1 and None not in values
+        if first and is_alike and all(each and sizes.are_equal(first, each) for each in lengths):
+            return first
+        self.varying.add((assignment, axis))
+        self.reshaped = True
+        return None
 
     def join(self, assignments: Iterable[Assignment]) -> None:
         webs = {id(web): web for each in assignments if (web := self._web(each))}
@@ -86,6 +112,8 @@ def _form(value: Value) -> object:
             return tuple(map(_form, value))
         case View(array, indices):
             return (array.dtype, array.ndim, len(indices))
+        case Window(array):
+            return (array.dtype, value.ndim, value.pattern)
         case Const():
             return value
     return value.type if isinstance(value, Expr) else type(value)

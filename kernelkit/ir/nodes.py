@@ -364,6 +364,13 @@ class Transfer(Statement):
     in_place: bool = False
 
 
+@dataclass(frozen=True)
+class Written(Statement):
+    """A line of the user's code. It is only ever shown: no pass and no emitter meets one."""
+
+    text: str
+
+
 Loop: TypeAlias = For | Map | While
 Stmt: TypeAlias = (
     Assign
@@ -382,5 +389,6 @@ Stmt: TypeAlias = (
     | Check
     | Launch
     | Transfer
+    | Written
 )
 Block: TypeAlias = tuple[Stmt, ...]

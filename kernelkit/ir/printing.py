@@ -41,6 +41,7 @@ from kernelkit.ir.nodes import (
     Transfer,
     View,
     While,
+    Written,
 )
 from kernelkit.ir.ops import Op
 from kernelkit.ir.syntax import subscript, syntax
@@ -213,6 +214,8 @@ def headline(stmt: Stmt) -> str:
             return f"launch {name}" + f" with unsigned({', '.join(unsigned)})" * bool(unsigned)
         case Transfer(array, to):
             return f"copy {array.name} to the {'host' if to is Space.HOST else 'device'}"
+        case Written(line):
+            return line
     assert_never(stmt)
 
 

@@ -276,6 +276,22 @@ def copied(block: Block) -> Block:
     return rewrite(block, lambda stmt: (replace(stmt, origin=new_origin()),))
 
 
+def renamed(block: Block, old: Array, new: Array) -> Block:
+    """With another array in place of one that the block allocates, loads and stores."""
+
+    def expression(expr: Expr) -> Expr:
+        expr = with_operands(expr, expression)
+        is_old = isinstance(expr, Load | Dim) and expr.array == old
+        return replace(expr, array=new) if is_old else expr  # type: ignore[call-arg]
+
+    def statement(stmt: Stmt) -> Block:
+        if isinstance(stmt, Store | Alloc) and stmt.array == old:
+            stmt = replace(stmt, array=new)
+        return (with_expressions(stmt, expression),)
+
+    return rewrite(block, statement)
+
+
 def relocated(expr: Expr, spaces: Mapping[str, Space]) -> Expr:
     """The same expression, with the named arrays in other memory."""
     expr = with_operands(expr, lambda part: relocated(part, spaces))

@@ -91,6 +91,8 @@ def _shared(value: Any, twins: Mapping[str, Any], carried: Mapping[str, Any]) ->
 
 def _worked_out(loops: Loops, options: Options) -> dict[str, Any]:
     """The leftovers with no Python run to take them from: a second program that is not shown."""
+    if not loops.leftovers:
+        return {}
     leftovers = translate_leftovers(loops, loops.leftovers)
     if leftovers.has_arrays:
         arrays = [name for name in loops.carried if name in arrays_in(loops.translation.values)]

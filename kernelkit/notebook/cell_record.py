@@ -46,6 +46,7 @@ class Record:
         self._reports: list[Report] = []
         self._lowerings: dict[Module, Lowering] = {}
         self._lines: set[range] = set()
+        self.uncovered: list[str] = []
         self._marked_kernels: set[Hashable] = set()
         self._checks: Counter[Hashable] = Counter()
         self._calls = self._checked_calls = 0
@@ -170,6 +171,7 @@ class Record:
         label = self._compared_with(whole)
         lines = tuple(sorted(self._lines, key=lambda lines: lines.start))
         lowerings = tuple(self._lowerings.values())
+        whole = replace(whole, uncovered=tuple(self.uncovered))
         return replace(whole, reference=label, lowerings=lowerings, compiled_lines=lines)
 
     def _compared_with(self, whole: Report) -> str | None:

@@ -5,6 +5,8 @@ wrapped in a question, and each `def` is followed by a call:
 
     if __kernelkit__.runs_as_python(0):        def blur(image): ...
         for i in range(n): ...                 __kernelkit__.make_kernel("blur")
+
+In a cell with neither, each simple statement gets such a question, as it may be whole-array code.
 """
 
 from __future__ import annotations
@@ -20,8 +22,10 @@ from IPython.core.interactiveshell import InteractiveShell
 from IPython.display import display
 
 from kernelkit.cuda.dispatch import kernel_class
-from kernelkit.errors import CheckFailed, CompileError, KernelKitError
+from kernelkit.errors import CheckFailed, CompileError, KernelKitError, OptionError, TargetError
 from kernelkit.frontend.cell import Loops, translate_loops
+from kernelkit.frontend.cell_arrays import array_statements, has_effect
+from kernelkit.frontend.source import own_nodes
 from kernelkit.notebook.cell_kernels import as_kernel
 from kernelkit.notebook.cell_record import Record, raise_briefly
 from kernelkit.notebook.cell_text import CellText
@@ -41,7 +45,10 @@ class CellRun:
         self._namespace: dict[str, Any] = shell.user_ns
         self._record = Record(self._namespace, text, flags)
         self._sequels: list[list[Loop]] = []  # each loop, and those that follow it directly
-        self._done_early = 0  # how many of the next loops have run with an earlier one
+        self._rests: list[list[ast.stmt]] = []  # each simple statement, and the rest of its block
+        nodes = own_nodes(text.body)
+        self._is_plain = not any(isinstance(node, Loop | ast.FunctionDef) for node in nodes)
+        self._done_early = 0  # how many of the next statements have run with an earlier one
         self._kernels: list[str] = []
         self._first_driver: Loop | None = None
         self._refusal: CompileError | None = None
@@ -122,6 +129,10 @@ class CellRun:
                         for field in {"body", "orelse", "finalbody"}.intersection(part._fields):
                             setattr(part, field, self._with_hooks(getattr(part, field)))
                     hooked.append(node)
+                case _ if self._is_plain and has_effect(node) and node is not self._text.shown_last:
+                    self._rests.append(block[at:])
+                    question = _hook("is_left_to_python", len(self._rests) - 1, node)
+                    hooked.append(ast.copy_location(ast.If(question, [node], []), node))
                 case _:
                     hooked.append(node)
         return hooked
@@ -142,6 +153,27 @@ class CellRun:
         else:
             self._first_driver = self._first_driver or self._sequels[position][0]
         return not together
+
+    def is_left_to_python(self, position: int) -> bool:
+        """If not, run this statement now, with the whole-array statements that follow it."""
+        if self._done_early:
+            self._done_early -= 1
+            return False
+        rest, scope = self._rests[position], Scope(self._namespace)
+        if any(map(scope.runs_kernels, self._text.body)):
+            return True
+        try:
+            if compiled := array_statements(rest, self._text.file, self._namespace):
+                self._record.run_loops(compiled)
+                self._done_early = len(compiled.definition.body) - 1
+        except (CheckFailed, OptionError, TargetError):
+            raise
+        except (KernelKitError, ArithmeticError, IndexError, ValueError) as error:
+            # Nothing has changed yet. If the statement is at fault, Python will now say so.
+            reason = getattr(error, "reason", str(error)).partition(". ")[0].rstrip(".")
+            self._record.uncovered.append(f"Line {rest[0].lineno} ran as Python: {reason}.")
+            return True
+        return not compiled
 
     def _run_loops(self, loops: list[Loop]) -> None:
         try:
@@ -200,6 +232,8 @@ class CellRun:
                 f"Nothing was compiled: the loop on line {self._first_driver.lineno} ran as "
                 "Python, like any that only prints, plots or launches kernels."
             )
+        if self._record.uncovered:
+            return " ".join(["Nothing was compiled.", *self._record.uncovered])
         if not self._kernels:
             return "Nothing was compiled: this cell has no loop that computes, and calls no kernel."
         names = ", ".join(dict.fromkeys(self._kernels))

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from kernelkit.frontend.outside import Dependency, fingerprint, sharing
-from kernelkit.frontend.translate import Translation, sizes_of, translate
+from kernelkit.frontend.outside import Dependency, fingerprint, sharing, sizes_of
+from kernelkit.frontend.translate import Translation, translate
 from kernelkit.ir.evaluate import value_at
 from kernelkit.options import Options
 from kernelkit.runtime.lowering import Lowering, lower, refreshed

@@ -22,7 +22,7 @@ from kernelkit.runtime.copies import Copies
 from kernelkit.runtime.execute import execute
 from kernelkit.runtime.faults import in_users_code
 from kernelkit.runtime.fusion import fusion_advice
-from kernelkit.runtime.lowering import Lowering, lower
+from kernelkit.runtime.lowering import Lowering, lower, own_loops
 from kernelkit.runtime.progress import progress
 from kernelkit.runtime.reference import NJIT, Expected, Reference, run_reference
 from kernelkit.runtime.reordering import in_order, reordered_in
@@ -122,7 +122,8 @@ class _Judge:
 
     def quick_match(self, actual: Mapping[str, Any]) -> _Trial | None:
         """numba's types are not NumPy's, so it can confirm a result but never reject one."""
-        if not self.reference.compiled or iterations_of(self.nests) <= MOST_PYTHON_ITERATIONS:
+        in_python = iterations_of(nests_of(own_loops(self.lowering), self.values))
+        if not self.reference.compiled or in_python <= MOST_PYTHON_ITERATIONS:
             return None
         try:
             with warnings.catch_warnings():

@@ -16,8 +16,9 @@ from kernelkit.frontend.translate import Translation, sizes_of
 from kernelkit.ir.aliases import written_inputs
 from kernelkit.ir.nodes import Shuffle, Store
 from kernelkit.ir.program import Program
-from kernelkit.ir.walk import contains
+from kernelkit.ir.walk import contains, rewrite
 from kernelkit.options import Options
+from kernelkit.passes import expand_arrays
 from kernelkit.passes.costing import with_costs
 from kernelkit.passes.pipeline import run_passes
 from kernelkit.passes.step import Step
@@ -36,6 +37,7 @@ class Lowering:
     arch: Arch
     module: Module  # what runs: `source`, but for the values of globals, which each call sets
     written: Mapping[str, Store]  # the input arrays that may change, each with a store that does it
+    _expanded: frozenset[int] = frozenset()  # the loops that whole-array statements became
 
     @property
     def name(self) -> str:
@@ -44,7 +46,8 @@ class Lowering:
     @property
     def original(self) -> Program:
         """The program before the first pass."""
-        return self.steps[0].before
+        first = self.steps[0]
+        return first.after if first.name == expand_arrays.NAME else first.before
 
     @property
     def program(self) -> Program:
@@ -80,7 +83,17 @@ def lower(translation: Translation, options: Options) -> Lowering:
     steps = run_passes(translation.program, options)
     module = emit(steps[-1].after, translation.values)
     written = written_inputs(translation.program)
-    return Lowering(module.source, steps, options.limits, module, written)
+    if expanded := translation.expanded:
+        first = expand_arrays.expansion_step(translation.program, translation.written, expanded)
+        steps = (first, *steps)
+    return Lowering(module.source, steps, options.limits, module, written, expanded)
+
+
+def own_loops(lowering: Lowering) -> Program:
+    """The original without the loops that NumPy runs for Python, which take it little time."""
+    program, expanded = lowering.original, lowering._expanded
+    body = rewrite(program.body, lambda stmt: () if stmt.origin in expanded else (stmt,))
+    return replace(program, body=body)
 
 
 def refreshed(lowering: Lowering, values: Mapping[str, Any]) -> Lowering:

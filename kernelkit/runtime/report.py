@@ -84,6 +84,7 @@ class Report:
     reference: str | None = None  # what the results were compared with, if they were
     compiled_lines: tuple[range, ...] = ()  # in a cell; its other lines ran as Python
     hand_written: frozenset[str] = frozenset()  # the names of the launches that are
+    uncovered: tuple[str, ...] = ()  # why each whole-array statement that ran as Python did so
 
     @property
     def ok(self) -> bool:
@@ -134,6 +135,7 @@ def merged(reports: Sequence[Report]) -> Report:
         " and ".join(labels) or None,
         tuple(dict.fromkeys(each for report in reports for each in report.compiled_lines)),
         frozenset().union(*(report.hand_written for report in reports)),
+        tuple(each for report in reports for each in report.uncovered),
     )
 
 

@@ -123,7 +123,8 @@ def compiled_lines_line(report: Report) -> str:
     texts = [str(first) if first == last else f"{first}–{last}" for first, last in spans]
     if not texts:
         return ""
-    return f"Compiled line{'' if len(texts) == 1 and texts[0].isdigit() else 's'} {_listed(texts)}"
+    line = f"Compiled line{'' if len(texts) == 1 and texts[0].isdigit() else 's'} {_listed(texts)}"
+    return " ".join([f"{line}.", *report.uncovered]) if report.uncovered else line
 
 
 @dataclass(frozen=True)

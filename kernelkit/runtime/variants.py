@@ -98,6 +98,10 @@ def _shaken(rng: np.random.Generator, value: Any) -> Any:
 def _jittered(function: Callable[..., Any], *args: Any, **named: Any) -> Any:
     """The same arguments always give the same result, so that an iteration still converges."""
     exact = function(*args, **named)
+    if isinstance(exact, np.ndarray) and exact.dtype.kind in "fc":
+        bits = np.abs(exact).astype(np.float64).view(np.uint64)
+        steps = np.take(_STEPS, bits % 1021 % len(_STEPS)) * np.finfo(exact.dtype).eps
+        return np.multiply(exact, 1 + steps, out=exact, where=exact != np.round(exact))
     if not isinstance(exact, float | complex | np.inexact) or exact == np.round(exact):
         return exact
     step = _STEPS[hash((abs(exact),)) % 1021 % len(_STEPS)]

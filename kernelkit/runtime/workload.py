@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from kernelkit.frontend.translate import sizes_of
+from kernelkit.frontend.outside import sizes_of
 from kernelkit.ir.evaluate import value_at
 from kernelkit.ir.nodes import Alloc, Assign, Bind, Block, Dim, Expr, For, If, Loop, Map, Var, While
 from kernelkit.ir.program import Program

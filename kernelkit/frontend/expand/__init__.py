@@ -1,0 +1,13 @@
+"""Expand whole-array NumPy into loops. Each operation gets its own array and its own nest.
+
+table       every supported function, and the rule that expands it
+windows     views as index maps over an array, and broadcasting
+nests       the loops that fill a new array
+indexing    slices, gathers and masks
+writing     assignment to many elements, whose right side is read first
+layout      reshape, transpose and their kin
+folds       reductions and scans
+products    `@`, `dot` and `einsum`
+making      arrays from numbers, or from other arrays
+recipes     functions that are written in terms of the others
+"""

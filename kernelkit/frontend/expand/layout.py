@@ -1,0 +1,192 @@
+"""The same elements in another arrangement. Most of these are views, and make no loop."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from kernelkit.errors import located
+from kernelkit.frontend.arguments import as_size
+from kernelkit.frontend.builder import Builder
+from kernelkit.frontend.expand.nests import copied, operand, stand_in
+from kernelkit.frontend.expand.windows import (
+    ONE,
+    ZERO,
+    Shape,
+    axes_of,
+    fitted,
+    fixed_integer,
+    flattened,
+    one_axis,
+    ravelled,
+    require_at_least,
+    require_equal,
+    shape_words,
+    simplest,
+    size_of,
+    unravelled,
+    window,
+)
+from kernelkit.frontend.values import NONE, Value
+from kernelkit.frontend.window import Window, own_indices
+from kernelkit.ir.arithmetic import add, floordiv, integer, mod, smaller, sub
+from kernelkit.ir.nodes import Apply, Expr, View
+from kernelkit.ir.ops import Op
+from kernelkit.ir.types import INT
+
+_MAY_COPY = "NumPy copies such an array or not by its strides. Copy it before you reshape it."
+
+
+def lengths_of(builder: Builder, shape: Value) -> Shape:
+    given = shape if isinstance(shape, tuple) else (shape,)
+    return tuple(builder.steady(as_size(each)) for each in given)
+
+
+def transpose(builder: Builder, a: Value, axes: Value = NONE) -> Value:
+    view = operand(builder, a)
+    order = axes_of(builder, axes, view.ndim)
+    if len(order) != view.ndim:
+        raise located(ValueError)(f"the axes do not match the array. Name all {view.ndim}.")
+    return simplest(builder, view.transposed(order[::-1] if axes == NONE else order))
+
+
+def swapaxes(builder: Builder, a: Value, axis1: Value, axis2: Value) -> Value:
+    view = operand(builder, a)
+    one, other = (one_axis(builder, axis, view.ndim) for axis in (axis1, axis2))
+    return view.transposed([{one: other, other: one}.get(k, k) for k in range(view.ndim)])
+
+
+def moveaxis(builder: Builder, a: Value, source: Value, destination: Value) -> Value:
+    view = operand(builder, a)
+    moved, place = (one_axis(builder, axis, view.ndim) for axis in (source, destination))
+    order = [axis for axis in range(view.ndim) if axis != moved]
+    return view.transposed([*order[:place], moved, *order[place:]])
+
+
+def flip(builder: Builder, m: Value, axis: Value = NONE) -> Value:
+    view = operand(builder, m)
+    indices: list[Expr] = list(own_indices(view.ndim))
+    for each in axes_of(builder, axis, view.ndim):
+        indices[each] = sub(sub(view.shape[each], 1), indices[each])
+    return view.through(view.shape, indices)
+
+
+def roll(builder: Builder, a: Value, shift: Value, axis: Value = NONE) -> View:
+    view = operand(builder, a)
+    own, shifts = own_indices(view.ndim), lengths_of(builder, shift)
+    if axis == NONE:
+        position = mod(sub(ravelled(own, view.shape), shifts[0]), size_of(view.shape))
+        return copied(builder, view.through(view.shape, unravelled(position, view.shape)))
+    axes = axes_of(builder, axis, view.ndim)
+    if len(shifts) not in (1, len(axes)):
+        raise located(ValueError)("the shifts do not match the axes. Give one for each.")
+    indices: list[Expr] = list(own)
+    for each, by in zip(axes, shifts * len(axes), strict=False):
+        indices[each] = mod(sub(own[each], by), view.shape[each])
+    return copied(builder, view.through(view.shape, indices))
+
+
+def expand_dims(builder: Builder, a: Value, axis: Value) -> Value:
+    view = operand(builder, a)
+    ndim = view.ndim + (len(axis) if isinstance(axis, tuple) else 1)
+    added, lengths = axes_of(builder, axis, ndim), iter(view.shape)
+    shape = tuple(ONE if each in added else next(lengths) for each in range(ndim))
+    kept = [index for each, index in enumerate(own_indices(ndim)) if each not in added]
+    return view.through(shape, kept, view.is_contiguous)
+
+
+def squeeze(builder: Builder, a: Value, axis: Value = NONE) -> Value:
+    view = operand(builder, a)
+    axes = axes_of(builder, axis, view.ndim)
+    if axis == NONE:
+        unsure = [k for k in axes if not builder.sizes.is_at_most(2, view.shape[k])]
+        axes = [k for k in unsure if fixed_integer(builder, view.shape[k], "axis") == 1]
+    lengths = tuple(view.shape[each] for each in axes)
+    require_equal(builder, lengths, (ONE,) * len(axes), ValueError, "that axis is not of length 1")
+    rest = view.fixing(dict.fromkeys(axes, ZERO))
+    return simplest(builder, replace(rest, is_contiguous=view.is_contiguous))
+
+
+def broadcast_to(builder: Builder, array: Value, shape: Value) -> Value:
+    view, lengths = operand(builder, array), lengths_of(builder, shape)
+    if view.ndim > len(lengths):
+        raise located(ValueError)("broadcasting cannot drop an axis. Give a longer shape.")
+    return replace(fitted(builder, view, lengths), is_read_only=True)
+
+
+def diagonal(builder: Builder, a: Value, offset: Value = ZERO) -> Value:
+    view, by = operand(builder, a), builder.steady(as_size(offset))
+    if view.ndim < 2:
+        raise located(ValueError)("a diagonal needs two axes. Pass a matrix.")
+    row, column = (_not_negative(builder, each) for each in (sub(0, by), by))
+    height, width = sub(view.shape[0], row), sub(view.shape[1], column)
+    count = height if builder.sizes.is_at_most(height, width) else smaller(height, width)
+    *rest, along = own_indices(view.ndim - 1)
+    shape = (*view.shape[2:], _not_negative(builder, count))
+    result = view.through(shape, [add(along, row), add(along, column), *rest])
+    return replace(result, is_read_only=True)
+
+
+def _not_negative(builder: Builder, size: Expr) -> Expr:
+    if builder.sizes.is_at_most(0, size):
+        return size
+    return ZERO if builder.sizes.is_at_most(size, 0) else Apply(Op.MAX, (size, ZERO), INT)
+
+
+# Reshaping
+
+
+def flatten(builder: Builder, a: Value) -> View:
+    return copied(builder, flattened(operand(builder, a)))
+
+
+def ravel(builder: Builder, a: Value) -> Value:
+    view = operand(builder, a)
+    return _shared_if_sure(builder, view, flattened(view))
+
+
+def reshape(builder: Builder, a: Value, shape: Value) -> Value:
+    view = operand(builder, a)
+    lengths = _completed(builder, view, lengths_of(builder, shape))
+    old = [axis for axis, length in enumerate(view.shape) if length != ONE]
+    new = [axis for axis, length in enumerate(lengths) if length != ONE]
+    own, indices = own_indices(len(lengths)), [ZERO] * view.ndim
+    for end in (0, -1):  # an axis that stays as it is needs no division
+        while old and new and view.shape[old[end]] == lengths[new[end]]:
+            indices[old.pop(end)] = own[new.pop(end)]
+    position = ravelled([own[axis] for axis in new], [lengths[axis] for axis in new])
+    for axis, index in zip(old, unravelled(position, [view.shape[k] for k in old]), strict=True):
+        indices[axis] = index
+    result = view.through(lengths, indices, view.is_contiguous)
+    if len(old) <= 1 or not lengths:  # splitting one axis never takes a copy
+        return simplest(builder, result)
+    return _shared_if_sure(builder, view, result)
+
+
+def _completed(builder: Builder, view: Window, lengths: Shape) -> Shape:
+    """With the length that -1 stands for, and checked against the number of elements."""
+    words = ["cannot reshape ", *shape_words(view.shape), " into ", *shape_words(lengths)]
+    free = [at for at, n in enumerate(lengths) if builder.sizes.are_equal(n, integer(-1))][:1]
+    given = [length for at, length in enumerate(lengths) if at not in free]
+    for length in given:
+        require_at_least(builder, length, len(free), "a length in this new shape is too small")
+    left = list(view.shape)
+    for length in list(given):
+        if length in left:
+            left.remove(length)
+            given.remove(length)
+    if not free:
+        require_equal(builder, (size_of(view.shape),), (size_of(lengths),), ValueError, *words)
+        return lengths
+    if (divisor := size_of(given)) != ONE:
+        require_equal(builder, (mod(size_of(left), divisor),), (ZERO,), ValueError, *words)
+    missing = floordiv(size_of(left), divisor)
+    return tuple(missing if at in free else length for at, length in enumerate(lengths))
+
+
+def _shared_if_sure(builder: Builder, view: Window, result: Window) -> Value:
+    """NumPy gives a view if the elements lie in order, and otherwise mostly a copy."""
+    is_in_order = view.is_contiguous and not builder.may_be_reordered(view.array)
+    if is_in_order or view.array == builder.unnamed:
+        return simplest(builder, replace(result, is_contiguous=is_in_order))
+    copy = stand_in(builder, copied(builder, view), view.array, _MAY_COPY)
+    return reshape(builder, window(builder, copy), result.shape)

@@ -1,0 +1,230 @@
+"""New arrays: from numbers, from lists, or from other arrays."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+import numpy as np
+
+from kernelkit.errors import CompileError, located
+from kernelkit.frontend.arguments import as_dtype, as_size
+from kernelkit.frontend.builder import Builder
+from kernelkit.frontend.expand.layout import expand_dims, lengths_of
+from kernelkit.frontend.expand.nests import (
+    Indices,
+    allocated,
+    elementwise,
+    from_items,
+    operand,
+    tabulated,
+)
+from kernelkit.frontend.expand.windows import (
+    ONE,
+    ZERO,
+    Shape,
+    flattened,
+    one_axis,
+    require_at_least,
+    require_equal,
+    stretched,
+)
+from kernelkit.frontend.expand.writing import write
+from kernelkit.frontend.promotion import cast, common_type, python_operator, truth
+from kernelkit.frontend.values import NONE, Static, Value, is_array, scalar
+from kernelkit.frontend.window import Window, own_indices
+from kernelkit.ir.arithmetic import (
+    TRUE,
+    add,
+    all_of,
+    compare,
+    floordiv,
+    integer,
+    mod,
+    mul,
+    simplified,
+    sub,
+    trip_count,
+    zero,
+)
+from kernelkit.ir.nodes import Apply, Const, Expr, Range, Select, View
+from kernelkit.ir.ops import Op
+from kernelkit.ir.types import FLOAT, INT, Scalar
+
+FIFTY = integer(50)
+
+
+def astype(builder: Builder, x: Value, dtype: Value, *, copy: Value = TRUE) -> Value:
+    type = Scalar(as_dtype(dtype))
+    if copy != TRUE and isinstance(x, View | Window) and x.array.dtype == type.dtype:
+        return x
+    return elementwise(builder, lambda element: cast(scalar(element), type), x)
+
+
+def array(builder: Builder, object: Value, dtype: Value = NONE, *, copy: Value = TRUE) -> Value:
+    if isinstance(object, tuple) and not any(map(is_array, object)):
+        return from_items(builder, object, None if dtype == NONE else as_dtype(dtype))
+    if isinstance(object, tuple):
+        object, copy = stack(builder, object), NONE
+    own = Static(operand(builder, object).array.dtype)
+    return astype(builder, object, own if dtype == NONE else dtype, copy=copy)
+
+
+def _shape(builder: Builder, *sizes: Value) -> Shape:
+    lengths = lengths_of(builder, sizes)
+    for length in lengths:
+        require_at_least(builder, length, 0, "negative dimensions are not allowed")
+    return lengths
+
+
+def arange(
+    builder: Builder, start: Value, stop: Value = NONE, step: Value = ONE, dtype: Value = NONE
+) -> View:
+    builder.has_whole_arrays = True
+    given = [
+        scalar(each) for each in ((ZERO, start, step) if stop == NONE else (start, stop, step))
+    ]
+    own = FLOAT if any(each.type.is_inexact for each in given) else INT
+    hold = builder.steady if own == INT else builder.shared
+    first, end, stride = (hold(cast(each, own)) for each in given)
+    if not (own == INT and builder.sizes.is_at_most(1, stride)):
+        is_moving = python_operator(Op.NE, stride, ZERO)
+        builder.require(is_moving, ZeroDivisionError, "the step of arange cannot be zero")
+    if own == INT:
+        count = trip_count(Range(first, end, stride))
+    else:
+        steps = python_operator(Op.DIV, python_operator(Op.SUB, end, first), stride)
+        count = builder.steady(cast(Apply(Op.CEIL, (steps,), FLOAT), INT))
+    if not builder.sizes.is_at_most(0, count):
+        count = simplified(Apply(Op.MAX, (count, ZERO), INT))
+    type = Scalar(own.dtype if dtype == NONE else as_dtype(dtype))
+    if own == type == INT or (own == INT and type.is_integer):
+        return tabulated(builder, (count,), lambda at: cast(add(mul(at[0], stride), first), type))
+    # NumPy takes its step from the first two elements, once they are rounded.
+    origin, second = cast(first, type), cast(python_operator(Op.ADD, first, stride), type)
+    delta = builder.temporary(python_operator(Op.SUB, second, origin), "delta")
+    return tabulated(builder, (count,), lambda at: _along(origin, at[0], delta))
+
+
+def _along(origin: Expr, count: Expr, step: Expr) -> Expr:
+    return python_operator(Op.ADD, python_operator(Op.MUL, count, step), origin)
+
+
+def linspace(
+    builder: Builder,
+    start: Value,
+    stop: Value,
+    num: Value = FIFTY,
+    endpoint: Value = TRUE,
+    *,
+    dtype: Value = NONE,
+) -> View:
+    builder.has_whole_arrays = True
+    own = common_type([scalar(start), scalar(stop), Const(0.0, FLOAT)])
+    first, end = (builder.shared(cast(scalar(each), own)) for each in (start, stop))
+    [count], is_closed = _shape(builder, num), builder.shared(truth(scalar(endpoint)))
+    gaps = simplified(Apply(Op.MAX, (sub(count, cast(is_closed, INT)), ONE), INT))
+    step = python_operator(Op.DIV, python_operator(Op.SUB, end, first), gaps)
+    step = builder.temporary(step, "spacing")
+    type = Scalar(own.dtype if dtype == NONE else as_dtype(dtype))
+
+    def element(at: Indices) -> Expr:
+        is_last = all_of([is_closed, compare(at[0], Op.EQ, gaps)])
+        value = Select(is_last, end, cast(_along(first, at[0], step), own), own)
+        return cast(Apply(Op.FLOOR, (value,), own) if type.is_integer else value, type)
+
+    return tabulated(builder, (count,), element)
+
+
+def eye(builder: Builder, N: Value, M: Value = NONE, k: Value = ZERO, dtype: Value = NONE) -> View:
+    builder.has_whole_arrays = True
+    type = Scalar(FLOAT.dtype if dtype == NONE else as_dtype(dtype))
+    shape, offset = _shape(builder, N, N if M == NONE else M), builder.steady(as_size(k))
+    return tabulated(builder, shape, lambda at: cast(_is_side(Op.EQ, at, offset), type))
+
+
+def _is_side(op: Op, indices: Indices, offset: Expr) -> Expr:
+    *_, row, column = indices
+    return compare(column, op, add(row, offset))
+
+
+def triangle(side: Op, builder: Builder, m: Value, k: Value = ZERO) -> View:
+    view, offset = operand(builder, m), builder.steady(as_size(k))
+    view = view if view.ndim > 1 else stretched(builder, view, view.shape * 2)
+    type = Scalar(view.array.dtype)
+    return tabulated(
+        builder,
+        view.shape,
+        lambda at: Select(_is_side(side, at, offset), view.at(at), zero(type), type),
+    )
+
+
+def repeat(builder: Builder, a: Value, repeats: Value, axis: Value = NONE) -> View:
+    view, [times] = operand(builder, a), _shape(builder, repeats)
+    view, along = (
+        (flattened(view), 0) if axis == NONE else (view, one_axis(builder, axis, view.ndim))
+    )
+    shape, indices = list(view.shape), list[Expr](own_indices(view.ndim))
+    shape[along], indices[along] = mul(shape[along], times), floordiv(indices[along], times)
+    return tabulated(builder, tuple(shape), view.through(tuple(shape), indices).at)
+
+
+def tile(builder: Builder, A: Value, reps: Value) -> View:
+    view, times = (
+        operand(builder, A),
+        _shape(builder, *(reps if isinstance(reps, tuple) else [reps])),
+    )
+    view = stretched(builder, view, (ONE,) * (len(times) - view.ndim) + view.shape)
+    shape = tuple(map(mul, view.shape, (ONE,) * (view.ndim - len(times)) + times))
+    return tabulated(builder, shape, lambda at: view.at(list(map(mod, at, view.shape))))
+
+
+# Joining
+
+
+def _several(builder: Builder, arrays: Value) -> list[Window]:
+    if not isinstance(arrays, tuple) or not arrays:
+        raise CompileError("this needs several arrays. Write them in a list: [a, b].")
+    return [operand(builder, each) for each in arrays]
+
+
+def concatenate(builder: Builder, arrays: Value, axis: Value = ZERO) -> View:
+    views = _several(builder, arrays)
+    if axis == NONE:
+        views, axis = list(map(flattened, views)), ZERO
+    first, along = views[0], one_axis(builder, axis, views[0].ndim)
+    if any(view.ndim != first.ndim for view in views):
+        raise located(ValueError)("these arrays differ in their number of axes. Reshape them.")
+
+    def with_length(view: Window, length: Expr) -> Shape:
+        return (*view.shape[:along], length, *view.shape[along + 1 :])
+
+    for view in views[1:]:
+        message = "the arrays to be joined differ in shape"
+        require_equal(
+            builder, with_length(view, ZERO), with_length(first, ZERO), ValueError, message
+        )
+    shape = with_length(first, reduce(add, (view.shape[along] for view in views)))
+    result = allocated(builder, shape, np.result_type(*(view.array.dtype for view in views)))
+    indices = list[Expr](own_indices(first.ndim))
+    for view in views:
+        part = with_length(first, view.shape[along])
+        write(builder, result.through(part, indices), view.resized(part))
+        indices[along] = add(indices[along], view.shape[along])
+    return View(result.array)
+
+
+def stack(builder: Builder, arrays: Value, axis: Value = ZERO) -> View:
+    layers = tuple(expand_dims(builder, view, axis) for view in _several(builder, arrays))
+    return concatenate(builder, layers, axis)
+
+
+def hstack(builder: Builder, tup: Value) -> View:
+    views = _several(builder, tup)
+    return concatenate(builder, tuple(views), ONE if views[0].ndim > 1 else ZERO)
+
+
+def stack_vectors(axis: Expr, builder: Builder, tup: Value) -> View:
+    """`vstack` or `column_stack`, for which a vector is a row or a column."""
+    views = _several(builder, tup)
+    matrices = tuple(v if v.ndim > 1 else expand_dims(builder, v, axis) for v in views)
+    return concatenate(builder, matrices, axis)
