@@ -12,7 +12,7 @@ from kernelkit.frontend.expand.indexing import is_mask, selected
 from kernelkit.frontend.expand.nests import copied, store
 from kernelkit.frontend.expand.windows import window
 from kernelkit.frontend.expand.writing import read_only, require_castable, write, write_result
-from kernelkit.frontend.expressions import Later, expression, expressions
+from kernelkit.frontend.expressions import Later, expression, expressions, subscript_parts
 from kernelkit.frontend.frame import Frame
 from kernelkit.frontend.operators import binary
 from kernelkit.frontend.refusals import unsupported
@@ -59,7 +59,7 @@ def update(frame: Frame, target: ast.expr, operator: ast.operator, operand: ast.
 
 
 def _place(frame: Frame, target: ast.Subscript) -> tuple[Value, Value]:
-    owner, where = expressions(frame, [target.value, target.slice])
+    owner, where = subscript_parts(frame, target.value, target.slice)
     if is_array(owner):
         return owner, where
     if isinstance(owner, tuple):

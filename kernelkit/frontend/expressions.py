@@ -52,6 +52,21 @@ def expressions(frame: Frame, nodes: Sequence[ast.expr]) -> list[Value]:
     return spread
 
 
+def subscript_parts(frame: Frame, owner: ast.expr, where: ast.expr) -> list[Value]:
+    """The two sides of `owner[where]`. As an index, a `range` is an array."""
+
+    def index(node: ast.expr) -> Value:
+        match node:
+            case ast.Tuple(items) if not any(isinstance(item, ast.Starred) for item in items):
+                return tuple(frame.builder.in_order(partial(index, item) for item in items))
+            case ast.Call(ast.Name("range") as name, args, []):
+                if expression(frame, name) == Static(range):
+                    return call(frame, node, Static(np.arange), expressions(frame, args), {})
+        return expression(frame, node)
+
+    return frame.builder.in_order([partial(expression, frame, owner), partial(index, where)])
+
+
 def condition(frame: Frame, node: ast.expr) -> Expr:
     """An expression of which only the truth matters."""
     if isinstance(node, ast.BoolOp):
@@ -85,7 +100,7 @@ def _value(frame: Frame, node: ast.expr) -> Value:
         case ast.Attribute(owner, name):
             return _attribute(frame, node, expression(frame, owner), name)
         case ast.Subscript(owner, where):
-            return subscripted(builder, *expressions(frame, [owner, where]))
+            return subscripted(builder, *subscript_parts(frame, owner, where))
         case ast.BinOp(left, operator, right):
             return binary(builder, operator, *expressions(frame, [left, right]))
         case ast.UnaryOp(ast.Not(), operand):

@@ -16,9 +16,9 @@ from kernelkit.frontend.source import Definition
 from kernelkit.frontend.values import Static, Value, describe, is_array
 from kernelkit.frontend.webs import UNASSIGNED, Assignment, CallPath, Reaching
 from kernelkit.frontend.window import Window
-from kernelkit.ir.arithmetic import add, compare, integer
+from kernelkit.ir.arithmetic import add, compare, integer, shape_of, zero
 from kernelkit.ir.names import Names
-from kernelkit.ir.nodes import Array, Assign, Const, Expr, Return, Var, View
+from kernelkit.ir.nodes import Alloc, Array, Assign, Const, Expr, Return, Var, View
 from kernelkit.ir.ops import Op
 from kernelkit.ir.program import Assumption
 from kernelkit.ir.types import INT, Scalar
@@ -112,8 +112,13 @@ class Frame:
             return self.slots.get(assignment, webs.values[assignment])
         web = webs.members[assignment]
         values = [self._narrowed(each, webs.values[each], list(web)) for each in web]
+        sizes, arrays = self.builder.sizes, list(filter(is_array, values))
+        # After `total = 0` and `total += row`, the zero is an array of zeros from the start.
+        if arrays and all(_is_whole(each) or _is_zero(each) for each in values):
+            axes = range(arrays[0].ndim)
+            if all(webs.common_length(assignment, axis, sizes) for axis in axes):
+                values = [*arrays]
         slot = self.variables(assignment.name, values, key=webs.leader(assignment))
-        sizes = self.builder.sizes
         for axis, length in enumerate(Window.of(slot).shape if is_array(slot) else ()):
             sizes.known.pop(length, None)
             if common := webs.common_length(assignment, axis, sizes):
@@ -223,6 +228,9 @@ class Frame:
             case View(array, positions), View(source, indices) if array.ndim == source.ndim:
                 self._bind(array, source)
                 self.move(positions, indices)
+            case View(array, ()), Const():
+                shape = tuple(map(self.builder.steady, shape_of(array)))
+                self.builder.emit(Alloc(array, shape, zero(Scalar(array.dtype))))
             case View(array), View() | Window():
                 view = window(self.builder, value)
                 copy = stand_in(self.builder, copied(self.builder, view), view.array, _TWO_NAMES)
@@ -247,6 +255,14 @@ class Frame:
         elif array != source:
             builder.bind(array, source)
         builder.unnamed = None
+
+
+def _is_whole(value: Value) -> bool:
+    return isinstance(value, View) and not value.indices
+
+
+def _is_zero(value: Value) -> bool:
+    return isinstance(value, Const) and value.type.weak and value.value == 0
 
 
 def _same_kind(one: Value, other: Value) -> bool:

@@ -8,6 +8,7 @@ writing     assignment to many elements, whose right side is read first
 layout      reshape, transpose and their kin
 folds       reductions and scans
 products    `@`, `dot` and `einsum`
-making      arrays from numbers, or from other arrays
+making      arrays from numbers, or from another array
+joining     `concatenate` and its kin
 recipes     functions that are written in terms of the others
 """

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from kernelkit.errors import located
+from kernelkit.errors import CompileError, located
 from kernelkit.frontend.arguments import as_size
 from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.expand.nests import copied, operand, stand_in
@@ -26,9 +26,9 @@ from kernelkit.frontend.expand.windows import (
     unravelled,
     window,
 )
-from kernelkit.frontend.values import NONE, Value
+from kernelkit.frontend.values import NONE, Listed, Value
 from kernelkit.frontend.window import Window, own_indices
-from kernelkit.ir.arithmetic import add, floordiv, integer, mod, smaller, sub
+from kernelkit.ir.arithmetic import add, floordiv, integer, mod, mul, smaller, sub
 from kernelkit.ir.nodes import Apply, Expr, View
 from kernelkit.ir.ops import Op
 from kernelkit.ir.types import INT
@@ -83,6 +83,20 @@ def roll(builder: Builder, a: Value, shift: Value, axis: Value = NONE) -> View:
     for each, by in zip(axes, shifts * len(axes), strict=False):
         indices[each] = mod(sub(own[each], by), view.shape[each])
     return copied(builder, view.through(view.shape, indices))
+
+
+def split(builder: Builder, ary: Value, indices_or_sections: Value, axis: Value = ZERO) -> Value:
+    view = operand(builder, ary)
+    along = one_axis(builder, axis, view.ndim)
+    if isinstance(indices_or_sections, Expr):
+        count, length = fixed_integer(builder, indices_or_sections, "sections"), view.shape[along]
+        rest = mod(length, count) if count > 0 else ONE
+        require_equal(builder, (rest,), (ZERO,), ValueError, "the parts cannot be of equal length")
+        shape = (*view.shape[:along], floordiv(length, count), *view.shape[along + 1 :])
+        own = own_indices(view.ndim)
+        starts = (add(own[along], mul(shape[along], part)) for part in range(count))
+        return Listed(view.through(shape, [*own[:along], at, *own[along + 1 :]]) for at in starts)
+    raise CompileError("np.split takes only a number of equal parts here. Use slices.")
 
 
 def expand_dims(builder: Builder, a: Value, axis: Value) -> Value:

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from functools import reduce
-
-import numpy as np
-
 from kernelkit.errors import CompileError, located
 from kernelkit.frontend.arguments import as_dtype, as_size
 from kernelkit.frontend.builder import Builder
-from kernelkit.frontend.expand.layout import expand_dims, lengths_of
+from kernelkit.frontend.expand.joining import stack
+from kernelkit.frontend.expand.layout import lengths_of
 from kernelkit.frontend.expand.nests import (
     Indices,
-    allocated,
     elementwise,
     from_items,
     operand,
@@ -25,10 +21,8 @@ from kernelkit.frontend.expand.windows import (
     flattened,
     one_axis,
     require_at_least,
-    require_equal,
     stretched,
 )
-from kernelkit.frontend.expand.writing import write
 from kernelkit.frontend.promotion import cast, common_type, python_operator, truth
 from kernelkit.frontend.values import NONE, Static, Value, is_array, scalar
 from kernelkit.frontend.window import Window, own_indices
@@ -42,6 +36,7 @@ from kernelkit.ir.arithmetic import (
     mod,
     mul,
     simplified,
+    smaller,
     sub,
     trip_count,
     zero,
@@ -50,7 +45,7 @@ from kernelkit.ir.nodes import Apply, Const, Expr, Range, Select, View
 from kernelkit.ir.ops import Op
 from kernelkit.ir.types import FLOAT, INT, Scalar
 
-FIFTY = integer(50)
+FIFTY, CONSTANT = integer(50), Static("constant")
 
 
 def astype(builder: Builder, x: Value, dtype: Value, *, copy: Value = TRUE) -> Value:
@@ -178,53 +173,47 @@ def tile(builder: Builder, A: Value, reps: Value) -> View:
     return tabulated(builder, shape, lambda at: view.at(list(map(mod, at, view.shape))))
 
 
-# Joining
+def pad(
+    builder: Builder,
+    array: Value,
+    pad_width: Value,
+    mode: Value = CONSTANT,
+    *,
+    constant_values: Value = ZERO,
+) -> View:
+    view = operand(builder, array)
+    if mode not in (CONSTANT, Static("edge"), Static("wrap")):
+        raise CompileError("np.pad has no such mode here. Use 'constant', 'edge' or 'wrap'.")
+    widths = [_shape(builder, *_spread(pair, 2)) for pair in _pairs(pad_width, view.ndim)]
+    shape = tuple(
+        add(add(n, lead), trail) for n, (lead, trail) in zip(view.shape, widths, strict=True)
+    )
+    type = Scalar(view.array.dtype)
+    filler = builder.shared(cast(scalar(constant_values), type))
+    for length in view.shape if mode != CONSTANT else ():
+        require_at_least(builder, length, 1, "an empty axis can only be padded with a constant")
+
+    def element(indices: Indices) -> Expr:
+        inner = [sub(index, lead) for index, (lead, _) in zip(indices, widths, strict=True)]
+        pairs = list(zip(inner, view.shape, strict=True))
+        if mode == Static("wrap"):
+            return view.at([mod(index, n) for index, n in pairs])
+        if mode == Static("edge"):
+            return view.at([Apply(Op.MAX, (smaller(i, sub(n, 1)), ZERO), INT) for i, n in pairs])
+        tests = (test for i, n in pairs for test in (compare(i, Op.GE, 0), compare(i, Op.LT, n)))
+        return Select(simplified(all_of(tests)), view.at(inner), filler, type)
+
+    return tabulated(builder, shape, element)
 
 
-def _several(builder: Builder, arrays: Value) -> list[Window]:
-    if not isinstance(arrays, tuple) or not arrays:
-        raise CompileError("this needs several arrays. Write them in a list: [a, b].")
-    return [operand(builder, each) for each in arrays]
+def _pairs(widths: Value, ndim: int) -> tuple[Value, ...]:
+    is_nested = isinstance(widths, tuple) and any(isinstance(each, tuple) for each in widths)
+    return _spread(widths, ndim) if is_nested else (widths,) * ndim
 
 
-def concatenate(builder: Builder, arrays: Value, axis: Value = ZERO) -> View:
-    views = _several(builder, arrays)
-    if axis == NONE:
-        views, axis = list(map(flattened, views)), ZERO
-    first, along = views[0], one_axis(builder, axis, views[0].ndim)
-    if any(view.ndim != first.ndim for view in views):
-        raise located(ValueError)("these arrays differ in their number of axes. Reshape them.")
-
-    def with_length(view: Window, length: Expr) -> Shape:
-        return (*view.shape[:along], length, *view.shape[along + 1 :])
-
-    for view in views[1:]:
-        message = "the arrays to be joined differ in shape"
-        require_equal(
-            builder, with_length(view, ZERO), with_length(first, ZERO), ValueError, message
-        )
-    shape = with_length(first, reduce(add, (view.shape[along] for view in views)))
-    result = allocated(builder, shape, np.result_type(*(view.array.dtype for view in views)))
-    indices = list[Expr](own_indices(first.ndim))
-    for view in views:
-        part = with_length(first, view.shape[along])
-        write(builder, result.through(part, indices), view.resized(part))
-        indices[along] = add(indices[along], view.shape[along])
-    return View(result.array)
-
-
-def stack(builder: Builder, arrays: Value, axis: Value = ZERO) -> View:
-    layers = tuple(expand_dims(builder, view, axis) for view in _several(builder, arrays))
-    return concatenate(builder, layers, axis)
-
-
-def hstack(builder: Builder, tup: Value) -> View:
-    views = _several(builder, tup)
-    return concatenate(builder, tuple(views), ONE if views[0].ndim > 1 else ZERO)
-
-
-def stack_vectors(axis: Expr, builder: Builder, tup: Value) -> View:
-    """`vstack` or `column_stack`, for which a vector is a row or a column."""
-    views = _several(builder, tup)
-    matrices = tuple(v if v.ndim > 1 else expand_dims(builder, v, axis) for v in views)
-    return concatenate(builder, matrices, axis)
+def _spread(value: Value, count: int) -> tuple[Value, ...]:
+    """One item, which serves for all, or `count` of them."""
+    items = value if isinstance(value, tuple) else (value,)
+    if len(items) not in (1, count):
+        raise located(ValueError)("the widths do not fit the array. Give a pair for each axis.")
+    return items * (count // len(items))

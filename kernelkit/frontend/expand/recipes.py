@@ -110,3 +110,36 @@ def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
     counts = np.zeros(length, np.int64 if weights is None else np.float64)
     np.add.at(counts, bins, 1 if weights is None else weights)
     return counts
+
+
+# Python's own functions, on a vector. Its `min` and `max` pass over any NaN but a first one.
+
+
+def python_min(a: Any) -> Any:
+    if len(a) == 0:
+        raise ValueError("an empty array has no minimum")
+    least = a[0]
+    for x in a:
+        least = min(least, x)
+    return least
+
+
+def python_max(a: Any) -> Any:
+    if len(a) == 0:
+        raise ValueError("an empty array has no maximum")
+    greatest = a[0]
+    for x in a:
+        greatest = max(greatest, x)
+    return greatest
+
+
+def python_sum(a: Any) -> Any:
+    return np.sum(a, dtype=np.int64 if a.dtype.kind == "b" else a.dtype)
+
+
+def python_any(a: Any) -> bool:
+    return bool(np.any(a))
+
+
+def python_all(a: Any) -> bool:
+    return bool(np.all(a))

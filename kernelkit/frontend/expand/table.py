@@ -18,7 +18,7 @@ import numpy as np
 
 from kernelkit.errors import CompileError
 from kernelkit.frontend.arguments import as_dtype
-from kernelkit.frontend.expand import folds, indexing, layout, making, products, recipes
+from kernelkit.frontend.expand import folds, indexing, joining, layout, making, products, recipes
 from kernelkit.frontend.expand.nests import elementwise, operand, stand_in
 from kernelkit.frontend.expand.windows import ONE, ZERO, axes_of, fixed_integer, window
 from kernelkit.frontend.expand.writing import write, write_result
@@ -82,6 +82,18 @@ def _part(op: Op, calling: Calling, val: Value) -> Value:
     return stand_in(calling.builder, parts, view.array, way_out)
 
 
+def _conjugate(calling: Calling, a: Value) -> Value:
+    is_complex = window(calling.builder, a).array.dtype.kind == "c"
+    return _each(np.conjugate, calling, a) if is_complex else a
+
+
+def _on_a_vector(name: str, calling: Calling, a: Value, *others: Value) -> Value:
+    """Python's own `max` or the like, which takes one element after another."""
+    if others or operand(calling.builder, a).ndim > 1:
+        raise CompileError(f"`{name}` takes just one 1-D array here. Use NumPy's function.")
+    return calling.inline(getattr(recipes, f"python_{name}"), a)
+
+
 def _norm(
     calling: Calling, x: Value, ord: Value = NONE, axis: Value = NONE, keepdims: Value = FALSE
 ) -> Value:
@@ -143,6 +155,7 @@ TABLE: dict[str, dict[str, Rule]] = {
         "where": _where,
         "real": partial(_part, Op.REAL),
         "imag": partial(_part, Op.IMAG),
+        **dict.fromkeys((".conj", ".conjugate"), _conjugate),
         "astype": _rule(making.astype),
     },
     "Views and shapes": {
@@ -157,6 +170,7 @@ TABLE: dict[str, dict[str, Rule]] = {
         "flip": _rule(layout.flip),
         "flipud": lambda calling, m: layout.flip(calling.builder, m, ZERO),
         "fliplr": lambda calling, m: layout.flip(calling.builder, m, ONE),
+        "split": _rule(layout.split),
         "expand_dims": _rule(layout.expand_dims),
         "squeeze": _rule(layout.squeeze),
         "broadcast_to": _rule(layout.broadcast_to),
@@ -211,14 +225,15 @@ TABLE: dict[str, dict[str, Rule]] = {
         "tril": _rule(making.triangle, Op.LE),
         "diag": _recipe(recipes.diag),
         "meshgrid": _recipe(recipes.meshgrid),
+        "pad": _rule(making.pad),
         "roll": _rule(layout.roll),
         "repeat": _rule(making.repeat),
         "tile": _rule(making.tile),
-        "concatenate": _rule(making.concatenate),
-        "stack": _rule(making.stack),
-        "hstack": _rule(making.hstack),
-        "vstack": _rule(making.stack_vectors, ZERO),
-        "column_stack": _rule(making.stack_vectors, ONE),
+        "concatenate": _rule(joining.concatenate),
+        "stack": _rule(joining.stack),
+        "hstack": _rule(joining.hstack),
+        "vstack": _rule(joining.stack_vectors, ZERO),
+        "column_stack": _rule(joining.stack_vectors, ONE),
     },
     "Counting and updating": {
         "nonzero": _rule(indexing.nonzero),
@@ -235,6 +250,7 @@ TABLE: dict[str, dict[str, Rule]] = {
 _BY_NAME = {name: rule for group in TABLE.values() for name, rule in group.items()}
 FUNCTIONS: dict[Any, Rule] = {
     abs: _BY_NAME["absolute"],
+    **{f: partial(_on_a_vector, f.__name__) for f in (min, max, sum, any, all)},
     **{operator.attrgetter(name)(np): rule for name, rule in _BY_NAME.items() if name[0] != "."},
 }
 METHODS: dict[str, Rule] = {

@@ -1,0 +1,189 @@
+"""Each kind of whole-array statement gives what NumPy gives, or raises what it raises."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from kernelkit.errors import CompileError
+from kernelkit.frontend.expand.table import manual
+from tests.frontend.expand.support import assert_like_numpy, function_of, interpreted
+
+_rng = np.random.default_rng(0)
+DATA = {
+    "x": _rng.standard_normal(6),
+    "y": _rng.standard_normal(6, dtype=np.float32),
+    "long": _rng.integers(-9, 9, 700),
+    "A": _rng.standard_normal((4, 6)),
+    "S": _rng.standard_normal((4, 4)),
+    "F": np.asfortranarray(_rng.standard_normal((4, 6))),
+    "T": _rng.standard_normal((2, 4, 3), dtype=np.float32),
+    "z": _rng.standard_normal(6) + 1j * _rng.standard_normal(6),
+    "u8": _rng.integers(100, 256, 6).astype(np.uint8),
+    "idx": np.array([3, -1, 0, 3, 2]),
+    "gaps": np.array([1.0, np.nan, -2.0, np.nan, -2.0]),
+    "single": np.ones((4, 1)),
+    "none": np.zeros((0, 3)),
+    "n": 2,
+}
+
+
+def given(code):
+    names = [name for name in DATA if re.search(rf"(?<![\w.'>-]){name}\b|-{name}\b", code)]
+    return function_of(code, names), *(DATA[name] for name in names)
+
+
+ELEMENTWISE = [
+    "A * x + y, -A, +x, ~u8, abs(z), 2.0**y, y**2, u8 * 2, u8 // 3, A > x, (x > 0) & (y < 0)",
+    "A + single, single * x, x + [1, 2, 3, 4, 5, 6]",
+    "np.where(x > 0, y, 0), np.clip(A, -1, x), y.clip(min=0), np.sign(y), np.round(x, 2)",
+    "y.astype(int), np.float32(A), z.real + z.imag, z.conj(), x.imag, np.add(u8, u8, dtype=int)",
+    "np.add(x, y, out=x); np.exp(y, y); np.multiply(x, 2, out=A)",
+    "np.matmul(S, S, out=S); np.sum(A, axis=0, out=x)",
+    "A + S",
+    "u8 += 0.5",
+    "np.sqrt(x, out=u8)",
+    "x += A",
+    "single += A",
+    "y += x; u8 -= 200; A /= x",
+]
+VIEWS = [
+    "x[1:], x[:-1], x[::2], x[::-1], x[4:1:-2], x[9:], x[-9:9], x[3:1], x[n:], x[:-n], x[::n]",
+    "A[1], A[:, 2], A[..., -1], A[None, :, None, 1:], A.T[1:, ::-1][2], A[1:][-1, 2], T[..., 1, :]",
+    "k = idx[1]; x[k:], x[:k], x[::k], x[k : k + 3 : -k], A[1:][k]",
+    "k = idx[2]; x[::k]",
+    "x[1:3][2]",
+    "A[1, 2, :]",
+    "T.transpose(1, 0, 2), np.transpose(T), np.swapaxes(T, 0, -1), np.moveaxis(T, 0, 2)",
+    "A.reshape(3, -1), A.reshape((2, 2, 6)), A.T.ravel(), F.reshape(-1), x.reshape(-1, 1).squeeze()",
+    "A.reshape(5, -1)",
+    "A.reshape(n, 7)",
+    "np.flip(A), np.flip(T, 1), np.fliplr(A), np.roll(x, n), np.roll(A, (1, -2), (0, 1)), np.roll(A, 5)",
+    "np.diagonal(A, 1), np.diag(A, -1), np.diag(x, -1), np.broadcast_to(x, (2, 6)), A.flatten()",
+    "v = A[1:, ::2].T; v[0] = 7; v *= 2; A[1, 2] = 5; v.sum()",
+    "v = A.reshape(2, 12)[1, ::5]; v -= 1; w = A[1:3].ravel(); w[7] = 0",
+    "v = np.diagonal(S); v[0] = 1",
+    "for column in A.T: column -= column[0]",
+    "first, second = T[:, 1:]; first + second",
+]
+WRITES = [
+    "x[1:] = x[:-1]; y[:-1] += y[1:]; S += S.T; A[:] = A[::-1] * 2",
+    "x -= x[0]; A /= A[1]; S[:, 1] = S[2]; y[:3] = y[3:] + 1; A[-1] = A[3] + A[0, ::-1]",
+    "x[:] = 1; A[1] = y; S[...] = single; y[:2] = (1, 2); T.fill(3); np.fill_diagonal(A, 9)",
+    "x[:] = A[:1]",
+    "x[:] = A",
+    "x[:2] = y[:3]",
+    "S[:] = S @ S; x[:4] = S @ x[:4]; S @= S",
+    "b = x; x = x + 1; x += 1; b += 5; x",
+    "A[0], A[1] = A[1], A[0]",
+    "A[[0, 2]] = A[[2, 0]]; rows = [1, 3]; A[rows]",
+]
+GATHERS = [
+    "x[idx], A[idx], A[:, idx], A[idx, idx], A[idx[:, None], idx], x[1:][idx], T[1, :, [0, 2]]",
+    "T[:, idx, 1], T[[0, 1], :, [2, 0]], T[None, ..., [1]], T[:, None, [0], [1, 2]]",
+    "x[idx] = np.arange(5); y[idx] += 1; A[idx, 1:] *= 2; idx[idx] = idx",
+    "x[1:3][idx]",
+    "x[idx + 3]",
+    "x[y]",
+    "x[x > 0] = 0; A[A < 0] *= -2; S[S[:, 0] > 0] = 1; y[y > 0] = y[y > 0] ** 2",
+    "x[y > 0], A[A > 0], A[:, x > 0], A[A[:, 0] > 0].mean(axis=0), np.where(A > 0), x[x > 9]",
+    "A[:, x > 0] += 1; S[S[0] > 0] = x[:4]; m = x > 0; m[m] = False; m",
+    "x[S[0] > 0] = 0",
+    "x[S[0] > 0]",
+    "u8[x > 0] += 0.5",
+    "np.add.at(x, idx, 1); np.maximum.at(A, (idx, idx), y[:5]); np.add.at(S, idx, S[0])",
+    "np.bincount(u8), np.bincount(abs(idx), y[:5], 7)",
+    "np.bincount(idx)",
+]
+REDUCTIONS = [
+    "u8.sum(), u8.prod(), (x > 0).sum(), A.sum(1), np.sum(T, (0, 2), keepdims=True), T.sum(axis=n)",
+    "A.min(), u8.max(), T.max(axis=-1), gaps.max(), (A > 0).any(0), np.all(A), np.ptp(A, 0)",
+    "A.argmin(), T.argmax(1), gaps.argmin(), gaps[::2].argmin(), np.argmax(A, 0, keepdims=True)",
+    "u8.mean(), T.mean(1), A.var(), y.std(ddof=1), z.var(), np.std(T, (0, 1), keepdims=True)",
+    "np.linalg.norm(A), np.linalg.norm(T, axis=1), np.linalg.norm(z, 1), np.linalg.norm(u8, 3)",
+    "np.linalg.norm(A, 1), np.linalg.norm(A, np.inf), np.linalg.norm(x, np.inf), np.trace(A)",
+    "none.sum(0), none.max(1), none.mean(), none.max(initial=2), np.add.reduce(A)",
+    "none.max(0)",
+    "none.argmin()",
+    "A.sum(2)",
+    "max(gaps), min(x[1:]), sum(u8), sum(x > 0), any(x > 0), all(u8)",
+    "np.count_nonzero(idx), np.allclose(x, x + 1e-9)",
+    "np.cumsum(u8), A.cumsum(), np.cumprod(T, 1), np.maximum.accumulate(gaps), np.diff(A, axis=0)",
+    "long.cumsum(), np.minimum.accumulate(long), long.reshape(-1, 2).cumsum(0)",
+]
+PRODUCTS = [
+    "A @ x, x @ A.T, x @ y, S @ A, T @ A[:3], S @ T, u8 @ u8, (A > 0) @ (x > 0), A.dot(x)",
+    "np.dot(T.T, T[:, 0]), np.dot(2, y), np.inner(A, A), np.vdot(z, z), np.outer(A, y)",
+    "np.tensordot(T, T, ([0, 1], [0, 1])), np.tensordot(S, A, 1), np.subtract.outer(x, y)",
+    "np.einsum('ij,j', A, x), np.einsum('ii', S), np.einsum('...ij,ki->...jk', T, S)",
+    "np.einsum('i,ij,j->', x[:4], A, y), np.einsum('ij,ij->i', A, single), np.einsum('ji', A)",
+    "A @ S",
+    "single @ A",
+    "np.einsum('ij,jk', A, S)",
+    "np.einsum('i->j', x)",
+]
+NEW_ARRAYS = [
+    "np.arange(n), np.arange(9, 2, -3), np.arange(0, 1, 0.3), np.arange(4, dtype=np.float32)",
+    "np.linspace(0, 1, 7), np.linspace(y[0], 2, n, endpoint=False), np.linspace(0, 1, 1)",
+    "np.eye(3), np.eye(n, 4, 1, dtype=int), np.triu(A, 1), np.tril(T), np.tril(x, -1)",
+    "np.array([[1, 2], [3, x[0]]]), np.array([x, y]), np.full((2, 6), x), np.zeros_like(A.T)",
+    "np.concatenate([x, y[:2]]), np.stack([x, y], 1), np.vstack([A, x]), np.hstack([A, S])",
+    "np.repeat(A, 2, 1), np.tile(x, (2, n)), np.meshgrid(x, y[:3]), np.column_stack([x, y])",
+    "np.concatenate([A, S])",
+    "np.pad(x, 2), np.pad(A, ((0, 1), (n, 1)), 'edge'), np.pad(y, (1, 8), 'wrap'), np.split(A, 3, 1)",
+]
+IN_LOOPS = [
+    "for i in range(9): x[:i] += y[:i].sum() + x[i - 3 :].sum()",
+    "for i in range(4): A[i, i:] -= A[i, i] * x[i:]",
+    "for i in range(0, 6, 4): x[i : i + 4] *= y[i : i + 4]",
+    "for i in range(1, 4): x[:3] += y[:i]",
+    "for i in (1, 3): x[:3] += y[:i]",
+    "for _ in range(3): x = x + x[::-1]; x",
+    "while len(x) > 1: x = x[1:] - x[:-1]; x",
+    "for _ in range(3):\n    x = x[1:]\n    x += 1; x",
+    "for _ in range(2): single = single + A; single",
+    "v = A[:, 0]; for _ in range(3): v = S @ v; v",
+    "b = x.copy(); for _ in range(3):\n    b[1:] = x[:-1] + 1\n    x, b = b, x; x",
+    "b = x; for _ in range(3):\n    b[1:] = x[:-1] + 1\n    b = b.copy(); b",
+    "v = A[:, 1] if x[0] > 0 else A[:, 2]; v += 1",
+    "total = 0; for row in A: total += row; total",
+    "total = 0.0; for row in T: total = total + row; total",
+    "k = 1; v = x[k:]; k = 3; v[:] = k; x[k:] = 0",
+    "k = 4; while k > 0:\n    x[k:] += y[k:]\n    k -= 2",
+]
+
+
+@pytest.mark.parametrize(
+    "code", ELEMENTWISE + VIEWS + WRITES + GATHERS + REDUCTIONS + PRODUCTS + NEW_ARRAYS + IN_LOOPS
+)
+def test_a_statement(code):
+    assert_like_numpy(*given(code))
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("np.median(x)", "`np.median` is not supported"),
+        ("x.argsort()", "`.argsort`"),
+        ("np.linalg.norm(A, 2)", "ord=2"),
+        ("A.sum(axis=idx[2])", "`axis` must be known"),
+        ("np.add(x, 1, where=x > 0)", "`where=`"),
+        ("1 if x > 0 else 0", "`.any()`"),
+        ("math.sqrt(x)", "np.sqrt"),
+        ("z.real[0] = 1", "is a copy"),
+        ("v = z.real; z[0] = 1; v", "is a copy"),
+        ("v = F.reshape(-1); v[0] = 1", "strides"),
+        ("v = A[:, 0]; for _ in range(2):\n    v += 1\n    v = S @ v", "two names"),
+    ],
+)
+def test_a_refusal(code, words):
+    function, *args = given(code)
+    with pytest.raises(CompileError) as caught:
+        interpreted(function, args)
+    assert words in caught.value.reason
+    assert caught.value.line >= 2
+
+
+def test_the_manual_lists_the_table():
+    assert manual() in (Path(__file__).parents[3] / "docs/arrays.md").read_text(encoding="utf-8")
