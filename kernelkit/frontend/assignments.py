@@ -32,7 +32,7 @@ def assign(frame: Frame, target: ast.expr, value: Value) -> None:
             steps: list[Later] = [lambda: value, partial(_place, frame, target)]
             value, place = frame.builder.in_order(steps)
             assert isinstance(place, tuple)
-            _put(frame.builder, *place, value)
+            _put(frame.builder, place[0], place[1], value)
         case ast.Tuple(targets) | ast.List(targets):
             _assign_each(frame, targets, _unpacked(frame, target, targets, value))
         case _:

@@ -83,6 +83,7 @@ class Builder:
     expanded: set[int] = field(default_factory=set)  # the origins of the loops that they became
     reordered: set[str] = field(default_factory=set)  # NumPy may not hold these row after row
     stand_ins: list[StandIn] = field(default_factory=list)
+    selections: dict[Window, tuple[View, ...]] = field(default_factory=dict)  # by mask
     _bound: set[str] = field(default_factory=set)  # names that were given another's array
     _recent: set[str] = field(default_factory=set)  # arrays that this statement has made
     _snapshots: dict[Expr, Expr] = field(default_factory=dict)  # that this statement has taken
@@ -231,6 +232,7 @@ class Builder:
         """A name may now get another value, or control may take another path."""
         self._recent.clear()
         self._snapshots.clear()
+        self.selections.clear()
 
     @contextmanager
     def next_index(self) -> Iterator[Var]:

@@ -85,10 +85,11 @@ class Frame:
             is_set = compare(self.marker(name), Op.NE, 0)
             self.builder.require(is_set, UnboundLocalError, f"{name} has not been given a value")
         slot, known = self.slot(assignments[0]), self.builder.sizes.known
-        if isinstance(slot, Var) and assignments[0] in self.exact:
+        is_own = assignments[0] in self.exact or self.caller is None  # not borrowed from a caller
+        if isinstance(slot, Var) and is_own:
             known.pop(slot, None)  # which was about another assignment, perhaps
             is_single = assignments[0] not in self.builder.webs.members
-            if is_single and (exact := self.exact[assignments[0]]):
+            if is_single and (exact := self.exact.get(assignments[0])):
                 known[slot] = exact
         return slot
 
@@ -243,6 +244,17 @@ class Frame:
                 held = [self.builder.held(part) for part in values] if len(slots) > 1 else values
                 for pair in zip(slots, held, strict=True):
                     self.move(*pair)
+
+    def as_returned(self, value: Value) -> Value:
+        """A temporary that is returned gets a better name."""
+        builder = self.builder
+        if not (
+            builder.has_whole_arrays and isinstance(value, View) and value == builder.new_array
+        ):
+            return value
+        result = replace(value.array, name=builder.names.fresh("result"))
+        self._bind(result, value.array)
+        return View(result)
 
     def _bind(self, array: Array, source: Array) -> None:
         builder = self.builder

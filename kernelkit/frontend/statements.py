@@ -226,7 +226,7 @@ def _assign_item(frame: Frame, target: ast.expr, item: Value, counter: ast.Name 
 
 def _return(frame: Frame, node: ast.Return, value: Value) -> None:
     if frame.caller is None:
-        _jump(frame, Return(as_result(frame.builder, value)))
+        _jump(frame, Return(as_result(frame.builder, frame.as_returned(value))))
     elif node is frame.definition.body[-1] and not frame.returns:
         frame.tail, frame.is_tail_new = value, value == frame.builder.new_array
     else:

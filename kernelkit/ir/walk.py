@@ -281,8 +281,9 @@ def renamed(block: Block, old: Array, new: Array) -> Block:
 
     def expression(expr: Expr) -> Expr:
         expr = with_operands(expr, expression)
-        is_old = isinstance(expr, Load | Dim) and expr.array == old
-        return replace(expr, array=new) if is_old else expr  # type: ignore[call-arg]
+        if isinstance(expr, Load | Dim) and expr.array == old:
+            return replace(expr, array=new)
+        return expr
 
     def statement(stmt: Stmt) -> Block:
         if isinstance(stmt, Store | Alloc) and stmt.array == old:

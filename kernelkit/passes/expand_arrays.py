@@ -28,7 +28,7 @@ _WHY = (
 def expansion_step(program: Program, written: str, expanded: Collection[int]) -> Step:
     by_statement: dict[str, list[For]] = {}
     for nest in _nests(program.body, expanded):
-        code = f"`{nest.span.code}`" if nest.span else "a statement"
+        code = f"`{nest.span.text.strip()}`" if nest.span else "a statement"
         by_statement.setdefault(where(nest) + code, []).append(nest)
     count = sum(map(len, by_statement.values()))
     summary = f"whole-array statements became {_counted(count)}"

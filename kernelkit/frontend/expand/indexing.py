@@ -128,7 +128,9 @@ def _spelled_out(builder: Builder, view: Window, given: Sequence[Value]) -> list
             covered = view.shape[len(items) - items.count(NONE) :][: item.ndim]
             words = ["a mask of shape ", *shape_words(item.shape), " does not fit axes of shape "]
             require_equal(builder, item.shape, covered, IndexError, *words, *shape_words(covered))
-            items += (window(builder, each) for each in nonzero(builder, item))
+            if item not in builder.selections:  # `a[m] = b[m] + c[m]` counts the mask once
+                builder.selections[item] = nonzero(builder, item)
+            items += (window(builder, each) for each in builder.selections[item])
         else:
             items.append(item)
     return items

@@ -22,7 +22,7 @@ from kernelkit.frontend.values import Value, is_array, scalar
 from kernelkit.frontend.window import Window
 from kernelkit.ir.arithmetic import integer, upto
 from kernelkit.ir.nodes import Alloc, Array, Expr, For, If, Load, Range, Store, Var, View
-from kernelkit.ir.types import Scalar
+from kernelkit.ir.types import FLOAT, Scalar
 
 Indices = tuple[Expr, ...]
 
@@ -133,7 +133,7 @@ def from_items(
         raise CompileError("a list of arrays is not an array here. Join them with np.stack.")
     numbers = [scalar(item) for item in level]
     if dtype is None:
-        dtype = np.result_type(*[number.type.dtype for number in numbers] or [float])
+        dtype = np.result_type(*[number.type.dtype for number in numbers] or [FLOAT.dtype])
     result = allocated(builder, tuple(map(integer, shape)), dtype)
     for place, number in zip(np.ndindex(*shape), numbers, strict=True):
         store(builder, result.at(tuple(map(integer, place))), cast(number, Scalar(dtype)))

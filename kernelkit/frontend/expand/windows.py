@@ -180,7 +180,7 @@ def stretched_index(builder: Builder, index: Expr, length: Expr, wanted: Expr) -
 def stretched(builder: Builder, view: Window, shape: Shape) -> Window:
     """The view with a shape that it is known to broadcast to."""
     extra = len(shape) - view.ndim
-    axes = list(zip(own_indices(len(shape)), shape, strict=True))
+    axes = list[tuple[Expr, Expr]](zip(own_indices(len(shape)), shape, strict=True))
     axes = [(ZERO, ONE)] * -extra + axes[max(0, extra) :]
     pairs = zip(axes, view.shape, strict=True)
     return view.through(shape, [stretched_index(builder, i, n, to) for (i, to), n in pairs])

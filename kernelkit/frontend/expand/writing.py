@@ -58,6 +58,7 @@ def write(
     """`target[...] = value`, or only where a mask over its first axes is true."""
     if target.is_read_only:
         raise read_only()
+    builder.selections.clear()  # the target may be one of their masks
     if combine is replacing and mask is None and _redirected(builder, target, value):
         return
     if isinstance(value, tuple):

@@ -149,6 +149,7 @@ IN_LOOPS = [
     "v = A[:, 1] if x[0] > 0 else A[:, 2]; v += 1",
     "total = 0; for row in A: total += row; total",
     "total = 0.0; for row in T: total = total + row; total",
+    "if x[0] > 9:\n    n = 5\n    x[:n] = 0\nelse:\n    x[:n] = 1",
     "k = 1; v = x[k:]; k = 3; v[:] = k; x[k:] = 0",
     "k = 4; while k > 0:\n    x[k:] += y[k:]\n    k -= 2",
 ]
