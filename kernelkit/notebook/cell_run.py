@@ -16,6 +16,7 @@ import itertools
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from IPython.core.interactiveshell import InteractiveShell
@@ -26,7 +27,7 @@ from kernelkit.errors import CheckFailed, CompileError, KernelKitError, OptionEr
 from kernelkit.frontend.cell import Loops, translate_loops
 from kernelkit.frontend.cell_arrays import array_statements, has_effect
 from kernelkit.frontend.source import own_nodes
-from kernelkit.notebook.cell_kernels import as_kernel
+from kernelkit.notebook.cell_kernels import as_array_kernel, as_kernel
 from kernelkit.notebook.cell_record import Record, raise_briefly
 from kernelkit.notebook.cell_text import CellText
 from kernelkit.notebook.display import show
@@ -166,12 +167,11 @@ class CellRun:
             if compiled := array_statements(rest, self._text.file, self._namespace):
                 self._record.run_loops(compiled)
                 self._done_early = len(compiled.definition.body) - 1
-        except (CheckFailed, OptionError, TargetError):
+        except (CheckFailed, Halted, OptionError, TargetError):
             raise
-        except (KernelKitError, ArithmeticError, IndexError, ValueError) as error:
+        except Exception as error:
             # Nothing has changed yet. If the statement is at fault, Python will now say so.
-            reason = getattr(error, "reason", str(error)).partition(". ")[0].rstrip(".")
-            self._record.uncovered.append(f"Line {rest[0].lineno} ran as Python: {reason}.")
+            _note_uncovered(self._record.uncovered, f"Line {rest[0].lineno}", error)
             return True
         return not compiled
 
@@ -194,7 +194,15 @@ class CellRun:
         return translate_loops(list(loops), self._text.file, self._namespace, loops_run)
 
     def make_kernel(self, name: str) -> None:
-        if kernel := as_kernel(self._namespace[name], self._flags.options):
+        function, options, notes = (
+            self._namespace[name],
+            self._flags.options,
+            self._record.uncovered,
+        )
+        kernel = as_kernel(function, options) or as_array_kernel(
+            function, self._text.body, options, partial(_note_uncovered, notes, f"`{name}`")
+        )
+        if kernel:
             self._namespace[name] = kernel
             self._kernels.append(name)
 
@@ -238,6 +246,12 @@ class CellRun:
             return "Nothing was compiled: this cell has no loop that computes, and calls no kernel."
         names = ", ".join(dict.fromkeys(self._kernels))
         return f"Defined {names}. A call in a %%kernelkit cell is checked and reported."
+
+
+def _note_uncovered(notes: list[str], what: str, error: Exception) -> None:
+    reason = getattr(error, "reason", str(error)).partition(". ")[0].rstrip(".")
+    if (note := f"{what} ran as Python: {reason}.") not in notes:
+        notes.append(note)
 
 
 def _has_runs(report: Report) -> bool:

@@ -80,9 +80,12 @@ class Scope:
         return False
 
     def only_shows(self, loop: Loop) -> bool:
-        if _computes(loop) or not self._reaches(loop, Scope._is_output):
+        if _computes(loop) or not self.shows(loop):
             return False
         return not self._reaches(loop, Scope._is_storing_helper)
+
+    def shows(self, code: ast.AST) -> bool:
+        return self._reaches(code, Scope._is_output)
 
     def is_driver(self, loop: Loop) -> bool:
         return self.runs_kernels(loop) or self.only_shows(loop)
@@ -139,7 +142,8 @@ def _holds_kernel(value: Any, depth: int = 2) -> bool:
     if depth and isinstance(value, list | tuple | dict):
         items = value.values() if isinstance(value, dict) else value
         return any(_holds_kernel(item, depth - 1) for item in items)
-    return value is kernel or isinstance(value, Kernel)
+    is_kernel = isinstance(value, Kernel) and not getattr(value, "is_helper_in_loops", False)
+    return value is kernel or is_kernel
 
 
 def _package(value: Any) -> str:

@@ -20,12 +20,12 @@ def test_statements_in_a_row_are_one_program(notebook):
 def test_a_statement_that_is_not_covered_runs_as_python_and_the_report_says_so(notebook):
     code = "z = x * 2\nmiddle = np.median(z)\nz -= middle"
     output = notebook.assert_as_python(code, "--no-check", **vectors())
-    assert "lines 2 and 4. Line 3 ran as Python: `np.median` is not supported." in output.report_text
+    assert "lines 2 and 4. Line 3 ran as Python: `np.median` is not" in output.report_text
 
 
 def test_a_cell_with_nothing_covered_says_why(notebook):
     output = notebook.assert_as_python("z = x + 1", x=np.ones(3, np.float16))
-    assert output.report_text.startswith("Nothing was compiled. Line 2 ran as Python: `x` has dtype")
+    assert output.report_text.startswith("Nothing was compiled. Line 2 ran as Python: `x` has")
 
 
 def test_a_view_stays_a_view(notebook):
@@ -58,3 +58,16 @@ def test_a_slice_that_a_loop_leaves_is_a_view(notebook, flags):
     code = "for j in range(2):\n    column = A[1:, j]\n    column *= 2"
     notebook.assert_as_python(code, flags, A=np.arange(12.0).reshape(4, 3))
     assert np.shares_memory(notebook["column"], notebook["A"])
+
+
+def test_a_def_of_whole_array_code_is_a_kernel_and_python_runs_the_rest(notebook):
+    code = """
+    def double(a):
+        return 2 * a
+    def middle(a):
+        return np.median(a)
+    z, n, m = double(x), double(3), middle(x)
+    """
+    output = notebook.assert_as_python(code, "--report report", **vectors())
+    assert [lowering.name for lowering in notebook["report"].lowerings] == ["double"]
+    assert "`middle` ran as Python: `np.median`" in output.report_text

@@ -56,10 +56,12 @@ VIEWS = [
     "x[1:3][2]",
     "A[1, 2, :]",
     "T.transpose(1, 0, 2), np.transpose(T), np.swapaxes(T, 0, -1), np.moveaxis(T, 0, 2)",
-    "A.reshape(3, -1), A.reshape((2, 2, 6)), A.T.ravel(), F.reshape(-1), x.reshape(-1, 1).squeeze()",
+    "A.reshape(3, -1), A.reshape((2, 2, 6)), A.T.ravel(), F.reshape(-1)",
+    "x.reshape(-1, 1).squeeze(), np.expand_dims(A, 1), np.split(A, 3, 1)",
     "A.reshape(5, -1)",
     "A.reshape(n, 7)",
-    "np.flip(A), np.flip(T, 1), np.fliplr(A), np.roll(x, n), np.roll(A, (1, -2), (0, 1)), np.roll(A, 5)",
+    "np.flip(A), np.flip(T, 1), np.fliplr(A)",
+    "np.roll(x, n), np.roll(A, (1, -2), (0, 1)), np.roll(A, 5)",
     "np.diagonal(A, 1), np.diag(A, -1), np.diag(x, -1), np.broadcast_to(x, (2, 6)), A.flatten()",
     "v = A[1:, ::2].T; v[0] = 7; v *= 2; A[1, 2] = 5; v.sum()",
     "v = A.reshape(2, 12)[1, ::5]; v -= 1; w = A[1:3].ravel(); w[7] = 0",
@@ -131,7 +133,7 @@ NEW_ARRAYS = [
     "np.concatenate([x, y[:2]]), np.stack([x, y], 1), np.vstack([A, x]), np.hstack([A, S])",
     "np.repeat(A, 2, 1), np.tile(x, (2, n)), np.meshgrid(x, y[:3]), np.column_stack([x, y])",
     "np.concatenate([A, S])",
-    "np.pad(x, 2), np.pad(A, ((0, 1), (n, 1)), 'edge'), np.pad(y, (1, 8), 'wrap'), np.split(A, 3, 1)",
+    "np.pad(x, 2), np.pad(A, ((0, 1), (n, 1)), 'edge'), np.pad(y, (1, 8), 'wrap')",
 ]
 IN_LOOPS = [
     "for i in range(9): x[:i] += y[:i].sum() + x[i - 3 :].sum()",
