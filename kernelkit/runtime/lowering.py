@@ -85,7 +85,7 @@ def lower(translation: Translation, options: Options) -> Lowering:
     written = written_inputs(translation.program)
     if expanded := translation.expanded:
         first = expand_arrays.expansion_step(translation.program, translation.written, expanded)
-        steps = (first, *steps)
+        steps = with_costs((first, *steps), options, translation.program.sizes)
     return Lowering(module.source, steps, options.limits, module, written, expanded)
 
 
