@@ -12,7 +12,8 @@ from kernelkit.arch import Arch
 from kernelkit.codegen.emit import emit
 from kernelkit.codegen.module import Module
 from kernelkit.errors import TargetError
-from kernelkit.frontend.translate import Translation, sizes_of
+from kernelkit.frontend.outside import sizes_of
+from kernelkit.frontend.translate import Translation
 from kernelkit.ir.aliases import written_inputs
 from kernelkit.ir.nodes import Shuffle, Store
 from kernelkit.ir.program import Program
