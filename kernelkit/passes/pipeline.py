@@ -14,6 +14,7 @@ from kernelkit.passes.costing import with_costs
 from kernelkit.passes.double_buffer import double_buffer
 from kernelkit.passes.find_reductions import find_reductions
 from kernelkit.passes.flatten_nested import flatten_nested
+from kernelkit.passes.fuse import fuse
 from kernelkit.passes.interchange import interchange
 from kernelkit.passes.lower_reductions import lower_reductions
 from kernelkit.passes.map_to_grid import map_to_grid
@@ -30,6 +31,7 @@ from kernelkit.passes.vectorize import vectorize
 Pass = Callable[[Program, Options], Rewrite]
 
 PIPELINE: dict[str, Pass] = {
+    "fuse": fuse,
     "find-reductions": find_reductions,
     "parallelize": parallelize,
     "interchange": interchange,

@@ -1,0 +1,154 @@
+"""Merge loop nests, so that a value stays in a register instead of travelling through memory.
+
+    t = empty(n)
+    for i in range(n):
+        t[i] = a[i] * a[i]                  total = 0.0
+    total = 0.0                     ->      for i in range(n):
+    for i in range(n):                          a_i = a[i]
+        total += t[i]                           total += a_i * a_i
+
+There are two rewrites, and each says when it is legal. `fusing.inlining` computes a temporary
+where it is read, and `fusing.joining` makes one nest of two. Those that cost nothing go first.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from kernelkit.errors import Refusal
+from kernelkit.ir.nodes import Alloc, Block, For, Stmt
+from kernelkit.ir.program import Program
+from kernelkit.ir.walk import blocks, statements, touched, with_blocks
+from kernelkit.options import Options
+from kernelkit.passes.fusing.account import Account
+from kernelkit.passes.fusing.effects import EffectsOf
+from kernelkit.passes.fusing.inlining import Producer, inlined
+from kernelkit.passes.fusing.joining import joined
+from kernelkit.passes.fusing.survey import Survey
+from kernelkit.passes.fusing.temporaries import temporaries, without_array, without_unread
+from kernelkit.passes.fusing.tidying import folded, remembering
+from kernelkit.passes.fusing.traffic import is_launch, traffic
+from kernelkit.passes.fusing.workshop import Workshop
+from kernelkit.passes.step import Rewrite
+
+NEIGHBOURS = 6  # how many nests back a nest looks for a partner
+
+
+def fuse(program: Program, options: Options) -> Rewrite:
+    if not _has_neighbours(program.body):
+        raise Refusal("no two loops stand side by side")
+    survey, account = Survey(program, options), Account()
+    fuser = _Fuser(Workshop(survey, EffectsOf(survey)), account)
+    body, removed = fuser.block(program.body, is_host=True), fuser.shop.removed
+    if not account.has_changes:
+        raise Refusal(
+            "\n".join(["no two loops can be merged with gain", *account.obstacles(removed)])
+        )
+    before, after = (traffic(each, fuser.launches, survey.sizes) for each in (program.body, body))
+    return Rewrite(replace(program, body=body), account.reason(before, after, removed))
+
+
+def _has_neighbours(block: Block) -> bool:
+    every = (block, *(inner for stmt in statements(block) for inner in blocks(stmt)))
+    return any(map(_has_two_loops, every))
+
+
+def _has_two_loops(block: Block) -> bool:
+    return sum(isinstance(stmt, For) for stmt in block) > 1
+
+
+@dataclass
+class _Fuser:
+    shop: Workshop
+    account: Account
+    launches: set[int] = field(default_factory=set)  # the origins of the nests that would be one
+
+    def block(self, block: Block, is_host: bool) -> Block:
+        block = tuple(self._inside(stmt, is_host) for stmt in block)
+        if not _has_two_loops(block):
+            return block
+        # A join may leave a temporary with fewer readers, so the dearer round is made twice.
+        for may_repeat in (False, True, True):
+            block = self._inlining(block, is_host, may_repeat)
+            block = self._joining(block, is_host, must_be_linked=True)
+        block = self._joining(block, is_host, must_be_linked=False) if is_host else block
+        return tuple(map(self._tidied, block))
+
+    def _inside(self, stmt: Stmt, is_host: bool) -> Stmt:
+        if is_host and is_launch(stmt, self.shop.survey):
+            self.launches.add(stmt.origin)
+            is_host = False
+        return with_blocks(stmt, lambda inner: self.block(inner, is_host))
+
+    def _candidates(self, block: Block, is_host: bool) -> Iterator[Alloc]:
+        """The temporaries that may go.
+
+        Inside a parallel loop, an array that the user allocates is meant for shared memory, which
+        flatten-nested sees to. One that its own line fills comes from a whole-array expression.
+        """
+        for alloc in temporaries(block, self.shop):
+            users = self._users(block, alloc)
+            if users and (is_host or block[users[0]].span == alloc.span):
+                yield alloc
+
+    def _users(self, block: Block, alloc: Alloc) -> list[int]:
+        name, effects = alloc.array.name, self.shop.effects
+        return [at for at, stmt in enumerate(block) if name in effects(stmt).touches]
+
+    def _inlining(self, block: Block, is_host: bool, may_repeat: bool) -> Block:
+        shop = self.shop
+        for alloc in list(self._candidates(block, is_host)):
+            first, *readers = self._users(block, alloc) or [0]
+            if not readers or not (producer := Producer.of(alloc, block[first], shop)):
+                continue
+            end, nest = readers[-1] + 1, block[first]
+            try:
+                rest = inlined(producer, block[first + 1 : end], shop, may_repeat)
+            except Refusal as refusal:
+                self.account.not_inlined(alloc.array, nest, refusal.reason)
+            else:
+                self.account.inlined(alloc.array, nest)
+                block = without_array((*block[:first], *rest, *block[end:]), alloc.origin, shop)
+        return block
+
+    def _joining(self, block: Block, is_host: bool, must_be_linked: bool) -> Block:
+        links = None if is_host else {a.array.name for a in self._candidates(block, False)}
+        done: Block = ()
+        for stmt in block:
+            done = self._appended(done, stmt, must_be_linked, links)
+        return without_unread(done, self.shop)
+
+    def _appended(
+        self, done: Block, stmt: Stmt, must_be_linked: bool, links: set[str] | None
+    ) -> Block:
+        shop = self.shop
+        nests = [at for at, each in enumerate(done) if isinstance(each, For)]
+        for at in reversed(nests[-NEIGHBOURS:]) if isinstance(stmt, For) else ():
+            passed = shop.effects(done[at]).writes & shop.effects(stmt).touches
+            if must_be_linked and not (passed if links is None else passed & links):
+                continue
+            if not (second := shop.sweep(stmt)) or not (first := shop.sweep(done[at])):
+                continue
+            try:
+                before, nest, after = joined(first, done[at + 1 :], second, shop)
+            except Refusal as refusal:
+                for name, array in touched(first.body).items():
+                    if name in passed:
+                        self.account.not_joined(array, stmt, refusal.reason)
+            else:
+                self.account.joined(first.outer, second.outer)
+                shop.merge(nest, first.outer, second.outer)
+                return (*done[:at], *before, self._remembering(nest), *after)
+        return (*done, stmt)
+
+    def _remembering(self, nest: Stmt) -> Stmt:
+        """An accumulator is left alone, since `find-reductions` must know its updates again."""
+        shop = self.shop
+        arrays = touched((nest,)).keys() - shop.survey.accumulators((nest,))
+        return with_blocks(nest, lambda body: remembering(body, arrays, shop))
+
+    def _tidied(self, stmt: Stmt) -> Stmt:
+        if stmt.origin not in self.shop.parts:
+            return stmt
+        return with_blocks(self._remembering(stmt), lambda body: folded(body, self.shop))

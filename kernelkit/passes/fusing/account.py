@@ -1,0 +1,80 @@
+"""The reason that `fuse` gives: what it saved, what it did, and what it left."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from kernelkit.ir.nodes import Array, Stmt
+from kernelkit.ir.printing import listed
+from kernelkit.passes.fusing.traffic import Traffic
+from kernelkit.passes.step import where
+
+LEGALITY = (
+    "Each value is computed from the same inputs as before, and no iteration of a merged nest "
+    "needs what another one writes."
+)
+
+
+@dataclass
+class Account:
+    _inlined: dict[str, list[Array]] = field(default_factory=dict)  # by how their line starts
+    _joined: list[str] = field(default_factory=list)
+    _kept: dict[Array, str] = field(default_factory=dict)
+
+    def inlined(self, array: Array, nest: Stmt) -> None:
+        self._inlined.setdefault(where(nest), []).append(array)
+
+    def joined(self, first: Stmt, second: Stmt) -> None:
+        is_elsewhere = first.span and where(first) != where(second)
+        other = (
+            f"that of line {first.span.line}" if first.span and is_elsewhere else "its neighbour"
+        )
+        self._joined.append(f"{where(second)}a nest joins {other}, which has the same ranges.")
+
+    def not_inlined(self, array: Array, nest: Stmt, why: str) -> None:
+        self._kept[array] = f"{where(nest)}{array.name} stays in memory: {why}."
+
+    def not_joined(self, array: Array, reader: Stmt, why: str) -> None:
+        line = f"{where(reader)}the nest that uses {array.name} stays apart: {why}."
+        self._kept.setdefault(array, line)
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self._inlined or self._joined)
+
+    def obstacles(self, removed: Sequence[Array]) -> list[str]:
+        return _in_order([why for array, why in self._kept.items() if array not in removed])
+
+    def reason(self, before: Traffic, after: Traffic, removed: Sequence[Array]) -> str:
+        inlined = [
+            f"{start}the elements of {_named(arrays)} are computed where they are read."
+            for start, arrays in self._inlined.items()
+        ]
+        freed = [f"No memory is needed any longer for {_named(removed)}."] if removed else []
+        done = _in_order([*inlined, *self._joined])
+        return "\n".join(
+            [*_savings(before, after), *done, *freed, LEGALITY, *self.obstacles(removed)]
+        )
+
+
+def _in_order(lines: Sequence[str]) -> list[str]:
+    """By line number, where line 9 comes before line 10."""
+    return sorted(dict.fromkeys(lines), key=lambda line: (line.find(":"), line.partition(":")[0]))
+
+
+def _named(arrays: Sequence[Array]) -> str:
+    return listed(sorted((array.name for array in arrays), key=lambda name: (len(name), name)))
+
+
+def _savings(before: Traffic, after: Traffic) -> Iterator[str]:
+    count = before.launches - after.launches
+    launches = f"{count:,} launch{'es' * (count != 1)}"
+    if before.is_guess:
+        yield f"saves {launches}, and as many bytes as the data decides"
+        return
+    yield f"saves {launches} and about {before.bytes - after.bytes:,} bytes"
+    yield (
+        f"Launches go from {before.launches:,} to {after.launches:,}, and the bytes that they load "
+        f"and store from about {before.bytes:,} to {after.bytes:,}."
+    )

@@ -1,0 +1,224 @@
+"""What is true of the program before fusion. Each answer stays true, as no rewrite undoes it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from enum import Enum, auto
+from functools import cached_property
+
+from kernelkit.analysis.dependences import Dependences
+from kernelkit.analysis.facts import Facts
+from kernelkit.analysis.reductions import Recognised, recognised
+from kernelkit.analysis.scalars import carried
+from kernelkit.analysis.signs import signs
+from kernelkit.ir.aliases import Aliases, partners
+from kernelkit.ir.arithmetic import all_of, compare, shape_of, simplified, sub
+from kernelkit.ir.estimates import Sizes, likely_sizes
+from kernelkit.ir.evaluate import value_at
+from kernelkit.ir.liveness import Liveness
+from kernelkit.ir.names import Names
+from kernelkit.ir.nodes import Alloc, Array, Bind, Block, Expr, For, Load, Return, Stmt, Store, Var
+from kernelkit.ir.ops import Op
+from kernelkit.ir.program import Program
+from kernelkit.ir.walk import (
+    assigned,
+    blocks,
+    defined,
+    expressions,
+    names_in,
+    reads_memory,
+    statements,
+    subexpressions,
+    touched,
+    whole_arrays,
+)
+from kernelkit.options import Options
+from kernelkit.passes.decisions import control_obstacle
+
+
+class Order(Enum):
+    FREE = auto()  # the iterations are independent
+    FOLDS = auto()  # they meet only in accumulators
+    FIXED = auto()
+
+
+def elements(stmt: Stmt) -> Iterator[Load]:
+    """What a statement itself loads and stores."""
+    yield from (part for part in subexpressions(*expressions(stmt)) if isinstance(part, Load))
+    if isinstance(stmt, Store):
+        yield Load(stmt.array, stmt.indices)
+
+
+def _inside(element: Load, may_wrap: bool) -> Iterator[Expr]:
+    for index, length in zip(element.indices, shape_of(element.array), strict=True):
+        yield compare(index, Op.GE, sub(0, length) if may_wrap else 0)
+        yield compare(index, Op.LT, length)
+
+
+class Survey:
+    def __init__(self, program: Program, options: Options) -> None:
+        self.program = program
+        self.names = Names.of(program)
+        self.sizes: Sizes = likely_sizes(program)
+        self._spreads_folds = {"find-reductions", "lower-reductions"}.isdisjoint(options.skip)
+        self._original = {stmt.origin: stmt for stmt in statements(program.body)}
+        self._positions = {origin: at for at, origin in enumerate(self._original)}
+        self._aliases = Aliases.of(program.body)
+        self._orders: dict[int, Order] = {}
+        self._folding: set[int] = set()  # the stores that fold values into an array
+        self._facts: dict[int, Facts] = {}
+        self._in_bounds: dict[Array, bool] = {}
+
+    @cached_property
+    def _dependences(self) -> Dependences:
+        return Dependences(self.program)
+
+    @cached_property
+    def _liveness(self) -> Liveness:
+        return Liveness.of(self.program.body)
+
+    @cached_property
+    def _signs(self) -> list[Expr]:
+        return signs(self.program)
+
+    @cached_property
+    def _definitions(self) -> dict[str, list[Stmt]]:
+        found = defaultdict(list)
+        for stmt in self._original.values():
+            for target in defined(stmt):
+                found[target.name].append(stmt)
+        return found
+
+    @cached_property
+    def _accesses(self) -> dict[Array, list[tuple[Stmt, Load]]]:
+        found = defaultdict(list)
+        for stmt in self._original.values():
+            for element in dict.fromkeys(elements(stmt)):
+                found[element.array].append((stmt, element))
+        return found
+
+    @cached_property
+    def _taken_whole(self) -> set[Array]:
+        takers = (s for s in self._original.values() if isinstance(s, Alloc | Bind | Return))
+        return {array for stmt in takers for array in whole_arrays(stmt)}
+
+    @cached_property
+    def _confined(self) -> set[int]:
+        """The `Alloc`s whose arrays are mentioned only in the rest of their own blocks."""
+        mentions = defaultdict(list)
+        for at, stmt in enumerate(self._original.values()):
+            for name in names_in(*expressions(stmt)) | {each.name for each in whole_arrays(stmt)}:
+                mentions[name].append(at)
+        inner = (block for stmt in self._original.values() for block in blocks(stmt))
+        found = set()
+        for block in filter(None, (self.program.body, *inner)):
+            end = max(self._positions[stmt.origin] for stmt in statements(block[-1:]))
+            for alloc in (stmt for stmt in block if isinstance(stmt, Alloc)):
+                start = self._positions[alloc.origin]
+                if all(start < at <= end for at in mentions[alloc.array.name]):
+                    found.add(alloc.origin)
+        return found
+
+    @cached_property
+    def outliving(self) -> set[str]:
+        """The variables that some loop assigns and later code reads."""
+        loops = (stmt for stmt in self._original.values() if isinstance(stmt, For))
+        after = self._liveness.after
+        return {name for loop in loops for name in after[loop.origin] & assigned(loop.body).keys()}
+
+    def may_write(self, store: Store) -> frozenset[str]:
+        return partners(store.array.name, self._aliases.before[store.origin])
+
+    def is_temporary(self, alloc: Alloc) -> bool:
+        """Whether the array is only ever used element by element, within this `Alloc`'s block."""
+        is_only = len(self._definitions[alloc.array.name]) == 1
+        return is_only and alloc.array not in self._taken_whole and alloc.origin in self._confined
+
+    def proves(self, condition: Expr, at: Stmt) -> bool:
+        if at.origin not in self._facts:
+            self._facts[at.origin] = self._dependences.facts[at.origin].also(*self._signs)
+        return self._facts[at.origin].proves(condition)
+
+    def stays_in_bounds(self, array: Array) -> bool:
+        """Whether no index of this array, anywhere, is negative or too large."""
+
+        if array not in self._in_bounds:
+            self._in_bounds[array] = all(
+                self.proves(all_of(_inside(element, may_wrap=False)), stmt)
+                for stmt, element in self._accesses[array]
+            )
+        return self._in_bounds[array]
+
+    def may_stray(self, origin: int) -> Load | None:
+        """An access of this nest that may raise `IndexError`."""
+        for stmt in statements((self._original[origin],)):
+            for element in elements(stmt):
+                if not self.proves(all_of(_inside(element, may_wrap=True)), stmt):
+                    return element
+        return None
+
+    def never_writes(self, store: Store, load: Load, varying: Collection[str]) -> bool:
+        """Whether the store keeps off one row or column, which the load never leaves."""
+        original = self._original[store.origin]
+        assert isinstance(original, Store)
+        for written, read in zip(original.indices, load.indices, strict=True):
+            names = names_in(read)
+            if reads_memory(read) or any(n in varying or self._definitions[n] for n in names):
+                continue
+            apart = [
+                compare(written, Op.NE, read),
+                *(compare(i, Op.GE, 0) for i in (written, read)),
+            ]
+            if self.proves(all_of(apart), original):
+                return True
+        return False
+
+    def are_equal(self, one: Expr, other: Expr, first: Stmt, second: Stmt) -> bool:
+        """Whether a length at the first statement equals one at the second.
+
+        If the two are spelled alike, the caller must see to it that nothing in them changes.
+        """
+        if reads_memory(one, other) or value_at(one, self.sizes) != value_at(other, self.sizes):
+            return False
+        if simplified(one) == simplified(other):
+            return True
+        start, stop = sorted(self._positions[each.origin] for each in (first, second))
+        changes = (stmt for name in names_in(one, other) for stmt in self._definitions[name])
+        is_steady = not any(start < self._positions[stmt.origin] < stop for stmt in changes)
+        return is_steady and self.proves(compare(one, Op.EQ, other), second)
+
+    def order(self, loop: For) -> Order:
+        if loop.origin not in self._orders:
+            original = self._original[loop.origin]
+            assert isinstance(original, For)
+            self._orders[loop.origin] = self._order(original)
+        return self._orders[loop.origin]
+
+    def _order(self, loop: For) -> Order:
+        if control_obstacle(loop):
+            return Order.FIXED
+        live, made = self._liveness.after[loop.origin], assigned(loop.body)
+        ties = [made[each.name] for each in carried(loop, live, self._dependences.facts)]
+        if not all(isinstance(each, Var) for each in ties):
+            return Order.FIXED
+        arrays = touched(loop.body)
+        ties += (arrays[name] for name in sorted(self._dependences.of(loop).contested()))
+        if not ties:
+            return Order.FREE
+        aliases = self._aliases.before[loop.origin]
+        folds = (recognised(loop, target, live, aliases) for target in ties)
+        are_folds = (isinstance(fold, Recognised) and not fold.hastened for fold in folds)
+        if not self._spreads_folds or not all(are_folds):
+            return Order.FIXED
+        stores = (stmt for stmt in statements(loop.body) if isinstance(stmt, Store))
+        self._folding.update(store.origin for store in stores if store.array in ties)
+        return Order.FOLDS
+
+    def accumulators(self, block: Block) -> set[str]:
+        """The arrays that loops in this block fold values into."""
+        for stmt in statements(block):
+            if isinstance(stmt, For):
+                self.order(stmt)
+        stores = (stmt for stmt in statements(block) if isinstance(stmt, Store))
+        return {store.array.name for store in stores if store.origin in self._folding}

@@ -1,0 +1,127 @@
+"""Within one iteration, keep in variables what would make another trip to memory.
+
+    t[i] = a[i] * 2                 a_i = a[i]
+    c[i] = t[i] + a[i]      ->      t_i = a_i * 2
+                                    t[i] = t_i
+                                    c[i] = t_i + a_i
+
+A variable that is then read only once goes back into the expression that reads it.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+
+from kernelkit.ir.inlining import set_in
+from kernelkit.ir.nodes import Apply, Assign, Block, Expr, For, Load, Select, Stmt, Store, Var
+from kernelkit.ir.ops import Op
+from kernelkit.ir.walk import (
+    all_subexpressions,
+    expressions,
+    names_in,
+    operands,
+    reads_memory,
+    size_of,
+    statements,
+    substitute,
+    substituted,
+    with_blocks,
+    with_expressions,
+    with_operands,
+)
+from kernelkit.passes.fusing.workshop import Workshop, as_loaded
+
+LONGEST_LINE = 30  # nodes
+
+
+def _surely_evaluated(*exprs: Expr) -> Iterator[Expr]:
+    for expr in exprs:
+        is_lazy = isinstance(expr, Select) or (
+            isinstance(expr, Apply) and expr.op in (Op.AND, Op.OR)
+        )
+        yield from _surely_evaluated(*operands(expr)[: 1 if is_lazy else None])
+        yield expr
+
+
+def _changed_by(stmt: Stmt, shop: Workshop) -> set[str]:
+    stores = (each for each in statements((stmt,)) if isinstance(each, Store))
+    return set_in((stmt,)).union(*map(shop.survey.may_write, stores))
+
+
+def remembering(
+    block: Block, arrays: Collection[str], shop: Workshop, known: Mapping[Expr, Var] | None = None
+) -> Block:
+    """No element of these arrays is loaded if a variable can hold it from an earlier access."""
+    known, new = dict(known or {}), list[Stmt]()
+    to_come = Counter(part for part in all_subexpressions(block) if isinstance(part, Load))
+    for stmt in block:
+        for part in _surely_evaluated(*expressions(stmt)):
+            is_wanted = isinstance(part, Load) and part.array.name in arrays and to_come[part] > 1
+            if isinstance(part, Load) and is_wanted and part not in known:
+                var = shop.variable_for(part)
+                new.append(Assign(var, _recalled(part, known), span=stmt.span))
+                known[part] = var
+        to_come.subtract(part for part in all_subexpressions((stmt,)) if isinstance(part, Load))
+        changed = _changed_by(stmt, shop)
+        recalled = with_expressions(stmt, partial(_recalled, known=known))
+        known = {load: var for load, var in known.items() if changed.isdisjoint(names_in(load))}
+        if isinstance(stmt, Store) and isinstance(recalled, Store):
+            element = Load(stmt.array, stmt.indices)
+            is_steady = changed.isdisjoint(names_in(*element.indices))
+            if stmt.array.name in arrays and to_come[element] and is_steady:
+                known[element] = var = shop.variable_for(element)
+                new.append(Assign(var, as_loaded(recalled), span=stmt.span))
+                recalled = replace(recalled, value=var)
+        new.append(
+            with_blocks(recalled, partial(remembering, arrays=arrays, shop=shop, known=known))
+        )
+    return tuple(new)
+
+
+def _recalled(expr: Expr, known: Mapping[Expr, Var]) -> Expr:
+    if isinstance(expr, Load) and expr in known:
+        return known[expr]
+    return with_operands(expr, partial(_recalled, known=known))
+
+
+def folded(block: Block, shop: Workshop) -> Block:
+    """Without those of our variables that only pass a value on."""
+    done, rest = list[Stmt](), tuple(with_blocks(s, partial(folded, shop=shop)) for s in block)
+    reads = Counter(part for part in all_subexpressions(rest) if isinstance(part, Var))
+    while rest:
+        stmt, rest = rest[0], rest[1:]
+        match stmt:
+            case Assign(var, Var() as value) if var in shop.introduced and _lasts(value, rest):
+                rest = substituted(rest, {var: value})
+                reads[value] += reads[var] - 1
+            case Assign(var) if var in shop.introduced and reads[var] == 1:
+                shorter = _passed_on(stmt, rest, shop)
+                done += [] if shorter else [stmt]
+                rest = shorter or rest
+            case _:
+                done.append(stmt)
+    return tuple(done)
+
+
+def _lasts(var: Var, block: Block) -> bool:
+    return var.name not in set_in(block)
+
+
+def _passed_on(assign: Assign, rest: Block, shop: Workshop) -> Block | None:
+    """The later statements with the value in place of its one read, if that means the same."""
+    var, value = assign.var, assign.value
+    for at, stmt in enumerate(rest):
+        own = expressions(stmt)
+        if var.name in names_in(*own):
+            # A load that moved under a condition could lose its IndexError.
+            is_hidden = reads_memory(value) and var not in _surely_evaluated(*own)
+            if is_hidden or size_of(value, *own) > LONGEST_LINE or isinstance(stmt, For):
+                return None
+            reader = with_expressions(stmt, partial(substitute, values={var: value}))
+            return (*rest[:at], reader, *rest[at + 1 :])
+        if not _changed_by(stmt, shop).isdisjoint(names_in(value)):
+            return None
+    return None
