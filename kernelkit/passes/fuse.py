@@ -46,7 +46,8 @@ def fuse(program: Program, options: Options) -> Rewrite:
             "\n".join(["no two loops can be merged with gain", *account.obstacles(removed)])
         )
     before, after = (traffic(each, fuser.launches, survey.sizes) for each in (program.body, body))
-    return Rewrite(replace(program, body=body), account.reason(before, after, removed))
+    fused = replace(program, body=body).assuming(*fuser.shop.assumed)
+    return Rewrite(fused, account.reason(before, after, removed))
 
 
 def _has_neighbours(block: Block) -> bool:
@@ -114,10 +115,16 @@ class _Fuser:
 
     def _joining(self, block: Block, is_host: bool, must_be_linked: bool) -> Block:
         links = None if is_host else {a.array.name for a in self._candidates(block, False)}
+        return without_unread(self._neighbours_joined(block, must_be_linked, links), self.shop)
+
+    def _neighbours_joined(
+        self, block: Block, must_be_linked: bool, links: set[str] | None
+    ) -> Block:
+        """Two nests are linked if one uses what the other writes: one of `links`, if given."""
         done: Block = ()
         for stmt in block:
             done = self._appended(done, stmt, must_be_linked, links)
-        return without_unread(done, self.shop)
+        return done
 
     def _appended(
         self, done: Block, stmt: Stmt, must_be_linked: bool, links: set[str] | None
@@ -131,16 +138,33 @@ class _Fuser:
             if not (second := shop.sweep(stmt)) or not (first := shop.sweep(done[at])):
                 continue
             try:
-                before, nest, after = joined(first, done[at + 1 :], second, shop)
+                before, nest, after = self._joined(first, done[at + 1 :], second, bool(passed))
             except Refusal as refusal:
                 for name, array in touched(first.body).items():
                     if name in passed:
                         self.account.not_joined(array, stmt, refusal.reason)
             else:
-                self.account.joined(first.outer, second.outer)
                 shop.merge(nest, first.outer, second.outer)
                 return (*done[:at], *before, self._remembering(nest), *after)
         return (*done, stmt)
+
+    def _joined(
+        self, first: Sweep, between: Block, second: Sweep, is_linked: bool
+    ) -> tuple[Block, Stmt, Block]:
+        depth = len(second.loops)
+        feeds_rows = is_linked and second.has_inner_loops and not second.has_reuse
+        if not feeds_rows or first.has_inner_loops or len(first.loops) <= depth:
+            result = joined(first, between, second, self.shop)
+            self.account.joined(first.outer, second.outer)
+            return result
+        # Elementwise work goes into the reduction of each row, if the inner loops join too.
+        rows = replace(first, loops=first.loops[:depth])
+        before, nest, after = joined(rows, between, second, self.shop)
+        sweep = self.shop.sweep(nest)
+        body = self._neighbours_joined(sweep.body, True, None) if sweep else ()
+        if not sweep or len(body) == len(sweep.body):
+            raise Refusal("their inner loops do not match")
+        return before, sweep.around(body), after
 
     def _remembering(self, nest: Stmt) -> Stmt:
         """An accumulator is left alone, since `find-reductions` must know its updates again."""

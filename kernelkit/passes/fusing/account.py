@@ -48,10 +48,12 @@ class Account:
 
     def reason(self, before: Traffic, after: Traffic, removed: Sequence[Array]) -> str:
         inlined = [
-            f"{start}the elements of {_named(arrays)} are computed where they are read."
+            f"{start}{_named(arrays)} {'is' if len(arrays) == 1 else 'are'} computed where read, "
+            "and never stored."
             for start, arrays in self._inlined.items()
         ]
-        freed = [f"No memory is needed any longer for {_named(removed)}."] if removed else []
+        rest = list(set(removed).difference(*self._inlined.values()))
+        freed = [f"Variables take the place of {_named(rest)}."] if rest else []
         done = _in_order([*inlined, *self._joined])
         return "\n".join(
             [*_savings(before, after), *done, *freed, LEGALITY, *self.obstacles(removed)]

@@ -127,7 +127,7 @@ def _covers(element: Load, loops: Sequence[For], alloc: Alloc, shop: Workshop) -
         loop = unused.pop(index, None)
         if loop is None or loop.range != upto(loop.range.stop):
             return False
-        if not shop.survey.are_equal(length, loop.range.stop, alloc, loops[0]):
+        if shop.survey.equal_if(length, loop.range.stop, alloc, loops[0]) != ():
             return False
     return not unused
 

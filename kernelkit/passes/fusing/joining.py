@@ -19,6 +19,7 @@ from kernelkit.ir.inlining import set_in
 from kernelkit.ir.liveness import live_in
 from kernelkit.ir.nodes import Block, Check, Expr, For, Load, Stmt, Store, Var
 from kernelkit.ir.printing import as_written, listed
+from kernelkit.ir.program import Assumption
 from kernelkit.ir.walk import expressions, names_in, reads_memory, statements, stored
 from kernelkit.passes.fusing.survey import Order
 from kernelkit.passes.fusing.sweeps import Sweep, sites, with_variables
@@ -27,7 +28,7 @@ from kernelkit.passes.fusing.workshop import Workshop
 
 def joined(first: Sweep, between: Block, second: Sweep, shop: Workshop) -> tuple[Block, For, Block]:
     """The one nest, with what stood between the two placed before or after it. Raises Refusal."""
-    _require_same_box(first, second, shop)
+    provided = _same_box_if(first, second, shop)
     _require_gain(first, second, shop)
     before, after = _moved_aside(first, between, second, shop)
     one, other = shop.effects(first.outer), shop.effects(second.outer)
@@ -47,16 +48,24 @@ def joined(first: Sweep, between: Block, second: Sweep, shop: Workshop) -> tuple
         promised = a.promised and b.promised
         nest = replace(loop, index=index, body=body, promised=promised, span=a.span)
         body = (nest,)
+    shop.assumed += (Assumption(each, "merged loops must have one range") for each in provided)
     return before, nest, after
 
 
-def _require_same_box(first: Sweep, second: Sweep, shop: Workshop) -> None:
-    if len(first.loops) != len(second.loops) or not all(
-        shop.survey.are_equal(one, other, first.outer, second.outer)
-        for a, b in zip(first.loops, second.loops, strict=True)
-        for one, other in zip(expressions(a), expressions(b), strict=True)
-    ):
-        raise Refusal("its ranges are not known to be those of the nest before it")
+def _same_box_if(first: Sweep, second: Sweep, shop: Workshop) -> list[Expr]:
+    """Only a value that passes from one nest to the other is worth an assumption."""
+    different = Refusal("it has other ranges than the nest before it")
+    if len(first.loops) != len(second.loops):
+        raise different
+    provided: list[Expr] = []
+    for a, b in zip(first.loops, second.loops, strict=True):
+        for one, other in zip(expressions(a), expressions(b), strict=True):
+            if (needs := shop.survey.equal_if(one, other, first.outer, second.outer)) is None:
+                raise different
+            provided += needs
+    if provided and not shop.effects(first.outer).writes & shop.effects(second.outer).touches:
+        raise different
+    return provided
 
 
 def _require_gain(first: Sweep, second: Sweep, shop: Workshop) -> None:

@@ -7,13 +7,15 @@ from collections.abc import Collection, Iterator
 from enum import Enum, auto
 from functools import cached_property
 
+from kernelkit.analysis.assumptions import exactly, ruling_out, sizes_in
 from kernelkit.analysis.dependences import Dependences
-from kernelkit.analysis.facts import Facts
+from kernelkit.analysis.facts import Facts, fixed_inputs
 from kernelkit.analysis.reductions import Recognised, recognised
 from kernelkit.analysis.scalars import carried
 from kernelkit.analysis.signs import signs
+from kernelkit.analysis.solver import is_impossible
 from kernelkit.ir.aliases import Aliases, partners
-from kernelkit.ir.arithmetic import all_of, compare, shape_of, simplified, sub
+from kernelkit.ir.arithmetic import all_of, compare, negated, shape_of, simplified, sub
 from kernelkit.ir.estimates import Sizes, likely_sizes
 from kernelkit.ir.evaluate import value_at
 from kernelkit.ir.liveness import Liveness
@@ -77,6 +79,10 @@ class Survey:
     @cached_property
     def _liveness(self) -> Liveness:
         return Liveness.of(self.program.body)
+
+    @cached_property
+    def _fixed_inputs(self) -> frozenset[Expr]:
+        return fixed_inputs(self.program)
 
     @cached_property
     def _signs(self) -> list[Expr]:
@@ -174,19 +180,27 @@ class Survey:
                 return True
         return False
 
-    def are_equal(self, one: Expr, other: Expr, first: Stmt, second: Stmt) -> bool:
-        """Whether a length at the first statement equals one at the second.
+    def equal_if(
+        self, one: Expr, other: Expr, first: Stmt, second: Stmt
+    ) -> tuple[Expr, ...] | None:
+        """What to assume of the inputs, for a length at one statement to equal one at another.
 
         If the two are spelled alike, the caller must see to it that nothing in them changes.
         """
         if reads_memory(one, other) or value_at(one, self.sizes) != value_at(other, self.sizes):
-            return False
+            return None
         if simplified(one) == simplified(other):
-            return True
+            return ()
         start, stop = sorted(self._positions[each.origin] for each in (first, second))
         changes = (stmt for name in names_in(one, other) for stmt in self._definitions[name])
-        is_steady = not any(start < self._positions[stmt.origin] < stop for stmt in changes)
-        return is_steady and self.proves(compare(one, Op.EQ, other), second)
+        if any(start < self._positions[stmt.origin] < stop for stmt in changes):
+            return None
+        if self.proves(equal := compare(one, Op.EQ, other), second):
+            return ()
+        differ = [*self._facts[second.origin].about(equal), negated(equal)]
+        given = {size: n for size, n in self.program.sizes.items() if size in self._fixed_inputs}
+        sizes = sizes_in(differ, given)
+        return ruling_out(differ, sizes) if is_impossible([*exactly(sizes), *differ]) else None
 
     def order(self, loop: For) -> Order:
         if loop.origin not in self._orders:

@@ -56,6 +56,11 @@ class Sweep:
     def indices(self) -> tuple[Var, ...]:
         return tuple(loop.index for loop in self.loops)
 
+    def around(self, body: Block) -> Stmt:
+        for loop in reversed(self.loops):
+            body = (replace(loop, body=body),)
+        return body[0]
+
     @property
     def has_inner_loops(self) -> bool:
         return contains(self.body, For)

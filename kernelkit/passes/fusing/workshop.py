@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from kernelkit.ir.nodes import Array, Cast, Expr, Load, Stmt, Store, Var
+from kernelkit.ir.program import Assumption
 from kernelkit.passes.fusing.effects import EffectsOf
 from kernelkit.passes.fusing.survey import Survey
 from kernelkit.passes.fusing.sweeps import Sweep
@@ -17,6 +18,7 @@ class Workshop:
     introduced: set[Var] = field(default_factory=set)  # each stands for an element
     parts: dict[int, set[int]] = field(default_factory=dict)  # of each nest that grew, by origin
     removed: list[Array] = field(default_factory=list)
+    assumed: list[Assumption] = field(default_factory=list)
     _sweeps: dict[int, tuple[Stmt, Sweep | None]] = field(default_factory=dict)
 
     def sweep(self, stmt: Stmt) -> Sweep | None:

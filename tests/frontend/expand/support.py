@@ -2,14 +2,17 @@
 
 import copy
 import warnings
+from functools import partial
 
 import numpy as np
 import pytest
 
+from kernelkit.errors import Refusal
 from kernelkit.ir.evaluate import value_at
 from kernelkit.ir.interpret import interpret
 from kernelkit.ir.verify import verify
 from kernelkit.options import Options
+from kernelkit.passes.fuse import fuse
 from kernelkit.passes.pipeline import run_passes
 from tests.support import define, translation_of
 
@@ -26,14 +29,26 @@ def function_of(code, names):
     return define(f"def f({', '.join(names)}):\n    {body}")
 
 
-def interpreted(function, args, lowered=False):
+def attempted(run, program):
+    """The program after a pass, which may decline."""
+    try:
+        program = run(program, Options()).program
+    except Refusal:
+        return program
+    verify(program, after=run.__name__)
+    return program
+
+
+def interpreted(function, args, lower=lambda program: program):
     translation = translation_of(function, *args)
-    program = translation.program
-    verify(program, after="the front end")
+    verify(translation.program, after="the front end")
+    program = lower(translation.program)
     assert all(value_at(each.condition, program.sizes) for each in program.assumptions)
-    if lowered:
-        program = run_passes(program, Options())[-1].after
     return interpret(program, translation.values)
+
+
+through_fuse = partial(interpreted, lower=partial(attempted, fuse))
+through_all_passes = partial(interpreted, lower=lambda each: run_passes(each, Options())[-1].after)
 
 
 def assert_close(actual, expected, tolerance=None):

@@ -8,7 +8,7 @@ from kernelkit.codegen.module import load
 from kernelkit.ir.nodes import Alloc, Map
 from kernelkit.ir.walk import statements
 from tests.frontend.expand import programs
-from tests.frontend.expand.support import assert_like_numpy, interpreted
+from tests.frontend.expand.support import assert_like_numpy, through_all_passes
 from tests.support import program_of, steps_of
 
 ARGUMENTS = {function: make(np.random.default_rng(0)) for function, make in programs.PROGRAMS}
@@ -17,7 +17,7 @@ ARGUMENTS = {function: make(np.random.default_rng(0)) for function, make in prog
 @pytest.mark.parametrize("function", ARGUMENTS, ids=lambda function: function.__name__)
 def test_a_program_and_its_kernels_agree_with_numpy(function):
     assert_like_numpy(function, *ARGUMENTS[function])
-    assert_like_numpy(function, *ARGUMENTS[function], run=lambda *given: interpreted(*given, True))
+    assert_like_numpy(function, *ARGUMENTS[function], run=through_all_passes)
 
 
 def shift_and_scale(a, b):

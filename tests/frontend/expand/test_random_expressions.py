@@ -6,7 +6,13 @@ import warnings
 import numpy as np
 import pytest
 
-from tests.frontend.expand.support import assert_like_numpy, function_of, interpreted
+from tests.frontend.expand.support import (
+    assert_like_numpy,
+    function_of,
+    interpreted,
+    through_all_passes,
+    through_fuse,
+)
 
 DTYPES = ["bool", "uint8", "int16", "int64", "float32", "float64", "complex64"]
 UNARY = [
@@ -65,7 +71,7 @@ class Writer:
         return self.random.choice("abc")
 
 
-def compared(seed, lowered=False):
+def compared(seed, run=interpreted):
     writer = Writer(seed)
     if seed % 3:
         code = f"for i in range(1, 2):\n    result = {writer.expression(3)}; result"
@@ -75,12 +81,7 @@ def compared(seed, lowered=False):
         code = f"for i in range(2): {writer.filled(writer.random.choice(UPDATES), name, value)}"
     function = function_of(code, writer.values)
     try:
-        assert_like_numpy(
-            function,
-            *writer.values.values(),
-            run=lambda *given: interpreted(*given, lowered),
-            tolerance=1e-4,
-        )
+        assert_like_numpy(function, *writer.values.values(), run=run, tolerance=1e-4)
     except BaseException as error:
         error.add_note(f"{code}\n{writer.values}")
         raise
@@ -92,6 +93,12 @@ def test_the_expansion_agrees(first):
         compared(seed)
 
 
+@pytest.mark.parametrize("first", range(300, 400, 50))
+def test_the_fused_loops_agree(first):
+    for seed in range(first, first + 50):
+        compared(seed, through_fuse)
+
+
 @pytest.mark.parametrize("seed", range(200, 209))
 def test_the_kernels_agree(seed):
-    compared(seed, lowered=True)
+    compared(seed, through_all_passes)
