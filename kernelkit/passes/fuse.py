@@ -26,6 +26,7 @@ from kernelkit.passes.fusing.effects import EffectsOf
 from kernelkit.passes.fusing.inlining import Producer, inlined
 from kernelkit.passes.fusing.joining import joined
 from kernelkit.passes.fusing.survey import Survey
+from kernelkit.passes.fusing.sweeps import Sweep
 from kernelkit.passes.fusing.temporaries import temporaries, without_array, without_unread
 from kernelkit.passes.fusing.tidying import folded, remembering
 from kernelkit.passes.fusing.traffic import is_launch, traffic
