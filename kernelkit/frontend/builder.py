@@ -206,6 +206,8 @@ class Builder:
         if not size.type.is_integer or reads_memory(size) or self._changing_parts(size):
             return None
         known = substitute(size, self.sizes.known)
+        if self.unnamed and self.unnamed.name in names_in(known):  # it is about to be renamed
+            return None
         return known if size_of(known) <= LARGEST_KNOWN else None
 
     def steady(self, size: Expr) -> Expr:

@@ -86,7 +86,7 @@ def test_fuse_keeps_the_meaning(first):
         compared(seed, through_fuse)
 
 
-@pytest.mark.parametrize("seed", range(80, 86))
+@pytest.mark.parametrize("seed", [*range(80, 85), 1028])
 def test_the_kernels_keep_it_too(seed):
     compared(seed, through_all_passes)
 
