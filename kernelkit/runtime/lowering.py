@@ -15,13 +15,15 @@ from kernelkit.codegen.emit import emit
 from kernelkit.codegen.literals import is_spellable
 from kernelkit.codegen.module import Module
 from kernelkit.errors import TargetError
-from kernelkit.frontend.translate import Translation, sizes_of
+from kernelkit.frontend.outside import sizes_of
+from kernelkit.frontend.translate import Translation
 from kernelkit.ir.aliases import written_inputs
 from kernelkit.ir.estimates import Sizes
 from kernelkit.ir.nodes import Shuffle, Store
 from kernelkit.ir.program import Program
-from kernelkit.ir.walk import contains
+from kernelkit.ir.walk import contains, rewrite
 from kernelkit.options import Options
+from kernelkit.passes import expand_arrays
 from kernelkit.passes.costing import with_costs
 from kernelkit.passes.pipeline import run_passes
 from kernelkit.passes.step import Step
@@ -38,6 +40,8 @@ class Recipe:
     options: Options
     constants: Mapping[str, Any]  # the globals, as far as the source spells them out
     sizes: Sizes
+    expanded: frozenset[int]  # the loops that whole-array statements became
+    written: str  # the code as the user has it, if there are such loops
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -58,7 +62,8 @@ class Lowering:
     @property
     def original(self) -> Program:
         """The program before the first pass."""
-        return self.steps[0].before
+        first = self.steps[0]
+        return first.after if first.name == expand_arrays.NAME else first.before
 
     @property
     def program(self) -> Program:
@@ -91,16 +96,22 @@ class Lowering:
 
 def lower(translation: Translation, options: Options) -> Lowering:
     program = translation.program
-    recipe = Recipe(options, _constants(program, translation.values), program.sizes)
+    constants = _constants(program, translation.values)
+    recipe = Recipe(options, constants, program.sizes, translation.expanded, translation.written)
     options = with_arch(options)
     steps = run_passes(program, options)
     module = emit(steps[-1].after, translation.values)
+    if translation.expanded:
+        first = expand_arrays.expansion_step(program, translation.written, translation.expanded)
+        steps = with_costs((first, *steps), options, program.sizes)
     return Lowering(module.source, steps, options.limits, module, written_inputs(program), recipe)
 
 
 def lowered_again(lowering: Lowering, options: Options) -> Lowering:
-    program = replace(lowering.original, sizes=lowering.recipe.sizes)
-    return lower(Translation(program, lowering.recipe.constants, ()), options)
+    recipe = lowering.recipe
+    program = replace(lowering.original, sizes=recipe.sizes)
+    translation = Translation(program, recipe.constants, (), recipe.expanded, recipe.written)
+    return lower(translation, options)
 
 
 def _constants(program: Program, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -110,6 +121,13 @@ def _constants(program: Program, values: Mapping[str, Any]) -> dict[str, Any]:
         return value.copy("K") if is_spellable(value) else np.empty(0)
 
     return {each.name: kept(values[each.name]) for each in program.inputs if each.is_global}
+
+
+def own_loops(lowering: Lowering) -> Program:
+    """The original without the loops that NumPy runs for Python, which take it little time."""
+    program, expanded = lowering.original, lowering.recipe.expanded
+    body = rewrite(program.body, lambda stmt: () if stmt.origin in expanded else (stmt,))
+    return replace(program, body=body)
 
 
 def refreshed(lowering: Lowering, values: Mapping[str, Any]) -> Lowering:

@@ -94,6 +94,7 @@ class Report:
     hand_written: frozenset[str] = frozenset()  # the names of the launches that are
     # For each lowering's module, the inputs of its first run
     inputs: Mapping[Module, Kept[Mapping[str, Any]]] = field(default_factory=dict, compare=False)
+    uncovered: tuple[str, ...] = ()  # why each whole-array statement that ran as Python did so
 
     @property
     def ok(self) -> bool:
@@ -145,6 +146,7 @@ def merged(reports: Sequence[Report]) -> Report:
         tuple(dict.fromkeys(each for report in reports for each in report.compiled_lines)),
         frozenset().union(*(report.hand_written for report in reports)),
         {module: kept for report in reports for module, kept in report.inputs.items()},
+        tuple(each for report in reports for each in report.uncovered),
     )
 
 

@@ -26,7 +26,8 @@ _SHARE_OF_DRIFT = 1e-6  # that cancellation may leave in float64, with room to s
 def widened(program: Program) -> Program:
     """With float64 in place of every float32."""
     sizes = {_widened(size): value for size, value in program.sizes.items()}
-    return replace(_widened(program), sizes=sizes)
+    wide: Program = _widened(program)
+    return replace(wide, sizes=sizes)
 
 
 def _widened(part: Any) -> Any:

@@ -13,7 +13,7 @@ from kernelkit.errors import KernelKitError
 from kernelkit.notebook import view
 from kernelkit.notebook.inspector.subjects import Data, Subject, chosen, lowerings_of
 from kernelkit.options import STRATEGIES, Options
-from kernelkit.passes.pipeline import require_known
+from kernelkit.passes.pipeline import PIPELINE, require_known
 from kernelkit.runtime import summary as words
 from kernelkit.runtime.copies import Copies
 from kernelkit.runtime.execute import execute
@@ -44,7 +44,7 @@ def summary(subject: Subject) -> Data | None:
     lowerings = [
         {
             "name": lowering.name,
-            "passes": " ".join(step.name for step in lowering.steps),
+            "passes": " ".join(PIPELINE),
             **_settings(lowering.recipe.options),
         }
         for lowering in lowerings_of(subject)
