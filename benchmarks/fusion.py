@@ -65,15 +65,15 @@ class Goal:
     is_met: Callable[[kk.Report], bool] = lambda _: True
 
 
-GRID, ROW = (ROWS, COLUMNS), (COLUMNS,)
+GRID, ROW, BYTES = (ROWS, COLUMNS), (COLUMNS,), 4 * ROWS * COLUMNS
 GOALS = (
-    Goal(chain, (GRID, GRID), 1, "loads each input once", lambda r: loaded_bytes(r) == 8 * ROWS * COLUMNS),
+    Goal(chain, (GRID, GRID), 1, "loads each input once", lambda r: loaded_bytes(r) == 2 * BYTES),
     Goal(softmax, (GRID,), 3),
     Goal(layer_norm, (GRID, ROW, ROW), 3),
     Goal(dense, (GRID, (128, COLUMNS), (128,)), 1, "is tiled", is_tiled),
     Goal(distances, ((ROWS, 3),), 1),
     Goal(diffuse, (GRID,), 2 * STEPS, "copies once each way", lambda r: len(r.transfers) == 2),
-)  # fmt: skip
+)
 
 
 def checked(goal: Goal, skip: list[str]) -> kk.Report:
@@ -92,9 +92,10 @@ def main() -> int:
         is_met = len(ours.launches) <= goal.launches and goal.is_met(ours)
         missed |= not is_met
         words = ", and ".join(filter(None, [f"at most {goal.launches}", goal.besides]))
+        words += "" if is_met else ": missed"
         print(
             f"{goal.function.__name__:12}{len(ours.launches):9}{len(plain.launches):9}"
-            f"{moved_bytes(ours):12,}{moved_bytes(plain):12,}  {words}{'' if is_met else ': missed'}",
+            f"{moved_bytes(ours):12,}{moved_bytes(plain):12,}  {words}",
             flush=True,
         )
     return int(missed)

@@ -74,7 +74,9 @@ class _Fuser:
         for may_repeat in (False, True, True):
             block = self._inlining(block, is_host, may_repeat)
             block = self._joining(block, is_host, must_be_linked=True)
-        block = self._joining(block, is_host, must_be_linked=False) if is_host else block
+        # What is left must be stored. Nests that meet in the first turn may join more in the next.
+        for _ in range(2 if is_host else 0):
+            block = self._joining(block, is_host, must_be_linked=False)
         return tuple(map(self._tidied, block))
 
     def _inside(self, stmt: Stmt, is_host: bool) -> Stmt:
@@ -139,7 +141,8 @@ class _Fuser:
             if not (second := shop.sweep(stmt)) or not (first := shop.sweep(done[at])):
                 continue
             try:
-                before, nest, after = self._joined(first, done[at + 1 :], second, bool(passed))
+                may_split = bool(passed) and not must_be_linked
+                before, nest, after = self._joined(first, done[at + 1 :], second, may_split)
             except Refusal as refusal:
                 for name, array in touched(first.body).items():
                     if name in passed:
@@ -150,10 +153,11 @@ class _Fuser:
         return (*done, stmt)
 
     def _joined(
-        self, first: Sweep, between: Block, second: Sweep, is_linked: bool
+        self, first: Sweep, between: Block, second: Sweep, may_split: bool
     ) -> tuple[Block, Stmt, Block]:
+        """`may_split` lets the first nest's outer loops join, and then its inner ones."""
         depth = len(second.loops)
-        feeds_rows = is_linked and second.has_inner_loops and not second.has_reuse
+        feeds_rows = may_split and second.has_inner_loops and not second.has_reuse
         if not feeds_rows or first.has_inner_loops or len(first.loops) <= depth:
             result = joined(first, between, second, self.shop)
             self.account.joined(first.outer, second.outer)

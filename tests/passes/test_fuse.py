@@ -105,6 +105,12 @@ def test_the_kernels_that_are_left(code):
     assert_same_result(program, function, *DATA.values())
 
 
+def test_softmax_computes_its_exponentials_twice_rather_than_store_them():
+    code = "e = np.exp(x - x.max(1)[:, None]); e / e.sum(1)[:, None]"
+    program = fused(function_of(code, "x"), DATA["x"]).program
+    assert [each.array.ndim for each in program.body if isinstance(each, Alloc)] == [1, 1, 2]
+
+
 def test_an_update_that_keeps_off_the_row_and_column_it_reads_needs_no_temporary():
     def eliminate(s):
         for k in range(len(s) - 1):

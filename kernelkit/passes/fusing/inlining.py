@@ -87,7 +87,7 @@ class Producer:
 
     def computing(self, element: Load, var: Var, shop: Workshop) -> Block:
         pairs = zip(self.store.indices, element.indices, strict=True)
-        values = {own: index for own, index in pairs if isinstance(own, Var)}
+        values: dict[Expr, Expr] = {own: index for own, index in pairs if isinstance(own, Var)}
         renaming: dict[Expr, Expr] = {}
         assigns = (stmt for stmt in statements(self.sweep.body) if isinstance(stmt, Assign))
         for old, times in Counter(stmt.var for stmt in assigns).items():
