@@ -31,13 +31,17 @@ from kernelkit.runtime.tolerance import same
 from kernelkit.runtime.variants import Variant
 from kernelkit.runtime.workload import iterations_of, nests_of
 
+_VALUE = "<value>"  # of a final expression. No variable can have this name.
+
 
 class CellReference:
     def __init__(self, source: str, namespace: dict[str, Any], undo: Undo) -> None:
         self._source, self._notebook, self._undo = source.strip(), namespace, undo
         try:
             self._tree = ast.parse(self._source)
-            self._code = compile(self._tree, "<--reference>", "exec", dont_inherit=True)
+            self._code = compile(
+                _keeping_value(self._tree), "<--reference>", "exec", dont_inherit=True
+            )
         except SyntaxError as error:
             raise OptionError(
                 f'--reference is not valid Python: {error.msg}. Write it as in "C = A @ B".'
@@ -51,6 +55,7 @@ class CellReference:
         self._places: dict[str, Span | None] = {}
         self._last_store: Span | None = None  # of a hand-written kernel
         self._has_launches = False
+        self._is_only_a_value = False  # as "A @ B" is, which does not say where it should be
 
     @property
     def _namespace(self) -> Values:
@@ -112,6 +117,10 @@ class CellReference:
             scope = swap.namespace(self._scope, self._code)
             scope |= self._variables_with(values, self._scope, in_place_of=self._inputs)
             exec(self._code, scope)
+            if variant is Variant.PLAIN and (value := scope.get(_VALUE)) is not None:
+                is_call = isinstance(getattr(self._tree.body[-1], "value", None), ast.Call)
+                is_argument = any(value is each for each in _data(scope, self._names).values())
+                self._is_only_a_value = not (is_call and is_argument)
             return Outcome(_data(scope, self._mentioned))
 
         with as_plain_python():
@@ -143,8 +152,10 @@ class CellReference:
         ]
         wanted = dict.fromkeys([*assigned, *(name for name in changed if name not in bound)])
         targets = [name for name in wanted if name in results]
+        if targets or self._is_only_a_value:
+            return targets
         # A call such as `check(A, B, C)` changes nothing if C is right already.
-        return targets or [name for name in written if name in arrays_in(self._inputs)]
+        return [name for name in written if name in arrays_in(self._inputs)]
 
     def judged(self, report: Report) -> Report:
         """The cell's report, with the verdict of this comparison."""
@@ -189,6 +200,14 @@ class CellReference:
             return self._run(variant).outcome.results
         except Exception:  # other inputs may be out of a function's domain
             return None
+
+
+def _keeping_value(tree: ast.Module) -> ast.Module:
+    match tree.body:
+        case [*others, ast.Expr(value) as last]:
+            kept = ast.copy_location(ast.Assign([ast.Name(_VALUE, ast.Store())], value), last)
+            return ast.fix_missing_locations(ast.Module([*others, kept], []))
+    return tree
 
 
 def _on_host(value: Any) -> Any:

@@ -130,7 +130,7 @@ def _table(table: Table) -> str:
         if table.has_code and column != 1:
             return "text-align:right"
         is_code = table.has_code and tag == "td"
-        return "text-align:left" + ";font-family:monospace;white-space:pre" * is_code
+        return "text-align:left" + ";font-family:monospace;white-space:pre-wrap" * is_code
 
     def row(cells: Iterable[str], tag: str) -> str:
         styled = (_tag(tag, _text(cell), style(at, tag)) for at, cell in enumerate(cells))

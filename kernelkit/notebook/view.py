@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 import textwrap
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -29,6 +30,7 @@ from kernelkit.runtime.report import Report
 from kernelkit.runtime.units import size_text
 
 MOST_ROWS = 20
+MOST_COLUMNS = 100  # of code, that a notebook shows without scrolling
 TILING_STEPS = ("stage-shared", "register-tile")
 CONTEXT = 4  # unchanged lines of a diff, on each side of a change
 
@@ -55,7 +57,10 @@ def verdict_view(report: Report) -> View:
         summary.verdict(report),
         " · ".join(filter(None, where)),
         tuple(filter(None, facts)),
-        tuple(Finding(**vars(told)) for told in summary.told_findings(report)),
+        tuple(
+            Finding(**vars(told) | {"quote": _with_labels_in_sight(told.quote)})
+            for told in summary.told_findings(report)
+        ),
         notes=(summary.timing_line(report),),
         marks=tuple(_marks(report)),
     )
@@ -182,6 +187,18 @@ def _shortened(diff: Sequence[str]) -> Iterator[str]:
 
 
 # What ran
+
+
+def _with_labels_in_sight(quote: str) -> str:
+    """Words that would be cut off after their carets go below them."""
+
+    def fitted(line: re.Match[str]) -> str:
+        margin, gap, carets, words = line.groups()
+        indent = gap[: max(0, MOST_COLUMNS - len(margin + words))]
+        below = f"{margin}{gap}{carets}\n{margin}{indent}{words}"
+        return below if len(line[0]) > MOST_COLUMNS else line[0]
+
+    return re.sub(r"^( +\| )( *)(\^+) (.+)", fitted, quote, flags=re.MULTILINE)
 
 
 def _marks(report: Report) -> Iterator[Mark]:

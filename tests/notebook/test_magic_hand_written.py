@@ -96,6 +96,17 @@ def test_a_wrong_result_is_taken_back_however_it_reached_the_host(notebook, back
     assert notebook["x"].tolist() == RAMP
 
 
+@pytest.mark.parametrize("reference", ["x[::-1]", "x", "np.flip(x)", "x.sum()"])
+def test_a_reference_that_is_only_a_value_passes_no_kernel(notebook, reference):
+    output = fail(notebook, KERNEL + "flip[1, 64](x, 1, True)", f'--reference "{reference}"')
+    assert "assigns and changes none" in str(output.error)
+
+
+def test_a_call_may_leave_its_argument_as_it_was(notebook):
+    magic(notebook, KERNEL + "flip[1, 64](x, 1, True)", '--reference "np.abs(x, x)"')
+    assert notebook["report"].ok
+
+
 def test_a_reference_may_name_a_device_array_or_what_python_finishes(notebook):
     body = (
         f"{KERNEL}d = cuda.to_device(x)\nflip[1, 64](d, 50, True)\nh = d.copy_to_host()\ntop = h[0]"

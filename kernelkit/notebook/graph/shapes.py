@@ -51,6 +51,7 @@ class Spot:
     y: float
     width: float
     height: float
+    sign: str = ""  # its words, if it has the sign of `with_variation`
 
     def __str__(self) -> str:
         return f"{self.origin} {self.width:.0f} {self.height:.0f}"
@@ -282,6 +283,7 @@ def _mark(spot: Spot, change: Change) -> str:
     x, y = spot.x - 1, spot.y + 1
     badge = element("circle", cx=x, cy=y, r=6.5, fill=colour)
     badge += lettering([sign], x, y - 7.5, fill="#fff", font_weight="bold", text_anchor="middle")
+    badge += _variation_sign_of(spot) if spot.sign else ""  # again, or the outline would cross it
     return element("g", element("title", change.value) + outline + badge, class_=change.value)
 
 
@@ -291,11 +293,15 @@ def _variation_sign(x: float, y: float, words: str) -> str:
     return element("g", element("title", words) + badge, class_="varies")
 
 
+def _variation_sign_of(spot: Spot) -> str:
+    return _variation_sign(spot.x + spot.width + 1, spot.y + 2, spot.sign)
+
+
 def with_variation(figure: Figure, words: str) -> Figure:
     """Put a sign on a statement that differs within a block."""
-    spot = figure.spots[0]
-    sign = _variation_sign(spot.x + spot.width + 1, spot.y + 2, words)
-    return replace(figure, svg=figure.svg + sign)
+    spot = replace(figure.spots[0], sign=words)
+    svg = figure.svg + _variation_sign_of(spot)
+    return replace(figure, svg=svg, spots=(spot, *figure.spots[1:]))
 
 
 def with_variation_key(figure: Figure) -> Figure:
