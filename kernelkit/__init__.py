@@ -4,11 +4,12 @@ import importlib as _importlib
 
 from numba import prange
 
-from kernelkit import cuda
+from kernelkit import cuda, ir
 from kernelkit.arch import Arch
 from kernelkit.cuda.emulating import emulate
 from kernelkit.errors import CheckFailed, KernelKitError
 from kernelkit.ir.program import Program
+from kernelkit.passes.pipeline import pipeline
 from kernelkit.passes.step import Step
 from kernelkit.runtime.kernel import Kernel, kernel
 from kernelkit.runtime.lowering import Lowering
@@ -29,7 +30,9 @@ __all__ = [
     "configure",
     "cuda",
     "emulate",
+    "ir",
     "kernel",
+    "pipeline",
     "prange",
 ]
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 import operator
-from collections.abc import Iterable
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from kernelkit.arch import DEFAULT_ARCH, Arch, Dim3
@@ -12,6 +13,14 @@ from kernelkit.errors import OptionError
 
 TARGETS = ("auto", "gpu", "emulator")
 STRATEGIES = ("auto", "atomic", "tree", "shuffle")
+
+
+@dataclass(frozen=True)
+class OwnPass:
+    """A user's function in a pipeline. It may be any callable, even one that has no hash."""
+
+    function: Callable[..., Any] = field(compare=False)
+    identity: int
 
 
 @dataclass(frozen=True)
@@ -23,6 +32,7 @@ class Options:
     tile: int | Dim3 | None = None  # None lets the tile pass choose whether, and how large
     reduce: str = "auto"
     step_limit: int | None = None  # None leaves it to the emulator
+    passes: tuple[str | OwnPass, ...] = ("...",)  # the dots stand for all the built-in ones
 
     @property
     def limits(self) -> Arch:
@@ -35,7 +45,7 @@ class Options:
 
     def updated(self, **changes: Any) -> Options:
         """These options with some changed, from values as a user writes them."""
-        known = [field.name for field in fields(self)]
+        known = [each.name for each in fields(self)]
         for name in changes.keys() - known:
             raise OptionError(f"unknown option {name!r}. The options are {', '.join(known)}.")
         options = replace(self, **{name: _READERS[name](value) for name, value in changes.items()})
@@ -97,7 +107,35 @@ def _whole_numbers(value: Any) -> list[int]:
 
 
 def _skip(value: Any) -> Any:
-    return frozenset(map(str, _items(value or ())))
+    return frozenset(str(getattr(each, "__name__", each)) for each in _items(value or ()))
+
+
+def _passes(value: Any) -> Any:
+    """A list is the whole pipeline. A lone function goes in front of the built-in passes."""
+    if value is None or (isinstance(value, str) and value == "auto"):
+        value = [...]
+    elif callable(value):
+        value = [value, ...]
+    elif not isinstance(value, str | list | tuple):
+        raise OptionError(
+            f"passes takes a function, or a list of functions and names, not {value!r:.60}."
+        )
+    return tuple(map(_pass, _items(value)))
+
+
+def _pass(value: Any) -> str | OwnPass:
+    if isinstance(value, str | OwnPass) or value is ...:
+        return "..." if value is ... else value
+    function = getattr(value, "py_func", value)  # a `def` in a %%kernelkit cell is a Kernel
+    try:
+        inspect.signature(function).bind("program")
+    except (TypeError, ValueError):
+        what = getattr(function, "__name__", None) or f"{value!r:.60}"
+        raise OptionError(
+            f"{what} cannot be a pass, which is the name of a built-in one, or a function that "
+            "takes one argument: the program."
+        ) from None
+    return OwnPass(function, id(function))
 
 
 def _step_limit(value: Any) -> Any:
@@ -129,4 +167,5 @@ _READERS = {
     "tile": _tile,
     "reduce": _reduce,
     "step_limit": _step_limit,
+    "passes": _passes,
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import itertools
 from dataclasses import dataclass, field, replace
 from enum import Enum
@@ -15,6 +16,7 @@ from kernelkit.arch import Level as Level
 from kernelkit.arch import Space as Space
 from kernelkit.errors import Span
 from kernelkit.ir.ops import Op
+from kernelkit.ir.shorthand import Shorthand
 from kernelkit.ir.types import INT, Number, Scalar
 
 # Memory
@@ -37,7 +39,7 @@ class Array:
 
 
 @dataclass(frozen=True)
-class Const:
+class Const(Shorthand):
     value: Number = field(compare=False)
     type: Scalar
     # Compare by text, which tells 0.0 from -0.0 and finds a NaN equal to itself.
@@ -53,13 +55,13 @@ class Filler(Const):
 
 
 @dataclass(frozen=True)
-class Var:
+class Var(Shorthand):
     name: str
     type: Scalar
 
 
 @dataclass(frozen=True)
-class Dim:
+class Dim(Shorthand):
     """`array.shape[axis]`"""
 
     array: Array
@@ -71,7 +73,7 @@ class Dim:
 
 
 @dataclass(frozen=True)
-class Load:
+class Load(Shorthand):
     """One element. As in Python, a negative index counts from the end."""
 
     array: Array
@@ -83,20 +85,20 @@ class Load:
 
 
 @dataclass(frozen=True)
-class Apply:
+class Apply(Shorthand):
     op: Op
     args: tuple[Expr, ...]
     type: Scalar
 
 
 @dataclass(frozen=True)
-class Cast:
+class Cast(Shorthand):
     value: Expr
     type: Scalar
 
 
 @dataclass(frozen=True)
-class Select:
+class Select(Shorthand):
     """`then if condition else otherwise`"""
 
     condition: Expr
@@ -106,7 +108,7 @@ class Select:
 
 
 @dataclass(frozen=True)
-class Pick:
+class Pick(Shorthand):
     """`choices[position]`, for a tuple of scalars and a position within it."""
 
     choices: tuple[Expr, ...]
@@ -185,6 +187,9 @@ class Statement:
     span: Span | None = field(default=None, compare=False, repr=False)
     origin: int = field(default_factory=new_origin, compare=False, repr=False)
     note: str = field(default="", compare=False, repr=False)  # a comment for the emitted source
+
+    def __str__(self) -> str:
+        return str(importlib.import_module("kernelkit.ir.printing").block_text((self,)))
 
 
 @dataclass(frozen=True)

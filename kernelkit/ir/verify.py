@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from kernelkit.arch import DEFAULT_ARCH, Arch
@@ -46,7 +47,15 @@ from kernelkit.ir.program import Program
 from kernelkit.ir.teams import shared_bytes
 from kernelkit.ir.types import INT
 from kernelkit.ir.uniformity import Same, Uniformity
-from kernelkit.ir.walk import blocks, contains, expressions, statements, subexpressions
+from kernelkit.ir.walk import (
+    blocks,
+    contains,
+    expressions,
+    names_in,
+    statements,
+    subexpressions,
+    whole_arrays,
+)
 
 
 class InvalidProgram(KernelKitError):
@@ -64,8 +73,14 @@ class _Place:
 
 def verify(program: Program, after: str, arch: Arch = DEFAULT_ARCH) -> None:
     for stmt, fault in _faults(program, arch):
+        raise invalid(after, stmt, fault)
+
+
+def invalid(after: str, stmt: Stmt | None, fault: str) -> InvalidProgram:
+    where = ""
+    with suppress(IndexError, ValueError):  # an operation that lacks an operand has no text
         where = f" in `{headline(stmt)}`" if stmt else ""
-        raise InvalidProgram(f"{after} left invalid IR{where}: {fault}", stmt)
+    return InvalidProgram(f"{after} left invalid IR{where}: {fault}", stmt)
 
 
 def _faults(program: Program, arch: Arch) -> Iterator[tuple[Stmt | None, str]]:
@@ -74,11 +89,26 @@ def _faults(program: Program, arch: Arch) -> Iterator[tuple[Stmt | None, str]]:
         if seen[stmt.origin] > 1:
             yield stmt, "two statements have one origin"
     if unset := live_in(program.body) - {input.name for input in program.inputs}:
-        yield None, f"{listed(sorted(unset))} may be read before being set"
+        yield _early_reader(program, unset), f"{listed(sorted(unset))} may be read before being set"
     yield from _block_faults(program.body, _Place())
     for stmt in statements(program.body):
         if isinstance(stmt, Launch):
             yield from _launch_faults(stmt, arch)
+
+
+def _early_reader(program: Program, unset: frozenset[str]) -> Stmt | None:
+    """The first statement that a path reaches with one of these names unset, and that reads it."""
+
+    def search(block: Block, names: frozenset[str]) -> Stmt | None:
+        for stmt in block:
+            if names & (names_in(*expressions(stmt)) | {a.name for a in whole_arrays(stmt)}):
+                return stmt
+            if early := names & live_in((stmt,)):
+                return next(filter(None, (search(inner, early) for inner in blocks(stmt))), stmt)
+            names &= live_in((stmt,), after=names)
+        return None
+
+    return search(program.body, unset)
 
 
 def _launch_faults(launch: Launch, arch: Arch) -> Iterator[tuple[Stmt, str]]:

@@ -103,5 +103,6 @@ def _worked_out(loops: Loops, options: Options) -> dict[str, Any]:
     if iterations_of(nests_of(cut.program, values)) < UNKNOWN_TRIPS:  # not worth compiling
         result = interpret(cut.program, values)
     else:
+        options = options.updated(passes=None)  # nothing checks this run, so no pass of the user's
         result = execute(lower(cut, options), values, options).result
     return {name: copies.adopted(value) for name, value in leftovers.values(result).items()}

@@ -27,12 +27,14 @@ from kernelkit.errors import CheckFailed, CompileError, KernelKitError, OptionEr
 from kernelkit.frontend.cell import Loops, translate_loops
 from kernelkit.frontend.cell_arrays import array_statements, has_effect
 from kernelkit.frontend.source import own_nodes
+from kernelkit.ir.verify import InvalidProgram
 from kernelkit.notebook.cell_kernels import as_array_kernel, as_kernel
 from kernelkit.notebook.cell_record import Record, raise_briefly
 from kernelkit.notebook.cell_text import CellText
 from kernelkit.notebook.display import show
 from kernelkit.notebook.drivers import Loop, Scope, calls_per_element
 from kernelkit.notebook.flags import Flags
+from kernelkit.passes.own import is_from_a_pass
 from kernelkit.runtime.report import Report
 from kernelkit.runtime.sanitizing import Halted
 
@@ -167,9 +169,11 @@ class CellRun:
             if compiled := array_statements(rest, self._text.file, self._namespace):
                 self._record.run_loops(compiled)
                 self._done_early = len(compiled.definition.body) - 1
-        except (CheckFailed, Halted, OptionError, TargetError):
+        except (CheckFailed, Halted, InvalidProgram, OptionError, TargetError):
             raise
         except Exception as error:
+            if is_from_a_pass(error):
+                raise
             # Nothing has changed yet. If the statement is at fault, Python will now say so.
             _note_uncovered(self._record.uncovered, f"Line {rest[0].lineno}", error)
             return True

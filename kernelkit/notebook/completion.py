@@ -11,8 +11,10 @@ from IPython.core.completer import (
     SimpleMatcherResult,
     context_matcher,
 )
+from IPython.core.getipython import get_ipython
 
 from kernelkit.notebook.flags import FLAGS
+from kernelkit.notebook.pass_names import own_names
 from kernelkit.options import STRATEGIES, TARGETS
 from kernelkit.passes.pipeline import PIPELINE
 from kernelkit.runtime.report import KINDS
@@ -21,6 +23,7 @@ _VALUES: dict[str, Iterable[str]] = {
     "--target": TARGETS,
     "--arch": ("auto", "basic", "sm_75", "sm_80", "sm_86", "sm_89", "sm_90"),
     "--skip": PIPELINE,
+    "--passes": PIPELINE,
     "--reduce": STRATEGIES,
     "--expect": KINDS,
 }
@@ -34,5 +37,7 @@ def complete_flags(context: CompletionContext) -> SimpleMatcherResult:
         return {"completions": []}
     value = re.search(r"(--[\w-]+)(?: +|=)(?!-)(\S*,)?[\w-]*$", typed)
     words = _VALUES.get(value[1], FLAGS) if value else FLAGS
+    if value and value[1] in ("--passes", "--skip") and (shell := get_ipython()):
+        words = [*words, *own_names(shell.user_ns, with_lists=value[1] == "--passes")]
     found = [SimpleCompletion(w, type="param") for w in words if w.startswith(context.token)]
     return {"completions": found, "suppress": True}

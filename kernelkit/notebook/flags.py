@@ -9,9 +9,10 @@ import shlex
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from kernelkit.errors import OptionError
+from kernelkit.notebook.pass_names import passes_named
 from kernelkit.options import STRATEGIES, TARGETS, Options
 from kernelkit.runtime.report import KINDS
 
@@ -24,12 +25,13 @@ _OPTION_HELP = {
     "tile": ("EDGE", "the edge of the outputs that one block owns, such as 16; or X,Y,DEPTH"),
     "reduce": ("WAY", f"how the partial results of a reduction merge: {', '.join(STRATEGIES)}"),
     "step_limit": ("STEPS", "how long a kernel may loop before it is said to hang, such as 1e9"),
+    "passes": ("PASS,PASS", "a function of yours to run first; or the whole pipeline, as mine,..."),
 }
 
 
 @dataclass(frozen=True)
 class Flags:
-    options: Mapping[str, str]  # as they were typed, and only those that were
+    options: Mapping[str, Any]  # only those that were typed
     reference: str | None
     report: str | None
     expect: str | None
@@ -74,7 +76,7 @@ def usage() -> str:
     return _parser().format_help()
 
 
-def parse_flags(line: str) -> Flags:
+def parse_flags(line: str, namespace: Mapping[str, Any] = {}) -> Flags:
     try:
         words = shlex.split(line, comments=True)
     except ValueError:
@@ -83,7 +85,11 @@ def parse_flags(line: str) -> Flags:
     if unknown:
         raise OptionError(_not_a_flag(unknown[0]))
     given = vars(parsed)
-    options = {name: _once(name, values) for name in OPTIONS if (values := given.pop(name))}
+    options: dict[str, Any] = {
+        name: _once(name, values) for name in OPTIONS if (values := given.pop(name))
+    }
+    if "passes" in options:
+        options["passes"] = passes_named(options["passes"], namespace)
     if given["report"] is not None:
         given["report"] = _variable(given["report"])
     flags = Flags(options, **given)

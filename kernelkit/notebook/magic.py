@@ -25,8 +25,9 @@ class KernelKitMagics(Magics):
         Take this line away, and the cell is plain Python with the same answer.
         `%%kernelkit --help` lists the flags.
         """
-        shell, flags = self.shell, parse_flags(line)
+        shell = self.shell
         assert shell is not None
+        flags = parse_flags(line, shell.user_ns)
         if flags.help:
             print(usage())
             return None

@@ -11,6 +11,8 @@ from types import TracebackType
 from IPython.core.interactiveshell import InteractiveShell
 
 from kernelkit.errors import KernelKitError
+from kernelkit.ir.forms import Malformed
+from kernelkit.passes.own import is_from_a_pass
 from kernelkit.runtime.kernel import Kernel
 
 _PACKAGE = Path(__file__).parents[1]
@@ -28,7 +30,8 @@ def users_frames_only(shell: InteractiveShell) -> Iterator[None]:
         raised_in = entries[-1].tb_frame.f_code.co_filename
         is_bad_call = isinstance(error, TypeError) and raised_in == inspect.getfile(Kernel)
         # Any other error from our own code is a bug, and its report needs the whole story.
-        if entries[-1] in users or is_bad_call or isinstance(error, KeyboardInterrupt):
+        is_users = entries[-1] in users or (is_from_a_pass(error) and isinstance(error, Malformed))
+        if is_users or is_bad_call or isinstance(error, KeyboardInterrupt):
             _draw_with(users, error, shell)
         raise
 

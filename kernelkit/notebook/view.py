@@ -23,6 +23,7 @@ from kernelkit.notebook.graph.shapes import Figure, caption
 from kernelkit.notebook.parts import Finding, Fold, Graph, LoweringView, Mark, StepView, Table, View
 from kernelkit.notebook.roofline import roofline_figure
 from kernelkit.notebook.saved_form import saved_form
+from kernelkit.passes.own import applied_own
 from kernelkit.passes.step import Step
 from kernelkit.runtime import costs, counting, summary
 from kernelkit.runtime.lowering import Lowering
@@ -100,8 +101,6 @@ _shown: WeakKeyDictionary[Lowering, LoweringView] = WeakKeyDictionary()
 def _lowering(lowering: Lowering) -> LoweringView:
     if lowering not in _shown:
         steps = lowering.steps
-        staging = (step for step in steps if step.applied and step.name == "stage-shared")
-        opened = steps.index(next(staging, summary.telling_step(lowering)))
         columns = costs.cost_columns(steps)
         # Formulas tell most where tiles change them, and a small cell should not wait for sympy.
         is_tiled = any(step.applied and step.name in TILING_STEPS for step in steps)
@@ -112,7 +111,7 @@ def _lowering(lowering: Lowering) -> LoweringView:
         _shown[lowering] = LoweringView(
             lowering.name,
             _steps(steps, columns, with_formulas=("map-to-grid", *TILING_STEPS) * is_tiled),
-            opened,
+            _opened(lowering),
             lowering.source,
             tuple(columns),
             folds,
@@ -121,6 +120,15 @@ def _lowering(lowering: Lowering) -> LoweringView:
             lowering.module.origins,
         )
     return _shown[lowering]
+
+
+def _opened(lowering: Lowering) -> int:
+    """The step that a reader most likely came for."""
+    steps = lowering.steps
+    staging = (step for step in steps if step.applied and step.name == "stage-shared")
+    wanted = (step.name for step in (*applied_own(steps), *staging, summary.telling_step(lowering)))
+    positions = {step.name: at for at, step in enumerate(steps)}
+    return positions.get(next(wanted), 0)
 
 
 def _steps(

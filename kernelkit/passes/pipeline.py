@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 from kernelkit.errors import OptionError, Refusal
 from kernelkit.ir.program import Program
@@ -18,9 +20,11 @@ from kernelkit.passes.fuse import fuse
 from kernelkit.passes.interchange import interchange
 from kernelkit.passes.lower_reductions import lower_reductions
 from kernelkit.passes.map_to_grid import map_to_grid
+from kernelkit.passes.own import building_on, own_step
 from kernelkit.passes.pad_banks import pad_banks
 from kernelkit.passes.parallelize import parallelize
 from kernelkit.passes.place_transfers import place_transfers
+from kernelkit.passes.plan import Plan, plan_of, unknown_pass
 from kernelkit.passes.register_tile import register_tile
 from kernelkit.passes.stage_shared import stage_shared
 from kernelkit.passes.step import Rewrite, Step
@@ -51,24 +55,56 @@ PIPELINE: dict[str, Pass] = {
 }
 
 
-def require_known(names: Iterable[str]) -> None:
-    if unknown := set(names) - PIPELINE.keys():
-        name = min(unknown)
-        raise OptionError(f"there is no pass named {name!r}. The passes are {', '.join(PIPELINE)}.")
+def pipeline(
+    *own: Callable[..., Any], before: str | None = None, after: str | None = None
+) -> list[Any]:
+    """The names of the built-in passes, in order, as a list to give to `passes`.
+
+    Your own functions go before or after the pass that you name, or else first.
+    """
+    names: list[Any] = list(PIPELINE)
+    if before is not None and after is not None:
+        raise OptionError("pipeline takes `before` or `after`, and not both.")
+    anchor = before or after or names[0]
+    if anchor not in names:
+        raise unknown_pass(str(anchor), names)
+    at = names.index(anchor) + bool(after)
+    return [*names[:at], *own, *names[at:]]
+
+
+def planned(options: Options) -> Plan:
+    return plan_of(options.passes, list(PIPELINE))
+
+
+def require_known(options: Options) -> None:
+    known = PIPELINE | planned(options)
+    if unknown := options.skip - known.keys():
+        raise unknown_pass(min(unknown), known)
 
 
 def run_passes(program: Program, options: Options) -> tuple[Step, ...]:
     verify(program, after="the front end")
-    steps = []
-    for name, run in PIPELINE.items():
-        try:
-            if name in options.skip:
-                raise Refusal("skipped, as asked")
-            rewrite = run(program, options)
-        except Refusal as refusal:
-            steps.append(Step(name, False, refusal.reason, program, program))
+    plan, steps = planned(options), list[Step]()
+    # A pass may plan for a later one, so it must know of all that will not run.
+    options = replace(options, skip=options.skip | (PIPELINE.keys() - plan.keys()))
+    for name, function in plan.items():
+        if name in options.skip:
+            step = Step(name, False, "skipped, as asked", program, program)
+        elif function is not None:
+            step = own_step(name, function, program, options.limits)
         else:
-            verify(rewrite.program, after=name, arch=options.limits)
-            steps.append(Step(name, True, rewrite.reason, program, rewrite.program, rewrite.boxes))
-            program = rewrite.program
-    return with_costs(steps, options, program.sizes)
+            with building_on(steps, name):
+                step = built_in_step(name, program, options)
+        steps.append(step)
+        program = step.after
+    nothing = Step("no-passes", False, "the pipeline is empty", program, program)
+    return with_costs(steps or [nothing], options, program.sizes)
+
+
+def built_in_step(name: str, program: Program, options: Options) -> Step:
+    try:
+        rewrite = PIPELINE[name](program, options)
+    except Refusal as refusal:
+        return Step(name, False, refusal.reason, program, program)
+    verify(rewrite.program, after=name, arch=options.limits)
+    return Step(name, True, rewrite.reason, program, rewrite.program, rewrite.boxes)

@@ -37,6 +37,7 @@ class Step:
     before: Program
     after: Program
     boxes: tuple[Box, ...] = ()  # which thread runs what, where a pass merged inner loops
+    function: Callable[..., object] | None = field(default=None, kw_only=True)  # a user's own
     _costing: Callable[[], Cost] | None = field(default=None, compare=False, kw_only=True)
 
     @property

@@ -15,6 +15,7 @@ from kernelkit.frontend.outside import Dependency, fingerprint, sharing, sizes_o
 from kernelkit.frontend.translate import Translation, translate
 from kernelkit.ir.evaluate import value_at
 from kernelkit.options import Options
+from kernelkit.passes.own import would_repeat
 from kernelkit.runtime.lowering import Lowering, lower, refreshed
 
 MOST_KEYS = 64
@@ -52,6 +53,13 @@ class _Entry:
             self.last_sizes = sizes
         return values
 
+    def is_current(self, values: Mapping[str, Any]) -> bool:
+        """Whether the user's own passes would do the same again."""
+        lowering = self.lowering
+        own = [step for step in lowering.steps if step.function is not None]
+        sizes = sizes_of(lowering.original.inputs, values) if own else {}
+        return all(would_repeat(step, sizes, lowering.arch) for step in own)
+
     def has_same_code(self, new: Lowering, translation: Translation) -> bool:
         """Whether only the values of globals differ, as when a driver's index has grown."""
         before, now = (
@@ -80,7 +88,7 @@ class LoweringCache:
         # IPython's autoreload gives a function new code.
         key = (self._function.__code__, options, types, _classes(_sizes(arguments)))
         for entry in self._entries.get(key, ()):
-            if (values := entry.values_for(arguments)) is not None:
+            if (values := entry.values_for(arguments)) is not None and entry.is_current(values):
                 self._put_first(key, entry)
                 return entry.lowering, values
         translation = translate(self._function, arguments)

@@ -35,7 +35,8 @@ def idle_runs(steps: Sequence[Step]) -> list[range]:
     """The runs of two or more steps that had nothing to do. A table gives each run one row."""
 
     def is_idle(at: int) -> bool:
-        return not steps[at].applied and not steps[at].reason.startswith("skipped")
+        step = steps[at]
+        return not (step.applied or step.reason.startswith("skipped") or step.function)
 
     runs = (list(run) for idle, run in itertools.groupby(range(len(steps)), is_idle) if idle)
     return [range(run[0], run[-1] + 1) for run in runs if run[1:]]

@@ -49,6 +49,8 @@ class Kernel:
         self._function = plain
         self._owner = (original.__self__,) if is_bound else ()
         self._given: dict[str, Any] = inherited | options
+        if isinstance(passes := options.get("passes"), list):
+            self._given["passes"] = tuple(passes)  # as it is now
         self._tuned: dict[str, Any] = {}  # changed in place, since bound methods share it
         self._signature = inspect.signature(plain, follow_wrapped=False)
         self._options = (defaults(), self._overrides, resolved(**self._overrides))
@@ -144,7 +146,7 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Kernel]: ...
 def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Make a `Kernel` of a function: `kernel(f, **options)`, `@kernel` or `@kernel(**options)`.
 
-    The options are `target`, `arch`, `skip`, `block`, `tile`, `reduce` and `step_limit`.
+    The options are `target`, `arch`, `skip`, `block`, `tile`, `reduce`, `step_limit` and `passes`.
     `configure` sets their defaults.
     """
     if function is None:

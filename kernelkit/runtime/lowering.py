@@ -25,6 +25,7 @@ from kernelkit.ir.walk import contains, rewrite
 from kernelkit.options import Options
 from kernelkit.passes import expand_arrays
 from kernelkit.passes.costing import with_costs
+from kernelkit.passes.own import applied_own, building_on
 from kernelkit.passes.pipeline import run_passes
 from kernelkit.passes.step import Step
 from kernelkit.runtime.targets import with_arch
@@ -100,11 +101,15 @@ def lower(translation: Translation, options: Options) -> Lowering:
     recipe = Recipe(options, constants, program.sizes, translation.expanded, translation.written)
     options = with_arch(options)
     steps = run_passes(program, options)
-    module = emit(steps[-1].after, translation.values)
+    with building_on(steps, "the emitter"):
+        module = emit(steps[-1].after, translation.values)
+    written = written_inputs(program)
+    if applied_own(steps):
+        written = {**written_inputs(steps[-1].after), **written}
     if translation.expanded:
         first = expand_arrays.expansion_step(program, translation.written, translation.expanded)
         steps = with_costs((first, *steps), options, program.sizes)
-    return Lowering(module.source, steps, options.limits, module, written_inputs(program), recipe)
+    return Lowering(module.source, steps, options.limits, module, written, recipe)
 
 
 def lowered_again(lowering: Lowering, options: Options) -> Lowering:
@@ -121,6 +126,16 @@ def _constants(program: Program, values: Mapping[str, Any]) -> dict[str, Any]:
         return value.copy("K") if is_spellable(value) else np.empty(0)
 
     return {each.name: kept(values[each.name]) for each in program.inputs if each.is_global}
+
+
+def step_named(lowering: Lowering, name: str) -> Step:
+    """For a pass that the pipeline lacks, a step that says so."""
+    reason = (
+        "it is not in the pipeline. A list is the whole pipeline: to keep the built-in passes, "
+        "put `...` in it."
+    )
+    absent = Step(name, False, reason, lowering.original, lowering.original)
+    return next((step for step in lowering.steps if step.name == name), absent)
 
 
 def own_loops(lowering: Lowering) -> Program:

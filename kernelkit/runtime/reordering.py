@@ -27,7 +27,7 @@ from kernelkit.ir.ops import Op
 from kernelkit.ir.program import Program
 from kernelkit.ir.types import Scalar
 from kernelkit.ir.walk import rewrite, statements
-from kernelkit.runtime.lowering import Lowering
+from kernelkit.runtime.lowering import Lowering, step_named
 
 # In roundings. They differ, so that the pushes to two sums do not cancel in their ratio.
 _PUSHES = (2, -3, 5, -7)
@@ -48,7 +48,7 @@ class Reordered:
 def reordered_in(lowering: Lowering) -> list[Reordered]:
     if not lowering.module.kernels:
         return []
-    program = next(step.after for step in lowering.steps if step.name == "parallelize")
+    program = step_named(lowering, "parallelize").after
     sizes, found = likely_sizes(program), []
     for loop in (each for each in _folding(program.body) if isinstance(each, Map)):
         for reduction in (each for each in loop.reductions if each.rounds):
@@ -68,7 +68,7 @@ def in_order(lowering: Lowering, is_pushed: bool) -> Program:
     What then moves in the results is how far another order may move them, cancellation and later
     arithmetic included. Both runs are of our own IR, so a fault of ours is in both and drops out.
     """
-    program = next(step.before for step in lowering.steps if step.name == "parallelize")
+    program = step_named(lowering, "parallelize").before
     targets = {(each.loop.origin, each.reduction.target) for each in reordered_in(lowering)}
     updates = {
         stmt.origin

@@ -26,5 +26,5 @@ def defaults() -> Options:
 def resolved(**overrides: Any) -> Options:
     """The defaults, with these options changed."""
     options = _defaults.updated(**overrides)
-    require_known(options.skip)
+    require_known(options)
     return options

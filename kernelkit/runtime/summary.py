@@ -20,7 +20,7 @@ from kernelkit.runtime.counting import (
     line_tables,
     table_text,
 )
-from kernelkit.runtime.lowering import Lowering
+from kernelkit.runtime.lowering import Lowering, step_named
 from kernelkit.runtime.reference import NUMPY
 from kernelkit.runtime.report import Finding, Report
 from kernelkit.runtime.units import duration_text, size_text
@@ -206,9 +206,8 @@ def _steps_table(rows: list[tuple[str, ...]]) -> str:
 
 def telling_step(lowering: Lowering) -> Step:
     """The one that made the loops parallel, or the one that says why no kernel came of them."""
-    steps = {step.name: step for step in lowering.steps}
-    is_stuck = steps["parallelize"].applied and not lowering.module.kernels
-    return steps["map-to-grid" if is_stuck else "parallelize"]
+    is_stuck = step_named(lowering, "parallelize").applied and not lowering.module.kernels
+    return step_named(lowering, "map-to-grid" if is_stuck else "parallelize")
 
 
 def why_sequential(lowering: Lowering) -> str:

@@ -14,9 +14,10 @@ from kernelkit.ir.teams import hardware_maps
 from kernelkit.ir.walk import statements
 from kernelkit.options import Options
 from kernelkit.passes import tile
+from kernelkit.passes.pipeline import planned
 from kernelkit.runtime.copies import Copies
 from kernelkit.runtime.execute import execute
-from kernelkit.runtime.lowering import Lowering
+from kernelkit.runtime.lowering import Lowering, step_named
 from kernelkit.runtime.progress import one_by_one
 from kernelkit.runtime.supervisor import Supervisor
 from kernelkit.runtime.targets import target_for, with_arch
@@ -148,8 +149,8 @@ def _trials(lowering: Lowering, options: Options) -> list[Changes]:
     """The shapes that the tile pass offers, and then blocks of several sizes with no tile."""
     arch, trials = options.limits, list[Changes]()
     rank = max(len(_block(launch)) for launch in _launches(lowering))
-    step = next(step for step in lowering.steps if step.name == "tile")
-    if "tile" not in options.skip:
+    step = step_named(lowering, "tile")
+    if "tile" in planned(options).keys() - options.skip:
         trials += tile.candidates(step.before, options.updated(tile=None, block=None))
         trials += filter(None, [_halved(shape) for shape in trials])
     untiled: dict[str, Any] = {"tile": None} if options.tile else {}

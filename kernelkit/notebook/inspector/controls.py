@@ -13,7 +13,9 @@ from kernelkit.errors import KernelKitError
 from kernelkit.notebook import view
 from kernelkit.notebook.inspector.subjects import Data, Subject, chosen, lowerings_of
 from kernelkit.options import STRATEGIES, Options
-from kernelkit.passes.pipeline import PIPELINE, require_known
+from kernelkit.passes import expand_arrays
+from kernelkit.passes.own import name_of
+from kernelkit.passes.pipeline import PIPELINE, planned, require_known
 from kernelkit.runtime import summary as words
 from kernelkit.runtime.copies import Copies
 from kernelkit.runtime.execute import execute
@@ -44,7 +46,7 @@ def summary(subject: Subject) -> Data | None:
     lowerings = [
         {
             "name": lowering.name,
-            "passes": " ".join(PIPELINE),
+            "passes": " ".join(planned(lowering.recipe.options)),
             **_settings(lowering.recipe.options),
         }
         for lowering in lowerings_of(subject)
@@ -69,7 +71,7 @@ def tried(subject: Subject, trial: Trial) -> Subject:
     first = chosen(lowerings_of(subject), vars(trial), "lowering")
     changes = {name: text or ("" if name == "skip" else "auto") for name, text in trial.settings}
     options = first.recipe.options.updated(**changes)
-    require_known(options.skip)
+    require_known(options)
     lowering = first if options == first.recipe.options else lowered_again(first, options)
     if not trial.runs:
         return lowering
@@ -95,6 +97,7 @@ def comparison(against: Subject, outcome: Subject) -> Data:
                 "summaries": [words.headline(step) for step in pair],
             }
             for pair in zip(other.steps, lowering.steps, strict=True)
+            if pair[0].name != expand_arrays.NAME  # the rest are in step with the switches
         ],
         "source": list(_side_by_side(other.source, lowering.source)),
     }
@@ -106,6 +109,11 @@ def flags(options: Options) -> str:
     given = {name: text for name, text in ours.items() if {usual[name], configured[name]} != {text}}
     if options.arch != defaults().arch:
         given["arch"] = options.arch.name if options.arch else "auto"
+    if options.passes != defaults().passes:
+        names = (
+            each if isinstance(each, str) else name_of(each.function) for each in options.passes
+        )
+        given["passes"] = ",".join(names).replace(",".join(PIPELINE), "...")
     return " ".join(["%%kernelkit", *(f"--{k} {shlex.quote(text)}" for k, text in given.items())])
 
 
