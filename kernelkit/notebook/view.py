@@ -123,10 +123,12 @@ def _lowering(lowering: Lowering) -> LoweringView:
 
 
 def _opened(lowering: Lowering) -> int:
-    """The step that a reader most likely came for."""
+    """The step that a reader most likely came for. The static HTML has only its graphs."""
     steps = lowering.steps
-    staging = (step for step in steps if step.applied and step.name == "stage-shared")
-    wanted = (step.name for step in (*applied_own(steps), *staging, summary.telling_step(lowering)))
+    applied = {step.name: step for step in steps if step.applied and lowering.module.kernels}
+    special = [applied[name] for name in ("stage-shared", "fuse") if name in applied]
+    special += (step for step in applied.values() if step.boxes)
+    wanted = (step.name for step in (*applied_own(steps), *special, summary.telling_step(lowering)))
     positions = {step.name: at for at, step in enumerate(steps)}
     return positions.get(next(wanted), 0)
 

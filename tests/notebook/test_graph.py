@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from kernelkit.ir.nodes import Assign, Const, Var
+from kernelkit.ir.nodes import Alloc, Assign, Const, Var
 from kernelkit.ir.types import INT
 from kernelkit.notebook.graph import flow, layout, subsets
 from kernelkit.notebook.graph.changes import Change, changes
@@ -143,6 +143,24 @@ def test_statements_read_from_top_to_bottom_and_never_overlap(function):
         for a, b in itertools.combinations(figure.spots, 2):
             beside = a.x + a.width <= b.x or b.x + b.width <= a.x
             assert a.y + a.height <= b.y or beside
+
+
+def softmax(X):
+    e = np.exp(X - X.max(axis=1, keepdims=True))
+    return e / e.sum(axis=1, keepdims=True)
+
+
+def test_a_chain_of_nests_is_one_column_joined_by_its_temporaries():
+    program = program_of(softmax, np.ones((4, 6)))
+    figure = flow.figure_of(program)
+    assert figure.width < 1.5 * max(spot.width for spot in figure.spots)
+    svg = program.svg()
+    made = [stmt for stmt in program.body if isinstance(stmt, Alloc)]
+    new = [words(oval)[0] for oval in groups(svg, "array") if "new, host" in words(oval)]
+    assert new == [stmt.array.name for stmt in made]
+    assert {stmt.origin for stmt in made} <= {spot.origin for spot in figure.spots}
+    assert "e[:, :]" in words(svg)
+    assert not any("empty" in text for text in words(svg))
 
 
 def test_changes_follow_statements_and_are_marked_with_a_sign():

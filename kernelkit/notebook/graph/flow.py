@@ -14,16 +14,16 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import TypeAlias, TypeGuard
 
 from kernelkit.ir import nodes, walk
-from kernelkit.ir.nodes import Array, Block, Level, Space, Stmt
+from kernelkit.ir.nodes import Array, Block, Expr, Level, Space, Stmt
 from kernelkit.ir.printing import headline
 from kernelkit.ir.program import Program
 from kernelkit.ir.uniformity import Same, Uniformity
 from kernelkit.notebook.graph import shapes, subsets
 from kernelkit.notebook.graph.shapes import Figure
-from kernelkit.notebook.graph.wiring import Item, Traffic, wired
+from kernelkit.notebook.graph.wiring import Item, Traffic, wired, with_new_ovals
 
 Draw: TypeAlias = Callable[[Block, float], Figure]  # a block, and the width that it may fill
 
@@ -32,12 +32,14 @@ MOST_PARTS = 360  # statements and arrows
 MOST_ARROWS = 8  # into one node, or out of it
 OUTLINE_FROM = 24  # statements in a kernel
 LABEL_COLUMNS = 26  # in an outline
+_LASTING = (Space.HOST, Space.GLOBAL)
 
 
 def figure_of(program: Program) -> Figure:
     uses = Counter(access.array for stmt in program.body for access in subsets.accesses(stmt))
     varying = dict(_varying(program))
-    figure = _Painter(uses, varying).block(program.body, is_outermost=True)
+    painter = _Painter(uses, varying, subsets.shapes_in(program.body))
+    figure = painter.block(program.body, is_outermost=True)
     has_signs = any(spot.origin in varying for spot in figure.spots)
     return shapes.with_variation_key(figure) if has_signs else figure
 
@@ -57,6 +59,7 @@ def _varying(program: Program) -> Iterator[tuple[int, str]]:
 class _Painter:
     uses: Counter[Array]  # in the whole program
     varying: dict[int, str]  # by origin
+    shapes: dict[str, tuple[Expr, ...]]  # by name
     budget: int = MOST_PARTS
 
     def block(self, block: Block, room: float = 0, is_outermost: bool = False) -> Figure:
@@ -71,6 +74,7 @@ class _Painter:
 
     def phase(self, block: Block, room: float, ovals: Collection[Space]) -> Figure:
         items, busy = [], list[Stmt]()
+        empty: dict[int, nodes.Alloc] = {}  # by their place among the items
         runs = _runs(block)
         room = room if _is_nest(block) else 0
         for position, run in enumerate(runs):
@@ -80,6 +84,8 @@ class _Painter:
             self.budget -= 1
             item = _folded(run) if len(run) > 1 else self.item(run[0], room)
             self.budget -= len(item.reads) + len(item.writes)
+            if _is_empty_array(run[0]):
+                empty[len(items)] = run[0]
             items.append(item)
             busy += run if item.reads or item.writes else ()
         # Arrows that would only pass through to the next scope in are left out. The outermost
@@ -90,7 +96,7 @@ class _Painter:
         if not busy or (passes_through and not needs_ovals):
             return shapes.stack([item.figure for item in items] or [shapes.caption(["pass"])])
         on_host = walk.contains(block, nodes.Launch, nodes.Transfer)
-        return wired(items, list(Space) if on_host else ovals)
+        return wired(with_new_ovals(items, empty), list(Space) if on_host else ovals)
 
     def item(self, stmt: Stmt, room: float) -> Item:
         inside = list(walk.statements((stmt,)))
@@ -107,13 +113,22 @@ class _Painter:
         labelled &= not any(map(_is_long_kernel, inside))  # its outline has the labels
         return Item(
             self.signed(stmt, room, self.block),
-            reads=_traffic((access for access in found if not access.writes), labelled),
-            writes=_traffic((access for access in found if access.writes), labelled),
+            reads=self.traffic((access for access in found if not access.writes), labelled),
+            writes=self.traffic((access for access in found if access.writes), labelled),
             abreast=isinstance(stmt, nodes.Transfer),
             renames=frozenset(
                 array for each in inside if isinstance(each, nodes.Bind) for array in each.targets
             ),
         )
+
+    def traffic(self, accesses: Iterable[subsets.Access], labelled: bool) -> Traffic:
+        regions: dict[Array, list[subsets.Region]] = {}
+        for access in accesses:
+            regions.setdefault(access.array, []).append(access.region)
+        return {
+            array: subsets.label(array, each, self.shapes.get(array.name, ())) if labelled else ()
+            for array, each in itertools.islice(regions.items(), MOST_ARROWS)
+        }
 
     def outline(self, block: Block, room: float) -> Figure:
         def part(stmt: Stmt) -> Figure:
@@ -121,8 +136,8 @@ class _Painter:
                 return self.signed(stmt, room if len(block) == 1 else 0, self.outline)
             figure = self.signed(stmt, 0, self.column)
             found = _lasting(stmt)
-            reads = _narrowed(_traffic((each for each in found if not each.writes), True))
-            writes = _narrowed(_traffic((each for each in found if each.writes), True))
+            reads = _narrowed(self.traffic((each for each in found if not each.writes), True))
+            writes = _narrowed(self.traffic((each for each in found if each.writes), True))
             if not found:
                 return figure
             joined = wired([Item(figure, reads, writes)], list(Space))
@@ -172,6 +187,10 @@ class _Painter:
                 return shapes.transfer("to host" if to is Space.HOST else "to device", stmt.origin)
         quiet = not isinstance(stmt, nodes.Store) and not walk.reads_memory(*walk.expressions(stmt))
         return shapes.statement(headline(stmt), stmt.origin, quiet)
+
+
+def _is_empty_array(stmt: Stmt) -> TypeGuard[nodes.Alloc]:
+    return isinstance(stmt, nodes.Alloc) and stmt.fill is None and stmt.array.space in _LASTING
 
 
 def _is_barrier(stmt: Stmt) -> bool:
@@ -253,11 +272,3 @@ def _folded(checks: Block) -> Item:
     errors = dict.fromkeys(each.error.__name__ for each in checks if isinstance(each, nodes.Check))
     title = f"{len(checks)} checks, else {' or '.join(errors)}"
     return Item(shapes.statement(title, checks[0].origin, quiet=True))
-
-
-def _traffic(accesses: Iterable[subsets.Access], labelled: bool) -> Traffic:
-    regions: dict[Array, list[subsets.Region]] = {}
-    for access in accesses:
-        regions.setdefault(access.array, []).append(access.region)
-    shown = itertools.islice(regions.items(), MOST_ARROWS)
-    return {array: subsets.label(array, each) if labelled else () for array, each in shown}

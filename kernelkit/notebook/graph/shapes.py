@@ -180,17 +180,23 @@ def transfer(text: str, origin: int) -> Figure:
     return _node("transfer", shape + words, Spot(origin, 0, 0, width, height))
 
 
-def oval(name: str, space: Space) -> Figure:
+def oval(name: str, space: Space, origin: int | None = None) -> Figure:
+    """With an origin, it also stands for the statement that sets the array aside."""
     colour, place = SPACES[space]
     name = wrapped(name)[0]
-    width, height = max(measured([name]) * 1.2, 36) + 20, 34
+    width, height = max(measured([name]) * 1.2, 36 if origin is None else 66) + 20, 34
     x, y = width / 2, height / 2
     shape = element(
         "ellipse", cx=x, cy=y, rx=x, ry=y, fill=colour, fill_opacity=0.18, stroke=colour
     )
-    words = lettering([name], x, 3, font_weight="bold") + lettering([place], x, 15, font_size=9)
-    svg = element("g", shape + words, class_=f"node array {place}", text_anchor="middle")
-    return Figure(width, height, svg)
+    spots = () if origin is None else (Spot(origin, 0, 0, width, height),)
+    words = lettering([name], x, 3, font_weight="bold")
+    words += lettering([f"new, {place}" if spots else place], x, 15, font_size=9)
+    spot = str(spots[0]) if spots else None
+    svg = element(
+        "g", shape + words, class_=f"node array {place}", text_anchor="middle", data_spot=spot
+    )
+    return Figure(width, height, svg, spots)
 
 
 def connector(space: Space) -> Figure:

@@ -170,7 +170,16 @@ def _guarded(condition: Expr, varying: Varying) -> Varying:
 # Labels
 
 
-def label(array: Array, regions: list[Region]) -> tuple[str, ...]:
+def shapes_in(block: Block) -> dict[str, tuple[Expr, ...]]:
+    """Of the arrays that the host makes just once, and never trades for others."""
+    inside = list(walk.statements(block))
+    made = [s for s in inside if isinstance(s, nodes.Alloc) and s.array.space is nodes.Space.HOST]
+    times = Counter(stmt.array.name for stmt in made)
+    times.update(array.name for s in inside if isinstance(s, nodes.Bind) for array in s.targets)
+    return {stmt.array.name: stmt.shape for stmt in made if times[stmt.array.name] == 1}
+
+
+def label(array: Array, regions: list[Region], shape: tuple[Expr, ...] = ()) -> tuple[str, ...]:
     """A line for each region, once those that lie a fixed distance apart are joined."""
     regions = list(dict.fromkeys(regions))
     if len(regions) > 2 or any(axis is None or axis.step for each in regions for axis in each):
@@ -178,7 +187,8 @@ def label(array: Array, regions: list[Region]) -> tuple[str, ...]:
     whole = (None,) * array.ndim
     if len(regions) > MOST_REGIONS or whole in regions:
         regions = [whole]
-    axes = ([_axis(Dim(array, n), each) for n, each in enumerate(region)] for region in regions)
+    lengths = [(Dim(array, n), *shape[n : n + 1]) for n in range(array.ndim)]
+    axes = (map(_axis, lengths, region) for region in regions)
     return tuple(dict.fromkeys(f"{array.name}[{', '.join(parts)}]" for parts in axes))
 
 
@@ -208,7 +218,9 @@ def _hull(a: Interval, b: Interval) -> Interval | None:
     return Interval(low, high, math.gcd(a.step, b.step, below))
 
 
-def _axis(length: Dim, interval: Interval | None) -> str:
+def _axis(lengths: tuple[Expr, ...], interval: Interval | None) -> str:
+    """`lengths` are the ways to write the length of this axis."""
+
     def tight(expr: Expr) -> str:
         words = text(expr).split(" ")
         return " ".join(words) if {"if", "and", "or", "not"} & {*words} else "".join(words)
@@ -221,6 +233,6 @@ def _axis(length: Dim, interval: Interval | None) -> str:
         spelled = ":"
     else:
         stop = add(interval.high, 1)
-        spelled = f"{tight(interval.low)}:{'' if stop == length else tight(stop)}"
+        spelled = f"{tight(interval.low)}:{'' if stop in lengths else tight(stop)}"
         spelled += f":{interval.step}" if interval.step > 1 else ""
     return ":" if spelled == "0:" or len(spelled) > LONGEST_AXIS else spelled

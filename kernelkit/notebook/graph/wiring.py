@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
-from kernelkit.ir.nodes import Array, Space
+from kernelkit.ir.nodes import Alloc, Array, Space
 from kernelkit.notebook.graph import shapes
 from kernelkit.notebook.graph.layout import Edge, Layout, Node, Point, lay_out
 from kernelkit.notebook.graph.shapes import Figure
@@ -18,6 +18,7 @@ Traffic: TypeAlias = Mapping[Array, tuple[str, ...]]  # each array's label, in l
 # to follow, and it is they that make a layout slow.
 LONGEST_ARROW = 4
 MOST_ABREAST = 5
+TALLEST_PASSED, WIDEST_PASSED = 60, 150  # in pixels
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Item:
     writes: Traffic = field(default_factory=dict)
     abreast: bool = False  # stands beside neighbours of its kind, as copies do
     renames: frozenset[Array] = frozenset()  # these names now stand for other arrays
+    new: Mapping[Array, int] = field(default_factory=dict)  # the origins of what set these aside
 
 
 def wired(items: Sequence[Item], ovals: Collection[Space]) -> Figure:
@@ -36,10 +38,38 @@ def wired(items: Sequence[Item], ovals: Collection[Space]) -> Figure:
     sketch = _Sketch(ovals)
     stages = list(_stages(items))
     for position, stage in enumerate(stages):
-        later = {array for each in stages[position + 1 :] for item in each for array in item.reads}
-        sketch.add_stage(stage, later)
+        rest = stages[position + 1 :]
+        reach = next((at + 1 for at, each in enumerate(rest) if _is_obstacle(each)), None)
+        sketch.add_stage(stage, _reads(rest), _reads(rest[:reach]))
         sketch.forget_before(position - LONGEST_ARROW)
+        if _is_obstacle(stage):
+            sketch.forget_all_but({array for item in stage for array in item.writes})
     return sketch.drawn()
+
+
+def with_new_ovals(items: Sequence[Item], empty: Mapping[int, Alloc]) -> list[Item]:
+    """An `empty` moves no data, so it needs no box: the array's first oval stands for it."""
+    kept = dict(enumerate(items))
+    for at, alloc in empty.items():
+        named = ((n, {*each.reads, *each.writes, *each.renames}) for n, each in kept.items())
+        first = next((n for n, arrays in named if n > at and alloc.array in arrays), None)
+        if first and first not in empty and alloc.array not in kept[first].renames:
+            kept[first] = replace(kept[first], new={**kept[first].new, alloc.array: alloc.origin})
+            del kept[at]
+    return list(kept.values())
+
+
+def _reads(stages: Sequence[list[Item]]) -> set[Array]:
+    return {array for stage in stages for item in stage for array in item.reads}
+
+
+def _is_obstacle(stage: list[Item]) -> bool:
+    """No arrow goes round it, since that would push it out of the column."""
+    return any(
+        item.figure.height > TALLEST_PASSED
+        or (item.figure.width > WIDEST_PASSED and not item.reads)
+        for item in stage
+    )
 
 
 def _stages(items: Sequence[Item]) -> Iterator[list[Item]]:
@@ -76,11 +106,14 @@ class _Sketch:
     starts: list[int] = field(default_factory=list)  # the first node of each stage
     unread: set[Array] = field(default_factory=set)  # written, and not yet used
     writers: dict[int, int] = field(default_factory=dict)  # of the ovals
+    new: dict[Array, int] = field(default_factory=dict)  # as in `Item`, until they are drawn
 
-    def add_stage(self, stage: list[Item], read_later: set[Array]) -> None:
+    def add_stage(self, stage: list[Item], read_later: set[Array], read_soon: set[Array]) -> None:
+        """What is read soon is read before any obstacle, and so at the end of an arrow."""
         floor, self.floor = self.floor, []
         self.starts.append(len(self.nodes))
         for item in stage:
+            self.new |= item.new
             box = self.node(item.figure, is_box=not item.abreast)
             # A write to part of an array carries on from the oval that was waiting for it.
             waiting = [] if item.abreast else [each for each in item.writes if each in self.unread]
@@ -98,10 +131,11 @@ class _Sketch:
                 self.keep_below(floor, box)
             for array in item.renames:
                 self.forget(array)
-            self.floor += self.outputs(item, box, read_later)
+            targets = self.outputs(item, box, read_later)
+            leads_on = not targets or item.writes.keys() & read_soon or item.abreast
+            self.floor += [box] if leads_on else targets
 
     def outputs(self, item: Item, box: int, read_later: set[Array]) -> list[int]:
-        """Gives the nodes that the next stage's own inputs must stay below."""
         targets = []
         for array, label in item.writes.items():
             as_oval = array.space in self.ovals or array in read_later
@@ -110,7 +144,7 @@ class _Sketch:
             if as_oval:
                 self.unread.add(array)
                 self.writers[targets[-1]] = box
-        return [box] if not targets or item.writes.keys() & read_later or item.abreast else targets
+        return targets
 
     def node(self, figure: Figure, is_oval: bool = False, is_box: bool = False) -> int:
         self.figures.append(figure)
@@ -118,10 +152,11 @@ class _Sketch:
         return len(self.nodes) - 1
 
     def array(self, array: Array, as_oval: bool) -> int:
-        if not as_oval:
+        origin = self.new.pop(array, None)
+        if not as_oval and origin is None:
             self.forget(array)
             return self.node(shapes.connector(array.space), is_oval=True)
-        self.latest[array] = self.node(shapes.oval(array.name, array.space), is_oval=True)
+        self.latest[array] = self.node(shapes.oval(array.name, array.space, origin), is_oval=True)
         return self.latest[array]
 
     def forget(self, array: Array) -> None:
@@ -132,6 +167,10 @@ class _Sketch:
         for array, oval in list(self.latest.items()):
             if oval < self.starts[max(stage, 0)]:
                 self.forget(array)
+
+    def forget_all_but(self, arrays: set[Array]) -> None:
+        for array in self.latest.keys() - arrays:
+            self.forget(array)
 
     def keep_below(self, above: list[int], node: int) -> None:
         self.edges += [Edge(each, node, visible=False) for each in above]
