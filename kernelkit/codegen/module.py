@@ -48,9 +48,13 @@ class Module:
 
 def load(module: Module) -> dict[str, Any]:
     """Run the source, and give its globals. Nothing is compiled until it is called."""
-    lines = module.source.splitlines(keepends=True)
+    return load_source(module.source, module.file)
+
+
+def load_source(source: str, file: str) -> dict[str, Any]:
+    lines = source.splitlines(keepends=True)
     # An entry with no time of modification survives `linecache.checkcache`.
-    linecache.cache[module.file] = (len(module.source), None, lines, module.file)
+    linecache.cache[file] = (len(source), None, lines, file)
     namespace: dict[str, Any] = {"__name__": "kernelkit_generated"}
-    exec(compile(module.source, module.file, "exec", dont_inherit=True), namespace)
+    exec(compile(source, file, "exec", dont_inherit=True), namespace)
     return namespace

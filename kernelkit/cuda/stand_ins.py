@@ -58,8 +58,8 @@ REFUSALS: dict[str, Any] = {
 
 def member(name: str) -> Any:
     """What `kernelkit.cuda.<name>` is."""
-    if name == "random":
-        return importlib.import_module("kernelkit.cuda.random")
+    if name in ("random", "copies"):
+        return importlib.import_module(f"kernelkit.cuda.{name}")
     if name == "_numba_type_":  # Numba's compiler knows `cuda.shared` only in its own module
         return types.Module(dispatch.numba_cuda())
     stand_in = STAND_INS.get(name, REFUSALS.get(name))

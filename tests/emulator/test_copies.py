@@ -245,6 +245,22 @@ def kernel(a, out):
 """
 
 
+IMPORTED = "from numba import cuda, float32\nfrom kernelkit.cuda.copies import *\n"
+
+
+def test_imported_intrinsics_are_checked_like_pasted_ones():
+    report = kk.emulate(defined(UNAWAITED, IMPORTED), 1, 64, floats(64), floats(64))
+    assert only_finding(report).kind == "race"
+    assert "wait_for_copies(0)" in only_finding(report).message
+
+
+@needs_toolkit
+def test_imported_intrinsics_compile_for_a_gpu():
+    vector = numba.float32[::1]
+    kernel = defined(UNAWAITED, IMPORTED).py_func
+    assert "cp.async.ca" in numba.cuda.compile_ptx(kernel, (vector, vector), cc=(8, 0))[0]
+
+
 @needs_toolkit
 def test_on_a_gpu_a_patch_that_is_copied_in_a_loop_stays_in_registers():
     matrix = numba.float32[:, ::1]
