@@ -52,9 +52,13 @@ class Loops:
         return [values[name] for name in self.translation.program.signature.parameters]
 
     def carried_values(self, result: Any) -> dict[str, Any]:
-        """By name, from what the program returned."""
-        values = [result] if len(self.carried) == 1 else result or ()
-        return dict(zip(self.carried, values, strict=True))
+        return carried_by_name(self.carried, result)
+
+
+def carried_by_name(carried: Sequence[str], result: Any) -> dict[str, Any]:
+    """From what the program returned."""
+    values = [result] if len(carried) == 1 else result or ()
+    return dict(zip(carried, values, strict=True))
 
 
 def translate_loops(

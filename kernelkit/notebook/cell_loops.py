@@ -9,7 +9,7 @@ from types import FunctionType
 from typing import Any
 
 from kernelkit.emulator import interruptible
-from kernelkit.frontend.cell import Loops, translate_leftovers
+from kernelkit.frontend.cell import Loops, carried_by_name, translate_leftovers
 from kernelkit.frontend.final_values import only_result
 from kernelkit.frontend.outside import is_number
 from kernelkit.ir.aliases import written_inputs
@@ -26,9 +26,10 @@ from kernelkit.runtime.workload import UNKNOWN_TRIPS, iterations_of, nests_of
 
 def python_reference(loops: Loops) -> Reference:
     """The loops as they were written, in a function, so that the notebook is not touched."""
+    carried = loops.carried  # a report keeps the naming, and must not keep the notebook's arrays
 
     def named(variables: Mapping[str, Any]) -> dict[str, Any]:
-        parts = (named_results(variables[name], name) for name in loops.carried)
+        parts = (named_results(variables[name], name) for name in carried)
         return {name: value for part in parts for name, value in part.items()}
 
     def run(values: Mapping[str, Any], swap: Swap) -> Outcome:
@@ -46,7 +47,9 @@ def python_reference(loops: Loops) -> Reference:
         result = function(*loops.arguments(values))
         return Outcome(named(loops.carried_values(result)))
 
-    return Reference(NUMPY, run, run_compiled, lambda result: named(loops.carried_values(result)))
+    return Reference(
+        NUMPY, run, run_compiled, lambda result: named(carried_by_name(carried, result))
+    )
 
 
 def _wrapped(loops: Loops, parameters: Sequence[str], result: str) -> ast.Module:

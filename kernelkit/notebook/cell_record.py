@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import ast
+import functools
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 from kernelkit.codegen.module import Module
 from kernelkit.errors import CheckFailed
-from kernelkit.frontend.cell import Loops
+from kernelkit.frontend.cell import Loops, carried_by_name
 from kernelkit.frontend.exposure import reads
 from kernelkit.notebook.cell_launches import HandWritten
 from kernelkit.notebook.cell_loops import committed_variables, python_reference
@@ -20,6 +21,7 @@ from kernelkit.notebook.cell_text import CellText
 from kernelkit.notebook.flags import Flags
 from kernelkit.notebook.undo import Undo
 from kernelkit.runtime.check import check
+from kernelkit.runtime.compare import Values
 from kernelkit.runtime.copies import arrays_in
 from kernelkit.runtime.execute import execute
 from kernelkit.runtime.kernel import Call, Kernel, as_plain_python, intercepted, prepared
@@ -51,6 +53,8 @@ class Record:
         self._checks: Counter[Hashable] = Counter()
         self._calls = self._checked_calls = 0
         self._is_in_statement = False  # one that has called a kernel
+        self._namespace = namespace
+        self._statement: ast.stmt | None = None
         self._supervisor = Supervisor(checks=not flags.no_check)
         self._hand_written = HandWritten(
             resolved(**flags.options),
@@ -87,6 +91,7 @@ class Record:
         self._add(checked.report, checked.finished)
         self.undo.assign(committed_variables(loops, checked, options))
         if self._reference:
+            self._reference.results = functools.partial(carried_by_name, loops.carried)
             self._reference.note_outcome()
 
     def _run_call(self, kernel: Kernel, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
@@ -154,11 +159,13 @@ class Record:
 
     def begin_statement(self, node: ast.stmt) -> None:
         self._hand_written.begin_statement(node)
+        self._statement = node
 
     def end_statement(self) -> None:
         """What a call returns reaches the notebook's variables only when its statement ends."""
         self._hand_written.end_statement()
         if self._is_in_statement and self._reference:
+            self._reference.results = _results_of_call(self._statement, self._namespace)
             self._reference.note_outcome()
         self._is_in_statement = False
 
@@ -193,6 +200,18 @@ def raise_briefly(report: Report) -> None:
     for finding in report.findings:
         if finding.severity == "error":
             raise CheckFailed(finding.headline, finding.span)
+
+
+def _results_of_call(node: ast.stmt | None, namespace: Values) -> Callable[[Any], Values] | None:
+    """The variables that a kernel's result becomes. None if Python does more than store it."""
+    match node:
+        case ast.Expr(ast.Call(ast.Name(called))) if isinstance(namespace.get(called), Kernel):
+            return lambda _: {}
+        case ast.Assign([ast.Name(name)], ast.Call(ast.Name(called))) if isinstance(
+            namespace.get(called), Kernel
+        ):
+            return lambda result: {name: result}
+    return None
 
 
 def _first_line(node: ast.FunctionDef) -> int:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 import copy
-from collections.abc import Iterable, Iterator
+import functools
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from types import CodeType, ModuleType
 from typing import Any
@@ -18,6 +19,7 @@ from kernelkit.frontend.source import bound_names, own_nodes, plain_function
 from kernelkit.ir.nodes import Assign
 from kernelkit.ir.walk import statements
 from kernelkit.notebook.undo import Undo
+from kernelkit.runtime.answers import with_answers
 from kernelkit.runtime.compare import Comparison, Values, compare, is_numeric
 from kernelkit.runtime.copies import Copies, arrays_in
 from kernelkit.runtime.kernel import as_plain_python
@@ -55,6 +57,9 @@ class CellReference:
         self._places: dict[str, Span | None] = {}
         self._last_store: Span | None = None  # of a hand-written kernel
         self._has_launches = False
+        self._runs = 0  # of compiled code
+        self._parameters: dict[str, str] = {}  # of the last, by the variables given to them
+        self.results: Callable[[Any], Values] | None = None  # the variables that its result becomes
         self._is_only_a_value = False  # as "A @ B" is, which does not say where it should be
 
     @property
@@ -85,7 +90,11 @@ class CellReference:
         for stmt in statements(lowering.original.body):
             if isinstance(stmt, Assign) and stmt.span:
                 self._places[stmt.var.name] = stmt.span
+        self._runs += 1
         for name, value in _data(self._namespace, self._names).items():
+            for key, given in arrays_in(values).items():
+                if given is value:
+                    self._parameters[name] = key
             for written, store in lowering.written.items():
                 if values[written] is value:
                     self._places[name] = store.span
@@ -180,6 +189,9 @@ class CellReference:
             reordered=[each for lowering in report.lowerings for each in reordered_in(lowering)],
         )
         found = compare(self._actual, comparison) or rounding_advice(self._actual, comparison)
+        if self._runs == 1 and self.results and not self._has_launches:
+            named = functools.partial(_variables_after, self._parameters, self.results)
+            report = with_answers(report, comparison, named)
         findings = without_repeats(report.findings + found)
         timing = replace(report.timing, reference=self._expected.seconds)
         return replace(report, findings=findings, timing=timing, reference=label)
@@ -200,6 +212,12 @@ class CellReference:
             return self._run(variant).outcome.results
         except Exception:  # other inputs may be out of a function's domain
             return None
+
+
+def _variables_after(
+    parameters: Mapping[str, str], results: Callable[[Any], Values], inputs: Values, result: Any
+) -> Values:
+    return {name: inputs[key] for name, key in parameters.items()} | dict(results(result))
 
 
 def _keeping_value(tree: ast.Module) -> ast.Module:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,7 +18,8 @@ from kernelkit.ir.program import Program
 from kernelkit.ir.walk import all_subexpressions, contains, statements
 from kernelkit.options import Options
 from kernelkit.passes.pipeline import PIPELINE
-from kernelkit.runtime.compare import Comparison, compare
+from kernelkit.runtime.answers import with_answers
+from kernelkit.runtime.compare import Comparison, Values, compare
 from kernelkit.runtime.copies import Copies
 from kernelkit.runtime.execute import execute
 from kernelkit.runtime.faults import in_users_code
@@ -93,6 +95,8 @@ def check(
         or judge.second_opinion(actual, trial.comparison, options)
         or rounding_advice(actual, trial.comparison)
     )
+    named = functools.partial(_named_run, lowering, reference.named)
+    checked = replace(checked, report=with_answers(checked.report, trial.comparison, named))
     timing = replace(checked.report.timing, reference=trial.expected.seconds)
     label = trial.comparison.label
     findings = without_repeats(checked.report.findings + findings)
@@ -210,10 +214,16 @@ class _Judge:
             return None
 
     def _named(self, inputs: Mapping[str, Any], results: Mapping[str, Any]) -> dict[str, Any]:
-        named = {array.name: inputs[array.name] for array in self.lowering.original.input_arrays}
-        for name, value in results.items():
-            named[f"{name} (afterwards)" if name in named else name] = value
-        return named
+        return _named_run(self.lowering, dict, inputs, results)
+
+
+def _named_run(
+    lowering: Lowering, parts: Callable[[Any], Values], inputs: Values, result: Any
+) -> dict[str, Any]:
+    named = {array.name: inputs[array.name] for array in lowering.original.input_arrays}
+    for name, value in parts(result).items():
+        named[f"{name} (afterwards)" if name in named else name] = value
+    return named
 
 
 def _is_telling(variant: Variant, program: Program, compiled: bool) -> bool:

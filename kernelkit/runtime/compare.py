@@ -36,9 +36,12 @@ class Comparison:
     reordered: Sequence[Reordered] = ()
     # The values with those folds in order, and if asked with the worst rounding at every step.
     in_order: Callable[[bool], Values | None] = lambda _: None
+    reruns: dict[Variant, Values | None] = field(default_factory=dict, init=False)  # made so far
 
     def under(self, variant: Variant, name: str) -> NDArray[Any] | None:
-        return self._like_expected(self._rerun(variant), name)
+        if variant not in self.reruns:
+            self.reruns[variant] = self.rerun(variant)
+        return self._like_expected(self.reruns[variant], name)
 
     def reordering(self, name: str) -> Reordering:
         def extremes() -> tuple[NDArray[Any], NDArray[Any]] | None:
@@ -48,10 +51,6 @@ class Comparison:
             return None if plain is None or pushed is None else (plain, pushed)
 
         return Reordering(max((each.terms for each in self.reordered), default=0), extremes)
-
-    @functools.cached_property
-    def _rerun(self) -> Callable[[Variant], Values | None]:
-        return functools.cache(self.rerun)
 
     @functools.cached_property
     def _in_order(self) -> Callable[[bool], Values | None]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from kernelkit.arch import Dim3
 from kernelkit.codegen.module import Module
@@ -15,6 +15,9 @@ from kernelkit.runtime.keeping import Kept
 from kernelkit.runtime.lowering import Lowering
 from kernelkit.runtime.mismatch import Mismatch
 from kernelkit.runtime.replay import Replay
+
+if TYPE_CHECKING:
+    from kernelkit.runtime.answers import Answers
 
 KINDS = (
     *("wrong-result", "race", "out-of-bounds", "uninitialized-read", "divergent-barrier", "hang"),
@@ -95,6 +98,8 @@ class Report:
     # For each lowering's module, the inputs of its first run
     inputs: Mapping[Module, Kept[Mapping[str, Any]]] = field(default_factory=dict, compare=False)
     uncovered: tuple[str, ...] = ()  # why each whole-array statement that ran as Python did so
+    # What the reference made of `inputs`
+    answers: Mapping[Module, Kept[Answers]] = field(default_factory=dict, compare=False)
 
     @property
     def ok(self) -> bool:
@@ -147,6 +152,7 @@ def merged(reports: Sequence[Report]) -> Report:
         frozenset().union(*(report.hand_written for report in reports)),
         {module: kept for report in reports for module, kept in report.inputs.items()},
         tuple(each for report in reports for each in report.uncovered),
+        {module: kept for report in reports for module, kept in report.answers.items()},
     )
 
 

@@ -20,7 +20,7 @@ from kernelkit.runtime.counting import (
     line_tables,
     table_text,
 )
-from kernelkit.runtime.lowering import Lowering, step_named
+from kernelkit.runtime.lowering import Lowering, own_loops, step_named
 from kernelkit.runtime.reference import NUMPY
 from kernelkit.runtime.report import Finding, Report
 from kernelkit.runtime.units import duration_text, size_text
@@ -225,7 +225,7 @@ def timing_line(report: Report) -> str:
     timing = report.timing
     parts = []
     if timing.reference is not None:
-        parts.append(f"{_what_was_timed(report.reference)} {duration_text(timing.reference)}")
+        parts.append(f"{what_was_timed(report)} {duration_text(timing.reference)}")
     if report.launches and report.target == "gpu":
         parts.append(f"kernels {duration_text(timing.kernel)} on {report.device}")
         parts.append(f"copies {duration_text(timing.copy)}")
@@ -238,10 +238,19 @@ def timing_line(report: Report) -> str:
     return " · ".join([*parts, f"compiling {duration_text(timing.compile)}"])
 
 
-def _what_was_timed(reference: str | None) -> str:
+def what_was_timed(report: Report) -> str:
     """Python's loops give NumPy's answer, but they take far longer than NumPy would."""
-    label = reference or "reference"
-    return label if label.startswith("`") else label.replace(NUMPY, "the same loops in Python")
+    label = report.reference or "the reference"
+    if label.startswith("`") or not has_python_loops(report):
+        return label
+    has_arrays = any(lowering.recipe.expanded for lowering in report.lowerings)
+    return label.replace(NUMPY, f"the same {'code' if has_arrays else 'loops'} in Python")
+
+
+def has_python_loops(report: Report) -> bool:
+    """Whether any of the compiled code is not whole-array statements."""
+    bodies = (own_loops(lowering).body for lowering in report.lowerings)
+    return any(isinstance(stmt, Loop) for body in bodies for stmt in statements(body))
 
 
 def _extent(sizes: Dim3, noun: str) -> str:

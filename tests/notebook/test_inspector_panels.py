@@ -225,7 +225,36 @@ def test_a_trial_runs_on_copies_and_has_panels_of_its_own(notebook):
     trial = {"skip": "coalesce", "run": True}
     answer = ask(notebook["r"], "settings", trial=trial)
     assert row(answer, "global store sectors")["counted"] == "4,096"
-    assert "not compared" in answer["view"]["verdict"]
+    assert answer["view"]["verdict"].startswith("✓ Matches NumPy")
     assert [each["kind"] for each in answer["panels"]] == ["threads", "machine"]
     assert len(ask(notebook["r"], "threads", trial=trial)["request"]["sectors"]) == 32
     assert (notebook["a"] == 2).all()
+
+
+def trial_verdict(report, **settings):
+    return ask(report, "settings", trial={**settings, "run": True})["view"]["verdict"]
+
+
+def test_a_trial_is_held_to_what_the_reference_gave_at_the_time(notebook):
+    x = np.random.default_rng(0).random(20_000, np.float32)
+    notebook.define(x=x, gain=np.float32(2), total=np.float32(0))
+    source = "for i in range(len(x)):\n    total += gain * x[i]"
+    notebook.magic(source, "--report r --skip parallelize")  # exact, so no variant was run
+    notebook.define(gain=np.float32(3))
+    x[:] = 0
+    assert trial_verdict(notebook["r"], skip="").startswith("✓ Matches NumPy")
+
+
+@pytest.mark.parametrize(
+    ("source", "reference", "verdict"),
+    [
+        ("for i in range(8):\n    b[i] = -a[i]", "b[:] = -a", "✓ Matches `b[:] = -a`"),
+        ("for i in range(8):\n    b[i] = -a[i]", "b[:] = a", "✗ Does not match `b[:] = a`"),
+        ("def f(x):\n    return -x\nb = f(a)", "b = -a", "✓ Matches `b = -a`"),
+        ("def f(x):\n    return -x\nb = abs(f(a))", "b = a + 0", "were not compared"),
+    ],
+)
+def test_a_trial_is_held_to_the_cells_reference(notebook, source, reference, verdict):
+    notebook.define(a=np.ones(8), b=np.zeros(8))
+    notebook.attempt(f"%%kernelkit --report r --reference '{reference}'\n{source}")
+    assert verdict in trial_verdict(notebook["r"])

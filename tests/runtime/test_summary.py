@@ -84,3 +84,17 @@ def test_the_timing_line_says_what_was_timed():
 
     assert summary.timing_line(negated()).startswith("the same loops in Python ")
     assert summary.timing_line(negated(reference=negative)).startswith("`negative` ")
+
+
+def test_whole_array_code_is_timed_as_numpy():
+    def whole(a):
+        return -a
+
+    def mixed(a):
+        for _ in range(2):
+            a[:] = -a
+
+    for function, timed in ((whole, "NumPy"), (mixed, "the same code in Python")):
+        lowering = kk.kernel(function).lower(np.ones(4))
+        report = Report("emulator", "", lowerings=(lowering,), reference="NumPy")
+        assert summary.what_was_timed(report) == timed

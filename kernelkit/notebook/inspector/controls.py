@@ -17,12 +17,10 @@ from kernelkit.passes import expand_arrays
 from kernelkit.passes.own import name_of
 from kernelkit.passes.pipeline import PIPELINE, planned, require_known
 from kernelkit.runtime import summary as words
-from kernelkit.runtime.copies import Copies
-from kernelkit.runtime.execute import execute
+from kernelkit.runtime.answers import run_again
 from kernelkit.runtime.lowering import Lowering, lowered_again
 from kernelkit.runtime.report import Report
 from kernelkit.runtime.settings import defaults
-from kernelkit.runtime.supervisor import Supervisor
 from kernelkit.runtime.units import duration_text, size_text
 
 _SETTINGS = ("skip", "tile", "block", "reduce")
@@ -67,7 +65,7 @@ def _settings(options: Options) -> dict[str, str]:
 
 
 def tried(subject: Subject, trial: Trial) -> Subject:
-    """A run is on the emulator. It looks for faults, and does not compare the result."""
+    """A run is on the emulator. It is compared with what the reference gave at the time."""
     first = chosen(lowerings_of(subject), vars(trial), "lowering")
     changes = {name: text or ("" if name == "skip" else "auto") for name, text in trial.settings}
     options = first.recipe.options.updated(**changes)
@@ -77,9 +75,7 @@ def tried(subject: Subject, trial: Trial) -> Subject:
         return lowering
     if not isinstance(subject, Report) or first.module not in subject.inputs:
         raise KernelKitError("No inputs were kept, since this call was not run with checks.")
-    values = Copies.of(subject.inputs[first.module].get()).values
-    with Supervisor() as supervisor:
-        return execute(lowering, values, options.updated(target="emulator"), supervisor).report
+    return run_again(first, lowering, subject)
 
 
 def comparison(against: Subject, outcome: Subject) -> Data:

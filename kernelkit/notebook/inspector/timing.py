@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from kernelkit.notebook.inspector.subjects import Data
-from kernelkit.runtime.reference import NUMPY
+from kernelkit.runtime.reference import NJIT, NUMPY
 from kernelkit.runtime.report import Report
+from kernelkit.runtime.summary import has_python_loops, what_was_timed
 from kernelkit.runtime.units import duration_text
 
 
@@ -12,15 +13,10 @@ def summary(report: Report) -> Data | None:
     if not report.launches and report.timing.reference is None:
         return None
     timing, on_gpu = report.timing, report.target == "gpu"
-    label = report.reference or "the reference"
-    is_own = not label.startswith("`") and NUMPY in label
-    times = [
-        (label.replace(NUMPY, "the same loops in Python") if is_own else label, timing.reference),
-        ("sequential loops", timing.host),
-    ]
+    times = [(what_was_timed(report), timing.reference), ("sequential loops", timing.host)]
     bars = [_bar(name, "cpu", "measured on the CPU", seconds) for name, seconds in times if seconds]
     notes = []
-    if is_own:
+    if (report.reference or "").startswith((NUMPY, NJIT)) and has_python_loops(report):
         notes.append('To time NumPy itself, give its statement, as in `--reference "C = A @ B"`.')
     if on_gpu:
         times = [("kernels", timing.kernel), ("copies", timing.copy)]
