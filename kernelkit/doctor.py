@@ -106,7 +106,7 @@ def _nvdisasm() -> str:
 def _gpu() -> str:
     target = best_target()
     if target.name != "gpu":
-        raise TargetError(target.device)
+        raise TargetError(f"{target.device}. {target.repair}" if target.repair else target.device)
     kernel(_scale, target="gpu").check(*_arguments()).raise_if_failed()
     return f"ran a kernel on {target.device} ({target.arch.name}), which matched Python"
 

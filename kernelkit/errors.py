@@ -89,6 +89,10 @@ class TargetError(KernelKitError):
     """The GPU, its driver or its compiler is missing, or failed."""
 
 
+class OutOfDeviceMemory(TargetError, MemoryError):
+    """The card has no room. Unlike most of its faults, this one leaves it usable."""
+
+
 class CheckFailed(KernelKitError):
     """A report holds an error."""
 

@@ -61,6 +61,14 @@ class DeviceArray:
     def __repr__(self) -> str:
         return f"<device array of the CPU emulator: {self.dtype}, shape {self.shape}>"
 
+    def emulated_memory(self) -> NDArray[Any]:
+        """With `count_as_written`, this lets compiled loops work on the array where it lies."""
+        return self.memory
+
+    def count_as_written(self) -> None:
+        if self.written is not None:
+            self.written[...] = True
+
     # Copies
 
     def copy_to_host(self, ary: NDArray[Any] | None = None, stream: object = 0) -> NDArray[Any]:
@@ -164,6 +172,12 @@ class DeviceArray:
 
 class MappedArray(np.ndarray[Any, Any]):
     """Mapped or managed memory: a NumPy array that kernels use where it lies, with no copy."""
+
+    def emulated_memory(self) -> NDArray[Any]:
+        return np.asarray(self)
+
+    def count_as_written(self) -> None:
+        """It is not watched."""
 
     def copy_to_host(self, ary: NDArray[Any] | None = None, stream: object = 0) -> NDArray[Any]:
         return DeviceArray(np.asarray(self)).copy_to_host(ary)

@@ -13,9 +13,11 @@ from kernelkit.cuda.arrays import require_contiguous
 from kernelkit.cuda.session import Configuration, job_of
 from kernelkit.cuda.staging import Staged, as_numba_would
 from kernelkit.errors import CompileError
+from kernelkit.frontend.mirrors import mirror_of
 from kernelkit.options import Options
 from kernelkit.runtime.device import Clock, Device
 from kernelkit.runtime.report import Report, Timing
+from kernelkit.runtime.resident import borrowed
 from kernelkit.runtime.supervisor import Job, Supervisor, finding_of, is_unsafe
 from kernelkit.runtime.targets import Target, with_arch
 
@@ -31,6 +33,12 @@ class _WithShared:
         return self.kernel[*sizes, 0, self.shared_bytes]
 
 
+def _as_numbas(arg: Any) -> Any:
+    """An array of CuPy or PyTorch as numba.cuda's own, in the same memory."""
+    mirror = None if hasattr(arg, "copy_to_host") else mirror_of(arg)
+    return arg if mirror is None else borrowed(mirror)
+
+
 class GpuLaunches:
     """Each launch goes on the default stream and is waited for, so that it can be timed."""
 
@@ -40,7 +48,8 @@ class GpuLaunches:
         self._gpu: Device = importlib.import_module("kernelkit.runtime.gpu").Gpu(self._clock, True)
 
     def launch(self, kernel: Any, configuration: Configuration, args: Sequence[Any]) -> Report:
-        job = job_of(kernel, configuration, Staged(list(args)))
+        converted = {id(arg): _as_numbas(arg) for arg in args}
+        job = job_of(kernel, configuration, Staged([converted[id(arg)] for arg in args]))
         report = self._checked(job, configuration)
         if any(map(is_unsafe, report.findings)):  # it would cost a restart of the notebook
             return replace(report, target="emulator", device="a fault kept it off the GPU")

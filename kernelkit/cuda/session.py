@@ -12,7 +12,7 @@ from typing import Any
 from kernelkit.arch import Dim3
 from kernelkit.cuda.callers import callers_line, misuse
 from kernelkit.cuda.staging import Staged, as_numba_would
-from kernelkit.errors import CompileError, KernelKitError
+from kernelkit.errors import CompileError, KernelKitError, TargetError
 from kernelkit.options import Options
 from kernelkit.runtime.device import Clock
 from kernelkit.runtime.report import Report, Timing
@@ -66,11 +66,20 @@ def launch(kernel: Any, configuration: Configuration, *args: Any) -> None:
         if take_over := handler.get():
             take_over(kernel, configuration, args)
             return
+        require_emulator_allowed(defaults())
         staged = as_numba_would(args)
         with Supervisor(traced_block=None) as supervisor:
             job = job_of(kernel, configuration, staged)
             emulated(job, defaults(), supervisor).raise_if_failed()
         staged.copy_back()
+
+
+def require_emulator_allowed(options: Options) -> None:
+    if options.target == "gpu":
+        raise TargetError(
+            "the target is 'gpu', but this kernel or one of its arrays was made for the emulator. "
+            "Call kk.configure(target='gpu') first, and then make them again."
+        )
 
 
 @contextmanager

@@ -11,6 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelkit.cuda.arrays import DeviceArray, MappedArray, observer, require_contiguous
+from kernelkit.cuda.callers import misuse
+from kernelkit.frontend.foreign import conversion_of, kind_of
+from kernelkit.frontend.mirrors import Mirrors
+from kernelkit.runtime.resident import fetch, is_transfer_hint, send
 
 
 @dataclass
@@ -53,7 +57,7 @@ def _copy_back(twin: NDArray[Any], array: NDArray[Any]) -> None:
 
 
 def _staged(args: Sequence[Any], place: Callable[[NDArray[Any], Staged], Any]) -> Staged:
-    staged, downloads = Staged(), {}
+    staged, mirrors, downloads = Staged(), Mirrors(), {}
 
     def prepared(arg: Any) -> Any:
         if isinstance(arg, DeviceArray | MappedArray):
@@ -68,12 +72,20 @@ def _staged(args: Sequence[Any], place: Callable[[NDArray[Any], Staged], Any]) -
                     part.written[...] = True  # only whole arguments are watched
             parts = map(prepared, arg)
             return type(arg)(*parts) if hasattr(arg, "_fields") else tuple(parts)
-        if type(arg).__name__ in ("In", "Out", "InOut") and hasattr(arg, "value"):
+        if is_transfer_hint(arg):
             earlier, array = len(staged.returns), prepared(arg.value)
             if type(arg).__name__ == "In":
                 del staged.returns[earlier:]
             return array
-        if hasattr(arg, "copy_to_host"):  # it is on a GPU
+        if (mirror := mirrors(arg)) is not arg and mirror.dtype.kind != "V":  # it is on a GPU
+            observer.get().before_writing(mirror)
+            fetch([mirror])
+            staged.returns += [functools.partial(send, mirror)] * mirror.flags.writeable
+            return mirror
+        is_numbas = hasattr(arg, "copy_to_host")
+        if not (is_numbas or isinstance(arg, np.generic)) and (way_out := conversion_of(arg)):
+            raise misuse(TypeError, f"a kernel cannot take {kind_of(arg)}. {way_out}")
+        if is_numbas:  # records, or an array of Numba's simulator
             if id(arg) not in downloads:
                 downloads[id(arg)] = arg.copy_to_host()
                 staged.returns.append(functools.partial(arg.copy_to_device, downloads[id(arg)]))

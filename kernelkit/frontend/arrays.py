@@ -28,6 +28,7 @@ from kernelkit.frontend.values import (
     Value,
     describe,
     is_array,
+    not_an_array,
     scalar,
 )
 from kernelkit.frontend.window import Window
@@ -63,7 +64,7 @@ def subscripted(builder: Builder, value: Value, where: Value) -> Value:
     if isinstance(value, Static) and isinstance(value.value, dict):
         raise CompileError("cannot index a dict. Put the item in a variable of its own beforehand.")
     if not isinstance(value, tuple):
-        raise CompileError(f"cannot index {describe(value)}. Keep the data in a NumPy array.")
+        raise not_an_array(value, "cannot index")
     if isinstance(where, Slice):
         return _part_of(value, where)
     position = as_index(where)
@@ -123,7 +124,7 @@ def array_attribute(calling: Calling, view: View | Window, name: str) -> Value:
 
 def _array(value: Value) -> View | Window:
     if not is_array(value):
-        raise CompileError(f"this needs an array, not {describe(value)}. Pass a NumPy array.")
+        raise not_an_array(value)
     return value
 
 

@@ -16,7 +16,7 @@ from kernelkit.frontend.expressions import Later, expression, expressions, subsc
 from kernelkit.frontend.frame import Frame
 from kernelkit.frontend.operators import binary
 from kernelkit.frontend.refusals import unsupported
-from kernelkit.frontend.values import Value, describe, is_array, names_of, scalar
+from kernelkit.frontend.values import Value, describe, is_array, names_of, not_an_array, scalar
 from kernelkit.frontend.window import Window
 from kernelkit.ir.arithmetic import compare, integer
 from kernelkit.ir.nodes import Bind, Expr, Load, Store, View
@@ -65,7 +65,7 @@ def _place(frame: Frame, target: ast.Subscript) -> tuple[Value, Value]:
     if isinstance(owner, tuple):
         reason = "a list or a tuple cannot be changed in compiled code. Make it a NumPy array."
     else:
-        reason = f"cannot store into {describe(owner)}. Keep the data in a NumPy array."
+        reason = not_an_array(owner, "cannot store into").reason
     raise CompileError(reason, frame.span(target))
 
 

@@ -19,6 +19,7 @@ from kernelkit.frontend.arrays import ARRAY_FUNCTIONS, copy
 from kernelkit.frontend.expand import recipes, table
 from kernelkit.frontend.frame import Frame
 from kernelkit.frontend.functions import SCALAR_FUNCTIONS, Calling, Rule, conversion
+from kernelkit.frontend.mirrors import is_on_device
 from kernelkit.frontend.outside import constant_value
 from kernelkit.frontend.promotion import cast, ufunc
 from kernelkit.frontend.source import Definition, definition_of, plain_function, plain_method
@@ -162,12 +163,18 @@ def _call_function(
 
 
 def _default(frame: Frame, function: FunctionType, parameter: inspect.Parameter) -> Any:
-    if isinstance(parameter.default, np.ndarray):
+    if isinstance(parameter.default, np.ndarray) or is_on_device(parameter.default):
         name = partial(frame.builder.names.fresh, parameter.name)
         key = (function, parameter.name)
-        return frame.builder.outside.captured(key, lambda: parameter.default, name)
+        return frame.builder.outside.captured(
+            key, partial(_default_of, function, parameter.name), name
+        )
     absent: dict[object, object] = {parameter.VAR_POSITIONAL: (), parameter.VAR_KEYWORD: {}}
     return absent[parameter.kind] if parameter.kind in absent else constant_value(parameter.default)
+
+
+def _default_of(function: FunctionType, name: str) -> Any:
+    return inspect.signature(function, follow_wrapped=False).parameters[name].default
 
 
 def _inline(

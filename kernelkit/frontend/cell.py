@@ -24,6 +24,7 @@ from kernelkit.errors import CompileError, Span
 from kernelkit.frontend.calls import Closure
 from kernelkit.frontend.exposure import exposed_reads, reads
 from kernelkit.frontend.frame import Frame
+from kernelkit.frontend.mirrors import is_on_device
 from kernelkit.frontend.outside import is_number
 from kernelkit.frontend.promotion import common_type, literal
 from kernelkit.frontend.source import Definition, bound_names, own_nodes
@@ -108,7 +109,7 @@ def _is_returnable(value: Value, copies: Collection[Array]) -> bool:
 
 
 def _is_data(value: Any) -> bool:
-    return is_number(value) or isinstance(value, np.ndarray)
+    return is_number(value) or isinstance(value, np.ndarray) or is_on_device(value)
 
 
 def _never_read(body: list[ast.stmt]) -> list[str]:

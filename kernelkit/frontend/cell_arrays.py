@@ -15,6 +15,7 @@ import numpy as np
 from kernelkit.errors import KernelKitError
 from kernelkit.frontend.cell import Loops, translate_statements
 from kernelkit.frontend.exposure import reads
+from kernelkit.frontend.mirrors import is_on_device
 from kernelkit.frontend.source import bound_names
 
 
@@ -46,7 +47,9 @@ def _working_on_arrays(body: Sequence[ast.stmt], namespace: Mapping[str, Any]) -
     for node in body:
         made, names = bound_names(stretch), (name.id for name in reads([node]))
         uses_array = any(n in made or isinstance(namespace.get(n), np.ndarray) for n in names)
-        if not (uses_array and has_effect(node)):
+        # CuPy and PyTorch run such statements on the device themselves, and keep the result there.
+        is_theirs = any(is_on_device(namespace.get(name.id)) for name in reads([node]))
+        if is_theirs or not (uses_array and has_effect(node)):
             break
         stretch.append(node)
     return stretch

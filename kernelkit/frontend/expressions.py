@@ -74,7 +74,7 @@ def condition(frame: Frame, node: ast.expr) -> Expr:
         return scalar(_short_circuit(frame, isinstance(node.op, ast.And), operands))
     match value := expression(frame, node):
         case Static(known):
-            return Const(bool(known), BOOL)
+            return Const(frame.builder.outside.decided(lambda: known), BOOL)
         case tuple():
             return Const(bool(value), BOOL)
         case View() | Window():

@@ -51,9 +51,9 @@ def comparison(builder: Builder, operator: ast.cmpop, left: Value, right: Value)
         return elementwise(builder, partial(comparison, builder, operator), left, right)
     match operator:
         case ast.Eq():
-            return _equal(left, right)
+            return _equal(builder, left, right)
         case ast.NotEq() if not isinstance(left, Expr):
-            return negated(_equal(left, right))
+            return negated(_equal(builder, left, right))
         case ast.Is() | ast.IsNot():
             if NONE not in (left, right):
                 raise CompileError("`is` works only with None here. Compare with `==`.")
@@ -62,16 +62,18 @@ def comparison(builder: Builder, operator: ast.cmpop, left: Value, right: Value)
             if not isinstance(right, tuple):
                 raise CompileError(f"`in` works only with a tuple here. {ELEMENTWISE}")
             wanted = builder.shared(left) if isinstance(left, Expr) else left
-            found = any_of(_equal(wanted, each) for each in right)
+            found = any_of(_equal(builder, wanted, each) for each in right)
             return found if isinstance(operator, ast.In) else negated(found)
     return python_operator(_OPS[type(operator)], scalar(left), scalar(right))
 
 
-def _equal(left: Value, right: Value) -> Expr:
+def _equal(builder: Builder, left: Value, right: Value) -> Expr:
     if isinstance(left, tuple) and isinstance(right, tuple):
-        return all_of(map(_equal, left, right)) if len(left) == len(right) else FALSE
+        return (
+            all_of(map(partial(_equal, builder), left, right)) if len(left) == len(right) else FALSE
+        )
     if isinstance(left, Static) and isinstance(right, Static):
-        return Const(bool(left.value == right.value), BOOL)
+        return Const(builder.outside.decided(lambda: left.value == right.value), BOOL)
     if NONE in (left, right):
         return FALSE
     return python_operator(Op.EQ, scalar(left), scalar(right))

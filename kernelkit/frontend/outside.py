@@ -10,12 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelkit.errors import CompileError
+from kernelkit.frontend.foreign import require_plain
+from kernelkit.frontend.mirrors import Mirrors, is_on_device, resident
 from kernelkit.frontend.promotion import literal
 from kernelkit.frontend.source import plain_function, plain_method
 from kernelkit.frontend.values import Listed, Static, Value
 from kernelkit.ir.nodes import Array, Bind, Dim, Expr, Var, View
 from kernelkit.ir.program import Fixed, Input
-from kernelkit.ir.types import DTYPES, INT, Number
+from kernelkit.ir.types import INT, Number
 
 LONGEST_TUPLE = 256
 Reader = Callable[[], Any]
@@ -32,6 +34,8 @@ def is_column_major(array: NDArray[Any]) -> bool:
 
 def memory_of(array: NDArray[Any]) -> Hashable:
     """Equal for two arrays that are the same elements in the same order."""
+    if array.size and (held := resident(array)):
+        return held.place
     where = array.__array_interface__["data"][0] if array.size else id(array)
     return (where, array.shape, array.strides, array.dtype)
 
@@ -60,7 +64,7 @@ def fingerprint(value: Any, exact: bool = False) -> object:
             value.flags.c_contiguous,
         )
     if is_number(value):
-        fits = not isinstance(value, int) or value in INT.limits
+        fits = not isinstance(value, int) or int(value) in INT.limits  # a subclass would search
         return (type(value), repr(value) if exact else fits)
     if isinstance(value, tuple | list):
         return (
@@ -81,7 +85,7 @@ def constant_value(value: Any) -> Value:
     """A value that is compiled in."""
     if is_number(value):
         return literal(value)
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray) or is_on_device(value):
         raise CompileError("an array inside a tuple or a list is not supported. Pass it by itself.")
     if isinstance(value, tuple | list | range):
         if len(value) > LONGEST_TUPLE:
@@ -110,22 +114,29 @@ class Outside:
     _rebound: set[str] = field(default_factory=set)
     _arrays: dict[Hashable, Array] = field(default_factory=dict)
     _seen: dict[Hashable, Value] = field(default_factory=dict)
+    _mirrors: Mirrors = field(default_factory=Mirrors)
 
     def argument(self, name: str, value: Any, is_rebound: bool = False) -> Value:
         if isinstance(value, list):
             raise CompileError(f"`{name}` is a list. Convert it with np.array({name}).")
         if is_rebound:
             self._rebound.add(name)
-        return self._input(name, value, is_global=False)
+        return self._input(name, self._mirrors(value), is_global=False)
 
     def captured(self, key: Hashable, read: Reader, name: Callable[[], str]) -> Value:
         """A global or the like. Numbers and arrays become inputs, and need a name."""
         if key not in self._seen:
-            value = read()
+            value = self._mirrors(read())
             input = name() if is_number(value) or isinstance(value, np.ndarray) else None
             self._seen[key] = self._input(input, value, True) if input else constant_value(value)
             self.dependencies.append(Dependency(read, fingerprint(value), input))
         return self._seen[key]
+
+    def decided(self, question: Callable[[], object]) -> bool:
+        """The truth now of something that objects may change in place, such as `bool(options)`."""
+        answer = bool(question())
+        self.dependencies.append(Dependency(lambda: str(bool(question())), str(answer), None))
+        return answer
 
     def has_captured(self, key: Hashable) -> bool:
         return key in self._seen
@@ -142,7 +153,7 @@ class Outside:
                 self.aliases.append(Bind((own,), (binding,)))
             result = View(own if may_part else binding)
         elif is_number(value):
-            if isinstance(value, int) and value not in INT.limits:
+            if isinstance(value, int) and int(value) not in INT.limits:
                 raise CompileError(
                     f"`{name}` is {value}, and Python integers are 64 bits here. "
                     "Use np.uint64 or a float."
@@ -157,16 +168,7 @@ class Outside:
 
 
 def _array(name: str, value: NDArray[Any]) -> Array:
-    if type(value) not in (np.ndarray, np.memmap):
-        kind = type(value).__name__
-        raise CompileError(f"`{name}` is a {kind}. Make it a plain array with np.asarray({name}).")
-    if value.dtype not in DTYPES:
-        raise CompileError(
-            f"`{name}` has dtype {value.dtype}, which is not supported. "
-            "Convert it with `.astype` to bool, an integer, float32, float64 or complex."
-        )
-    if value.ndim == 0:
-        raise CompileError(f"`{name}` is a 0-D array. Pass {name}.item() or {name}.reshape(1).")
+    require_plain(name, value)
     return Array(name, np.dtype(value.dtype.name), value.ndim)
 
 

@@ -70,7 +70,7 @@ def enter(frame: Frame, name: str, given: Any) -> None:
         frame.builder.changing.update({name} & {*frame.definition.assigned})
     else:
         frame.ir_name(name, frame.builder.webs.leader(assignment))
-    if _is_transposed(given):
+    if _is_transposed(frame.builder.outside.values[name]):
         frame.builder.column_major.add(name)
     frame.assign(name, value, None, borrow=True)
 

@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any, TypeAlias, TypeGuard
 
 from kernelkit.errors import CompileError
+from kernelkit.frontend.foreign import conversion_of, kind_of
 from kernelkit.frontend.window import Window
 from kernelkit.ir.nodes import Expr, View
 from kernelkit.ir.walk import names_in
@@ -70,8 +71,13 @@ def describe(value: Value) -> str:
         case Static(ModuleType() as module):
             return f"the module `{module.__name__}`"
         case Static(other):
-            return "a string" if isinstance(other, str) else f"a {type(other).__name__}"
+            return "a string" if isinstance(other, str) else kind_of(other)
     return f"a number ({value.type})"
+
+
+def way_out(value: Value, otherwise: str) -> str:
+    """For a value that is no array or number here, and may be one in another library."""
+    return (isinstance(value, Static) and conversion_of(value.value)) or otherwise
 
 
 def scalar(value: Value) -> Expr:
@@ -82,7 +88,13 @@ def scalar(value: Value) -> Expr:
             f"this needs a number, not {describe(value)}. "
             "Take one element, or use NumPy's function, such as np.sum or np.sqrt."
         )
-    raise CompileError(f"this needs a number, not {describe(value)}. Pass a number instead.")
+    instead = way_out(value, "Pass a number instead.")
+    raise CompileError(f"this needs a number, not {describe(value)}. {instead}")
+
+
+def not_an_array(value: Value, problem: str = "this needs an array, not") -> CompileError:
+    instead = way_out(value, "Keep the data in a NumPy array.")
+    return CompileError(f"{problem} {describe(value)}. {instead}")
 
 
 def names_of(value: Value) -> frozenset[str]:

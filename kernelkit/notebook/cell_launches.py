@@ -16,10 +16,18 @@ from kernelkit.cuda.callers import callers_name_for
 from kernelkit.cuda.dispatch import Launches, adopt
 from kernelkit.cuda.on_gpu import GpuLaunches
 from kernelkit.cuda.redirect import Redirection, lasting_names
-from kernelkit.cuda.session import Configuration, Handler, emulated, handler, job_of
+from kernelkit.cuda.session import (
+    Configuration,
+    Handler,
+    emulated,
+    handler,
+    job_of,
+    require_emulator_allowed,
+)
 from kernelkit.cuda.staging import as_numba_would
 from kernelkit.errors import Span
 from kernelkit.frontend.exposure import reads
+from kernelkit.frontend.mirrors import Mirrors
 from kernelkit.frontend.source import bound_names, own_nodes
 from kernelkit.notebook.cell_reference import CellReference
 from kernelkit.notebook.undo import Undo
@@ -132,8 +140,8 @@ class HandWritten(Observer):
                 self._reference.before_launch()
         self._has_launched = True
         if self._gpu and not is_emulated:
-            self.before_writing(*(arg for arg in args if isinstance(arg, np.ndarray)))
             with self.paused():
+                self.before_writing(*(a for a in map(Mirrors(), args) if isinstance(a, np.ndarray)))
                 report = self._gpu.launch(kernel, configuration, args)
         else:
             report = self._on_emulator(kernel, configuration, args)
@@ -144,6 +152,7 @@ class HandWritten(Observer):
     def _on_emulator(
         self, kernel: Any, configuration: Configuration, args: Sequence[Any]
     ) -> Report:
+        require_emulator_allowed(self._options)
         if best_target().name != "gpu":
             adopt(kernel)  # so that later cells can launch it too
         staged = as_numba_would(args)

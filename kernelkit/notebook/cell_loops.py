@@ -11,15 +11,17 @@ from typing import Any
 from kernelkit.emulator import interruptible
 from kernelkit.frontend.cell import Loops, carried_by_name, translate_leftovers
 from kernelkit.frontend.final_values import only_result
+from kernelkit.frontend.mirrors import source_of
 from kernelkit.frontend.outside import is_number
 from kernelkit.ir.aliases import written_inputs
 from kernelkit.ir.interpret import interpret
 from kernelkit.options import Options
 from kernelkit.runtime.check import Checked
-from kernelkit.runtime.copies import Copies, arrays_in
+from kernelkit.runtime.copies import Copies, arrays_in, with_arrays
 from kernelkit.runtime.execute import execute
 from kernelkit.runtime.lowering import lower
 from kernelkit.runtime.reference import NUMPY, Outcome, Reference, named_results
+from kernelkit.runtime.resident import fetch
 from kernelkit.runtime.swap import Swap
 from kernelkit.runtime.workload import UNKNOWN_TRIPS, iterations_of, nests_of
 
@@ -101,6 +103,7 @@ def _worked_out(loops: Loops, options: Options) -> dict[str, Any]:
         arrays = [name for name in loops.carried if name in arrays_in(loops.translation.values)]
         leftovers = translate_leftovers(loops, [*loops.leftovers, *arrays])
     cut = only_result(leftovers.translation)
+    fetch(cut.values.values())
     copies = Copies.of(cut.values if written_inputs(cut.program) else {})
     values = {**cut.values, **copies.values}
     if iterations_of(nests_of(cut.program, values)) < UNKNOWN_TRIPS:  # not worth compiling
@@ -108,4 +111,7 @@ def _worked_out(loops: Loops, options: Options) -> dict[str, Any]:
     else:
         options = options.updated(passes=None)  # nothing checks this run, so no pass of the user's
         result = execute(lower(cut, options), values, options).result
-    return {name: copies.adopted(value) for name, value in leftovers.values(result).items()}
+    return {
+        name: with_arrays(copies.adopted(value), source_of)
+        for name, value in leftovers.values(result).items()
+    }

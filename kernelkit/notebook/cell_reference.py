@@ -15,6 +15,7 @@ import numpy as np
 from kernelkit.cuda.arrays import DeviceArray
 from kernelkit.errors import OptionError, Span
 from kernelkit.frontend.exposure import reads
+from kernelkit.frontend.mirrors import mirror_of
 from kernelkit.frontend.source import bound_names, own_nodes, plain_function
 from kernelkit.ir.nodes import Assign
 from kernelkit.ir.walk import statements
@@ -27,6 +28,7 @@ from kernelkit.runtime.lowering import Lowering
 from kernelkit.runtime.reference import Expected, Outcome, run_reference
 from kernelkit.runtime.reordering import reordered_in
 from kernelkit.runtime.report import Launch, Report, without_repeats
+from kernelkit.runtime.resident import fetch
 from kernelkit.runtime.rounding import rounding_advice
 from kernelkit.runtime.swap import Swap
 from kernelkit.runtime.tolerance import same
@@ -231,8 +233,12 @@ def _keeping_value(tree: ast.Module) -> ast.Module:
 def _on_host(value: Any) -> Any:
     if isinstance(value, DeviceArray):
         return value.memory
-    is_on_gpu = hasattr(type(value), "copy_to_host") and not isinstance(value, np.ndarray)
-    return value.copy_to_host() if is_on_gpu else value
+    if isinstance(value, np.ndarray):
+        return value
+    if (mirror := mirror_of(value)) is not None and mirror.dtype.kind != "V":
+        fetch([mirror])
+        return mirror
+    return value.copy_to_host() if hasattr(type(value), "copy_to_host") else value
 
 
 def _is_data(value: Any) -> bool:

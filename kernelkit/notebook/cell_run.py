@@ -54,7 +54,7 @@ class CellRun:
         self._done_early = 0  # how many of the next statements have run with an earlier one
         self._kernels: list[str] = []
         self._first_driver: Loop | None = None
-        self._refusal: CompileError | None = None
+        self._refusal: KernelKitError | None = None
 
     def run(self) -> Any:
         """Gives the value that the cell displays."""
@@ -149,7 +149,7 @@ class CellRun:
         if together:
             try:
                 self._run_loops(together)
-            except CompileError as error:
+            except (CompileError, TargetError) as error:
                 self._refusal = error
                 raise
             self._done_early = len(together) - 1
@@ -187,10 +187,13 @@ class CellRun:
 
     def _is_compiled(self, loop: Loop) -> bool:
         scope = Scope(self._namespace)
-        if not scope.runs_kernels(loop):
+        if scope.runs_kernels(loop):
+            if not calls_per_element(loop, scope):
+                return False
+        elif scope.only_shows(loop) or not scope.uses_device_arrays(loop):
             return not scope.only_shows(loop)
-        try:
-            return calls_per_element(loop, scope) and bool(self._translated([loop]))
+        try:  # such a loop is a driver if it cannot be compiled
+            return bool(self._translated([loop]))
         except CompileError:
             return False
 

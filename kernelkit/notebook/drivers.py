@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from types import FunctionType, ModuleType
 from typing import Any
 
-from kernelkit.cuda.arrays import DeviceArray
 from kernelkit.cuda.emulating import emulate
 from kernelkit.errors import CompileError
 from kernelkit.frontend.exposure import exposed_reads, reads
+from kernelkit.frontend.mirrors import is_on_device
 from kernelkit.frontend.source import body_of, bound_names, own_nodes, plain_function, syntax_of
 from kernelkit.runtime.kernel import Kernel, kernel
 
@@ -72,6 +72,9 @@ class Scope:
         """Whether it launches a hand-written kernel, or otherwise uses numba.cuda."""
         return self._reaches(code, Scope._is_cuda)
 
+    def uses_device_arrays(self, code: ast.AST) -> bool:
+        return self._reaches(code, Scope._is_device_array)
+
     def only_validates(self, loop: Loop) -> bool:
         """A loop over `**arrays` that checks them, as those in a generated module do."""
         match loop:
@@ -88,7 +91,7 @@ class Scope:
         return self._reaches(code, Scope._is_output)
 
     def is_driver(self, loop: Loop) -> bool:
-        return self.runs_kernels(loop) or self.only_shows(loop)
+        return self.runs_kernels(loop) or self.only_shows(loop) or self.uses_device_arrays(loop)
 
     def _reaches(self, code: ast.AST, test: Callable[[Scope, ast.AST], bool]) -> bool:
         """Whether the code holds such a node, or names a function of the user's that does."""
@@ -116,7 +119,10 @@ class Scope:
         value = self.value(node)
         if isinstance(value, ModuleType):
             return value.__name__ in ("numba.cuda", "kernelkit.cuda")
-        return value is emulate or isinstance(value, DeviceArray)
+        return value is emulate
+
+    def _is_device_array(self, node: ast.AST) -> bool:
+        return is_on_device(self.value(node))
 
     def _is_storing_helper(self, node: ast.AST) -> bool:
         """A function that stores into an array which it has not made itself."""

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from kernelkit.errors import TargetError
+from kernelkit.frontend.mirrors import Place, Resident, mirror_of, resident
+from kernelkit.runtime.resident import fetch, send
 
 _UNSET = object()
 
@@ -25,14 +30,28 @@ class _Saved:
 class Undo:
     namespace: dict[str, Any]
     _saved: dict[int, _Saved] = field(default_factory=dict)  # by id
+    _on_device: dict[Place, NDArray[Any]] = field(default_factory=dict)  # as mirrors
     _old: dict[str, Any] = field(default_factory=dict)
     _new: dict[str, Any] = field(default_factory=dict)
 
     def before_writing(self, arrays: Iterable[NDArray[Any]]) -> None:
         for array in map(_whole, arrays):
+            if (held := resident(array)) and held.stretch is None:  # the emulator's
+                array = _whole(held.sources[0].emulated_memory())
+            elif held:
+                self._save_from_device(held)
+                continue
             if id(array) not in self._saved and array.flags.writeable:
                 forget = partial(_forget, weakref.ref(self), id(array))
                 self._saved[id(array)] = _Saved(weakref.ref(array, forget), np.array(array))
+
+    def _save_from_device(self, held: Resident) -> None:
+        if (
+            held.place not in self._on_device
+            and (own := mirror_of(held.sources[0])).flags.writeable
+        ):
+            fetch([own])
+            self._on_device[held.place] = own
 
     def assign(self, values: Mapping[str, Any]) -> None:
         for name, value in values.items():
@@ -51,12 +70,17 @@ class Undo:
     def has_changed(self, name: str, value: Any) -> bool:
         """Whether compiled code has assigned this variable, or may have written its elements."""
         is_saved = isinstance(value, np.ndarray) and id(_whole(value)) in self._saved
+        if held := resident(value):
+            is_saved = held.place in self._on_device
         return is_saved or name in self._new
 
     def restore(self) -> None:
         for saved in reversed(list(self._saved.values())):
             if (array := saved.array()) is not None:
                 array[...] = saved.elements
+        with suppress(TargetError):  # a card that has crashed takes nothing back
+            for mirror in reversed(self._on_device.values()):
+                send(mirror)
         for name, value in self._new.items():
             if self.namespace.get(name, _UNSET) is value:  # else Python has assigned it since
                 self.namespace[name] = self._old[name]
@@ -71,4 +95,4 @@ def _forget(undo: weakref.ref[Undo], key: int, _: object) -> None:
 
 def _whole(array: NDArray[Any]) -> NDArray[Any]:
     """A view such as `A[i]` is soon gone, but its memory is not. A mapped file may be huge."""
-    return array.base if type(array.base) is np.ndarray else array
+    return array.base if type(array.base) is np.ndarray and not resident(array.base) else array

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelkit.frontend.mirrors import Mirrors
 from kernelkit.frontend.outside import Dependency, fingerprint, sharing, sizes_of
 from kernelkit.frontend.translate import Translation, translate
 from kernelkit.ir.evaluate import value_at
@@ -33,12 +34,12 @@ class _Entry:
     size_classes: Hashable
     last_sizes: Hashable  # which the assumptions are known to hold for
 
-    def values_for(self, arguments: Mapping[str, Any]) -> dict[str, Any] | None:
+    def values_for(self, arguments: Mapping[str, Any], mirrors: Mirrors) -> dict[str, Any] | None:
         """The inputs of this call, if the lowering fits it."""
         values = dict(arguments)
         for dependency in self.dependencies:
             try:
-                value = dependency.read()
+                value = mirrors(dependency.read())
             except (LookupError, AttributeError):
                 return None
             if fingerprint(value) != dependency.fingerprint:
@@ -84,11 +85,14 @@ class LoweringCache:
         self, arguments: Mapping[str, Any], options: Options
     ) -> tuple[Lowering, Mapping[str, Any]]:
         """A lowering for these arguments, and the present values of all its inputs."""
+        mirrors = Mirrors()
+        arguments = {name: mirrors(value) for name, value in arguments.items()}
         types = tuple(map(fingerprint, arguments.values()))
         # IPython's autoreload gives a function new code.
         key = (self._function.__code__, options, types, _classes(_sizes(arguments)))
         for entry in self._entries.get(key, ()):
-            if (values := entry.values_for(arguments)) is not None and entry.is_current(values):
+            values = entry.values_for(arguments, mirrors)
+            if values is not None and entry.is_current(values):
                 self._put_first(key, entry)
                 return entry.lowering, values
         translation = translate(self._function, arguments)

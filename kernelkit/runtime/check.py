@@ -9,7 +9,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
-from kernelkit.errors import KernelKitError, Span
+from kernelkit.errors import KernelKitError, Span, TargetError
 from kernelkit.frontend.translate import Translation
 from kernelkit.ir.aliases import family
 from kernelkit.ir.nodes import Alloc, Apply, Array, Assign, Block, Return, Store, Var, View, While
@@ -25,6 +25,7 @@ from kernelkit.runtime.execute import execute
 from kernelkit.runtime.faults import in_users_code
 from kernelkit.runtime.fusion import fusion_advice
 from kernelkit.runtime.lowering import Lowering, lower, own_loops
+from kernelkit.runtime.overlap import require_safe_memory
 from kernelkit.runtime.progress import progress
 from kernelkit.runtime.reference import NJIT, Expected, Reference, run_reference
 from kernelkit.runtime.reordering import in_order, reordered_in
@@ -74,6 +75,7 @@ def check(
     supervisor: Supervisor | None = None,
 ) -> Checked:
     """With no reference, this only runs on copies. A cell's runs share a `supervisor`."""
+    require_safe_memory(lowering, values)  # copies of device arrays would hide an overlap
     with nullcontext(supervisor) if supervisor else Supervisor() as supervising:
         checked = _run_on_copies(lowering, values, options, supervising)
     if reference is None or not checked.finished:
@@ -210,7 +212,9 @@ class _Judge:
                 return self.actual(_run_on_copies(lowering, values, options, unchecked))
         except (ArithmeticError, AssertionError, LookupError, ValueError):  # a test may tip over
             return None
-        except KernelKitError:  # wider values may not fit, in shared memory for one
+        except KernelKitError as error:  # wider values may not fit, in shared memory for one
+            if isinstance(error, TargetError) and not isinstance(error, MemoryError):
+                raise
             return None
 
     def _named(self, inputs: Mapping[str, Any], results: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,6 +10,9 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from numpy.typing import NDArray
 
+from kernelkit.frontend.mirrors import source_of
+from kernelkit.runtime.resident import fetch, send
+
 _ALIGNMENT = 64
 
 
@@ -33,6 +36,7 @@ class Copies:
 
     @staticmethod
     def of(originals: Mapping[str, Any]) -> Copies:
+        fetch(originals.values())
         distinct = {id(array): array for array in arrays_in(originals).values()}
         copies: dict[int, NDArray[Any]] = {}
         for group in _neighbours(distinct.values()):
@@ -42,6 +46,7 @@ class Copies:
     def write_back(self, names: Iterable[str]) -> None:
         for name in names:
             self.originals[name][...] = self.values[name]
+            send(self.originals[name])
 
     def adopted(self, value: Any) -> Any:
         """`value`, with the originals in place of the copies, and of any views of the copies."""
@@ -51,7 +56,7 @@ class Copies:
         copies = arrays_in(self.values)
         for name, copy in copies.items():
             if array is copy:
-                return self.originals[name]
+                return source_of(self.originals[name])
         low, high = byte_bounds(array)
         for name, copy in copies.items():
             start, end = byte_bounds(copy)

@@ -14,9 +14,11 @@ import numpy as np
 
 from kernelkit.codegen.module import Module, load
 from kernelkit.emulator import Interruptible, interruptible
+from kernelkit.frontend.mirrors import source_of
 from kernelkit.ir.nodes import Bind
 from kernelkit.ir.walk import contains
 from kernelkit.options import Options
+from kernelkit.runtime.copies import arrays_in, with_arrays
 from kernelkit.runtime.device import Clock, Device
 from kernelkit.runtime.emulated import Emulated, Unified
 from kernelkit.runtime.faults import in_generated_code
@@ -24,6 +26,7 @@ from kernelkit.runtime.lowering import Lowering, require_cuda_warps
 from kernelkit.runtime.overlap import require_safe_memory
 from kernelkit.runtime.recording import Launcher, Recorder
 from kernelkit.runtime.report import Report, Timing, without_repeats
+from kernelkit.runtime.resident import lendable
 from kernelkit.runtime.sanitizing import Halted, Sanitizer
 from kernelkit.runtime.supervisor import Supervisor
 from kernelkit.runtime.targets import Target, target_for
@@ -55,6 +58,8 @@ def execute(
         options = replace(options, arch=lowering.arch)
         sanitizer = Sanitizer(lowering, options, device, clock, supervisor)
     recorder = Recorder(device, clock, module.transfers, sanitizer)
+    lent = lendable(lowering.program, values) if target.name == "gpu" else []
+    recorder.receive(arrays_in(values), lent)
     host = _host_function(module, recorder, values)
     try:
         # Arithmetic faults give NumPy's values in a kernel, in silence. So they do on the host.
@@ -66,6 +71,8 @@ def execute(
         if fault := in_generated_code(error, module):
             raise fault from None
         raise
+    recorder.hand_back({name: values[name] for name in lowering.written})
+    result = with_arrays(result, source_of)
     launches, transfers = tuple(recorder.launches), tuple(recorder.transfers)
     findings = without_repeats(sanitizer.findings) if sanitizer else ()
     timing = Timing(**clock.by_account)

@@ -10,7 +10,7 @@ from typing import Any
 
 from kernelkit.codegen.module import Module
 from kernelkit.emulator import OutOfBounds
-from kernelkit.errors import KernelKitError, Span, located
+from kernelkit.errors import KernelKitError, Span, TargetError, located
 
 
 def in_generated_code(error: Exception, module: Module) -> KernelKitError | None:
@@ -21,6 +21,8 @@ def in_generated_code(error: Exception, module: Module) -> KernelKitError | None
         lines.append(_def_line(module, lines[-1]) + error.lines_below_def)
         error = IndexError(str(error))
     spans = [module.spans[line] for line in lines if line in module.spans]
+    if isinstance(error, TargetError) and spans:
+        error.span = error.span or spans[-1]
     return _relocated(error, reversed(spans)) if lines else None
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import importlib
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal, TypeVar
 
@@ -14,11 +15,14 @@ from numpy.typing import NDArray
 from kernelkit.arch import Dim3
 from kernelkit.errors import TargetError
 from kernelkit.runtime.device import Clock
+from kernelkit.runtime.diagnosis import Version
+from kernelkit.runtime.gpu_faults import driven
+from kernelkit.runtime.gpu_memory import spare
+from kernelkit.runtime.units import size_text
 
 T = TypeVar("T")
 
 _MOST_PENDING = 256  # launches that may be under way, and so how far off the stop button can be
-_WAY_OUT = "Run `kernelkit doctor`, or use target='emulator'."
 
 
 class Gpu:
@@ -27,7 +31,7 @@ class Gpu:
     def __init__(self, clock: Clock, measured: bool) -> None:
         self._clock = clock
         self._measured = measured
-        self._warm: set[Any] = set()
+        self._warm: set[Hashable] = set()
         self._pending = 0
         self._events: list[tuple[Any, Any]] = []
 
@@ -35,13 +39,17 @@ class Gpu:
     def running(self) -> Iterator[None]:
         with _small_grids_allowed():
             yield
-        _driven("run a kernel", self._wait)
+        self._wait()
 
     def allocate(self, shape: Any, dtype: Any, order: Literal["C", "F"]) -> Any:
-        return _driven("make an array", lambda: cuda.device_array(shape, dtype=dtype, order=order))
+        size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+        with driven(f"make an array of {size_text(size)}"):
+            return cuda.device_array(shape, dtype=dtype, order=order)
 
     def upload(self, array: NDArray[Any]) -> Any:
-        return self._copy(lambda: cuda.to_device(array))
+        return self._copy(
+            lambda: cuda.to_device(array), f"take an array of {size_text(array.nbytes)}"
+        )
 
     def refill(self, buffer: Any, array: NDArray[Any]) -> Any:
         self._copy(lambda: buffer.copy_to_device(array))
@@ -51,69 +59,61 @@ class Gpu:
         return np.asarray(self._copy(buffer.copy_to_host))
 
     def peek(self, buffer: Any) -> NDArray[Any]:
-        return np.asarray(_driven("copy an array", buffer.copy_to_host))
+        self._wait()
+        with driven("copy an array"):
+            return np.asarray(buffer.copy_to_host())
 
     def read(self, buffer: Any, index: Any) -> Any:
         return self._copy(lambda: buffer[index])
 
     def launch(self, kernel: Any, grid: Dim3, block: Dim3, args: Sequence[Any]) -> None:
-        _driven("compile or run a kernel", lambda: self._launch(kernel, grid, block, args))
-
-    def _launch(self, kernel: Any, grid: Dim3, block: Dim3, args: Sequence[Any]) -> None:
-        configured = kernel[grid, block]
-        if not self._measured:
-            configured(*args)
-        else:
-            if kernel not in self._warm:
-                self._warm_up(kernel, grid, block, args)
-            start, end = cuda.event(), cuda.event()
-            start.record()
-            configured(*args)
-            end.record()
-            self._events.append((start, end))
+        with driven("compile or launch a kernel"):
+            configured = kernel[grid, block]
+            if self._measured:
+                self._warm_up(kernel, configured, args)
+                start, end = cuda.event(), cuda.event()
+                start.record()
+                configured(*args)
+                end.record()
+                self._events.append((start, end))
+            else:
+                configured(*args)
         self._pending += 1
         if self._pending >= _MOST_PENDING:
             self._wait()
 
-    def _warm_up(self, kernel: Any, grid: Dim3, block: Dim3, args: Sequence[Any]) -> None:
+    def _warm_up(self, kernel: Any, configured: Callable[..., None], args: Sequence[Any]) -> None:
         """The first launch compiles and loads the code. It gets spare arrays, to change nothing."""
-        spares = {id(arg): _spare(arg) for arg in args if hasattr(arg, "copy_to_host")}
+        kinds = ((type(arg), getattr(arg, "dtype", None), getattr(arg, "ndim", 0)) for arg in args)
+        if (key := (kernel, *kinds)) in self._warm:
+            return
         self._wait()
+        with driven("make spare arrays, to warm a kernel up on"):
+            spares = {place: spare(arg) for place, arg in {id(a): a for a in args}.items()}
         # A launch returns once it is queued, so this times the compiler and not the kernel.
-        self._clock.timed("compile", kernel[grid, block], *(spares.get(id(a), a) for a in args))
-        cuda.synchronize()
-        self._warm.add(kernel)
+        self._clock.timed("compile", configured, *(spares[id(arg)] for arg in args))
+        with driven("run a kernel"):
+            cuda.synchronize()
+        self._warm.add(key)
 
-    def _copy(self, work: Callable[[], T]) -> T:
+    def _copy(self, work: Callable[[], T], doing: str = "copy an array") -> T:
         def finished() -> T:
             result = work()
             cuda.synchronize()
             return result
 
-        _driven("run a kernel", self._wait)  # or the copy's time would include the kernels'
-        return _driven("copy an array", lambda: self._clock.timed("copy", finished))
+        self._wait()  # or the copy's time would include the kernels'
+        with driven(doing):
+            return self._clock.timed("copy", finished)
 
     def _wait(self) -> None:
-        if self._pending:
-            cuda.synchronize()
-        milliseconds = sum(start.elapsed_time(end) for start, end in self._events)
+        """A kernel's fault shows only now."""
+        with driven("run a kernel"):
+            if self._pending:
+                cuda.synchronize()
+            milliseconds = sum(start.elapsed_time(end) for start, end in self._events)
         self._clock.seconds["kernel"] += milliseconds / 1000
         self._pending, self._events = 0, []
-
-
-def _spare(buffer: Any) -> Any:
-    spare = cuda.device_array_like(buffer)
-    if buffer.size:
-        spare.copy_to_device(buffer)
-    return spare
-
-
-def _driven(doing: str, work: Callable[[], T]) -> T:
-    """The driver, the compiler and the linker have no base class for their errors in common."""
-    try:
-        return work()
-    except Exception as error:
-        raise TargetError(f"the GPU failed to {doing}: {error}\n{_WAY_OUT}") from error
 
 
 @contextmanager
@@ -138,3 +138,13 @@ def trial_launch() -> tuple[str, tuple[int, int]]:
     card = cuda.get_current_device()
     major, minor = card.compute_capability
     return card.name.decode() if isinstance(card.name, bytes) else card.name, (major, minor)
+
+
+def versions() -> tuple[Version, Version] | None:
+    """The CUDA of the driver, and that of the compiler. None if either will not say."""
+    try:
+        driver = importlib.import_module("cuda.bindings.driver").cuDriverGetVersion()[1]
+        _, major, minor = importlib.import_module("cuda.bindings.nvrtc").nvrtcVersion()
+        return (driver // 1000, driver % 1000 // 10), (major, minor)
+    except Exception:
+        return None

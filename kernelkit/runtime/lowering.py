@@ -15,6 +15,7 @@ from kernelkit.codegen.emit import emit
 from kernelkit.codegen.literals import is_spellable
 from kernelkit.codegen.module import Module
 from kernelkit.errors import TargetError
+from kernelkit.frontend.mirrors import resident
 from kernelkit.frontend.outside import sizes_of
 from kernelkit.frontend.translate import Translation
 from kernelkit.ir.aliases import written_inputs
@@ -102,7 +103,7 @@ def lower(translation: Translation, options: Options) -> Lowering:
     options = with_arch(options)
     steps = run_passes(program, options)
     with building_on(steps, "the emitter"):
-        module = emit(steps[-1].after, translation.values)
+        module = emit(steps[-1].after, constants)
     written = written_inputs(program)
     if applied_own(steps):
         written = {**written_inputs(steps[-1].after), **written}
@@ -123,7 +124,7 @@ def _constants(program: Program, values: Mapping[str, Any]) -> dict[str, Any]:
     def kept(value: Any) -> Any:
         if not isinstance(value, np.ndarray):
             return value
-        return value.copy("K") if is_spellable(value) else np.empty(0)
+        return value.copy("K") if is_spellable(value) and not resident(value) else np.empty(0)
 
     return {each.name: kept(values[each.name]) for each in program.inputs if each.is_global}
 
@@ -149,10 +150,11 @@ def refreshed(lowering: Lowering, values: Mapping[str, Any]) -> Lowering:
     """An earlier call's lowering, with a source that shows the globals' present values."""
     if not lowering.module.captured:
         return lowering
-    source = emit(lowering.program, values).source
+    constants = _constants(lowering.original, values)
+    source = emit(lowering.program, constants).source
     if source == lowering.source:
         return lowering
-    recipe = replace(lowering.recipe, constants=_constants(lowering.original, values))
+    recipe = replace(lowering.recipe, constants=constants)
     return replace(lowering, source=source, recipe=recipe)
 
 

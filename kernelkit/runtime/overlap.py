@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from kernelkit.errors import CompileError, located
 from kernelkit.runtime.lowering import Lowering
+from kernelkit.runtime.resident import where_it_lies
 
 _MOST_WORK = 1_000_000  # candidate solutions that NumPy may try: the exact question is NP-hard
 
@@ -31,7 +32,7 @@ def require_safe_memory(lowering: Lowering, values: Mapping[str, Any]) -> None:
                 store,
             )
         for other in arrays:
-            if other.name != name and overlap(array, values[other.name]):
+            if other.name != name and overlap(*map(where_it_lies, (array, values[other.name]))):
                 raise CompileError(
                     f"`{name}` and `{other.name}` overlap in memory, and this line writes to "
                     f"`{name}`. Pass the whole array once and add the offset to the index, or "

@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import operator
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
@@ -17,8 +17,10 @@ from numpy.typing import NDArray
 
 from kernelkit.arch import Dim3
 from kernelkit.emulator import Interruptible
+from kernelkit.frontend.mirrors import resident
 from kernelkit.runtime.device import Clock, Device
 from kernelkit.runtime.report import Launch, Transfer
+from kernelkit.runtime.resident import borrowed, fetch, send
 from kernelkit.runtime.sanitizing import Halted, Sanitizer
 from kernelkit.runtime.supervisor import Job
 
@@ -41,8 +43,33 @@ class Recorder:
     sanitizer: Sanitizer | None = None
     launches: list[Launch] = field(default_factory=list)
     transfers: list[Transfer] = field(default_factory=list)
+    _lent: dict[int, DeviceArray] = field(default_factory=dict)  # by the id of the mirror
+
+    def receive(self, arrays: Mapping[str, NDArray[Any]], lent: Sequence[NDArray[Any]]) -> None:
+        """Make the inputs that are on a GPU ready: those that are not `lent` come to the host."""
+        for mirror in lent:
+            buffer = borrowed(mirror)
+            self._lent[id(mirror)] = DeviceArray(self, buffer, mirror.shape, mirror=mirror)
+        for name, mirror in self._staged(arrays):
+            self.transfers.append(Transfer(name, "host", mirror.nbytes))
+            self.clock.timed("copy", fetch, [mirror])
+
+    def hand_back(self, written: Mapping[str, NDArray[Any]]) -> None:
+        for name, mirror in self._staged(written):
+            self.transfers.append(Transfer(name, "device", mirror.nbytes))
+            self.clock.timed("copy", send, mirror)
+        for array in written.values():
+            if (held := resident(array)) and held.stretch is None:
+                send(array)
+
+    def _staged(self, arrays: Mapping[str, NDArray[Any]]) -> list[tuple[str, NDArray[Any]]]:
+        distinct = {id(array): (name, array) for name, array in reversed(list(arrays.items()))}
+        mirrors = (pair for key, pair in distinct.items() if key not in self._lent)
+        return [(n, a) for n, a in mirrors if (held := resident(a)) and held.stretch is not None]
 
     def to_device(self, array: NDArray[Any]) -> DeviceArray:
+        if twin := self._lent.get(id(array)):
+            return twin
         self.note_transfer("device", array.nbytes)
         return DeviceArray(self, self.device.upload(_contiguous(array)), array.shape)
 
@@ -71,8 +98,11 @@ class DeviceArray:
     buffer: Any
     shape: tuple[int, ...]
     written: NDArray[np.bool_] | None = None  # of fresh memory, which elements have been
+    mirror: NDArray[Any] | None = None  # if the memory is the caller's own
 
     def copy_to_host(self) -> NDArray[Any]:
+        if self.mirror is not None:
+            return self.mirror  # NumPy skips the assignment of an array to itself
         array = self.recorder.device.download(self.buffer)
         self.recorder.note_transfer("host", array.nbytes)
         return array

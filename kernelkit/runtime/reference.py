@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numba.core.event import install_timer
 
+from kernelkit.frontend.mirrors import resident
 from kernelkit.runtime.copies import arrays_in, with_arrays
 from kernelkit.runtime.swap import Swap
 from kernelkit.runtime.variants import Variant, inputs_for, library_for
@@ -73,7 +74,8 @@ def run_reference(
     inputs = inputs_for(variant, values)
     arrays = [(array, inputs[name]) for name, array in arrays_in(values).items()]
     scalars = [(old, inputs[name]) for name, old in values.items() if isinstance(old, np.inexact)]
-    swap = Swap([*arrays, *scalars, *library_for(variant)], compiled)
+    on_device = [(s, new) for old, new in arrays if (held := resident(old)) for s in held.sources]
+    swap = Swap([*arrays, *on_device, *scalars, *library_for(variant)], compiled)
     compiling: list[float] = []
     with np.errstate(all="ignore"), _guarded(arrays) as kept:
         with install_timer("numba:compiler_lock", compiling.append):

@@ -59,7 +59,7 @@ def test_a_statement(statement, culprit, way_out):
         ([1.0, 2.0], "np.array(a)"),
         (np.ones(3, np.float16), ".astype"),
         (np.array(["x"]), ".astype"),
-        (np.ma.ones(3), "np.asarray(a)"),
+        (np.ma.ones(3), "a.filled(value)"),
         (np.array(1.0), "a.item()"),
         (2**70, "64 bits"),
     ],

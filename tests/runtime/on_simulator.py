@@ -65,7 +65,7 @@ with pytest.raises(IndexError):
 
 with (
     mock.patch.object(cuda, "to_device", side_effect=RuntimeError("CUDA_ERROR_OUT_OF_MEMORY")),
-    pytest.raises(TargetError, match="failed to copy an array: CUDA_ERROR_OUT_OF_MEMORY"),
+    pytest.raises(TargetError, match="take an array of 160 bytes: the card is out of memory"),
 ):
     kk.kernel(accumulate)(x, y, 1)
 

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -11,6 +12,7 @@ from numba import cuda
 import kernelkit as kk
 from kernelkit.errors import TargetError
 from kernelkit.runtime import check, gpu, targets
+from tests.runtime import stand_in_driver
 
 
 def saxpy(alpha, x, y):
@@ -74,3 +76,15 @@ def test_the_gpu_path_on_numbas_simulator(tmp_path):
     environment = os.environ | {"NUMBA_ENABLE_CUDASIM": "1", "IPYTHONDIR": str(tmp_path)}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or not shutil.which("cc") or cuda.implementation != "NVIDIA",
+    reason="needs Linux, a C compiler and numba-cuda",
+)
+def test_the_gpu_path_on_a_stand_in_driver(tmp_path):
+    tests = Path(__file__).with_name("on_stand_in_driver.py")
+    command = [sys.executable, "-m", "pytest", "-n0", "--noconftest", "--tb=native", str(tests)]
+    environment = stand_in_driver.built(tmp_path)
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr

@@ -15,7 +15,7 @@ from numpy.exceptions import AxisError
 
 from kernelkit.errors import CompileError, located
 from kernelkit.frontend.builder import Builder
-from kernelkit.frontend.values import NONE, Value, describe, scalar
+from kernelkit.frontend.values import NONE, Value, not_an_array, scalar
 from kernelkit.frontend.window import Window, own_indices
 from kernelkit.ir.arithmetic import (
     add,
@@ -40,7 +40,7 @@ def window(builder: Builder, value: Value) -> Window:
     """Any array, with lengths and offsets that later assignments do not change."""
     builder.has_whole_arrays = True
     if not isinstance(value, View | Window):
-        raise CompileError(f"this needs an array, not {describe(value)}. Pass a NumPy array.")
+        raise not_an_array(value)
     return Window.of(value).with_sizes(builder.steady)
 
 
