@@ -8,9 +8,14 @@ from kernelkit import cuda, ir
 from kernelkit.arch import Arch
 from kernelkit.cuda.emulating import emulate
 from kernelkit.errors import CheckFailed, KernelKitError
+from kernelkit.grading.exercise import Exercise
+from kernelkit.grading.hints import hint, solution
+from kernelkit.grading.judge import grade
+from kernelkit.grading.verdict import Grade
 from kernelkit.ir.program import Program
 from kernelkit.passes.pipeline import pipeline
 from kernelkit.passes.step import Step
+from kernelkit.pictures import picture
 from kernelkit.runtime.kernel import Kernel, kernel
 from kernelkit.runtime.lowering import Lowering
 from kernelkit.runtime.report import Finding, Launch, Report
@@ -19,7 +24,9 @@ from kernelkit.runtime.settings import configure
 __all__ = [
     "Arch",
     "CheckFailed",
+    "Exercise",
     "Finding",
+    "Grade",
     "Kernel",
     "KernelKitError",
     "Launch",
@@ -30,10 +37,14 @@ __all__ = [
     "configure",
     "cuda",
     "emulate",
+    "grade",
+    "hint",
     "ir",
     "kernel",
+    "picture",
     "pipeline",
     "prange",
+    "solution",
 ]
 
 

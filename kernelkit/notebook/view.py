@@ -58,13 +58,14 @@ def verdict_view(report: Report) -> View:
         summary.verdict(report),
         " · ".join(filter(None, where)),
         tuple(filter(None, facts)),
-        tuple(
-            Finding(**vars(told) | {"quote": _with_labels_in_sight(told.quote)})
-            for told in summary.told_findings(report)
-        ),
+        tuple(map(finding_view, summary.told_findings(report))),
         notes=(summary.timing_line(report),),
         marks=tuple(_marks(report)),
     )
+
+
+def finding_view(told: summary.Told) -> Finding:
+    return Finding(**vars(told) | {"quote": _with_labels_in_sight(told.quote)})
 
 
 def report_view(report: Report) -> View:
