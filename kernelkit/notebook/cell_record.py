@@ -8,10 +8,11 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from kernelkit.codegen.module import Module
-from kernelkit.errors import CheckFailed
+from kernelkit.errors import CheckFailed, KernelKitError
 from kernelkit.frontend.cell import Loops, carried_by_name
 from kernelkit.frontend.exposure import reads
 from kernelkit.notebook.cell_launches import HandWritten
@@ -20,13 +21,17 @@ from kernelkit.notebook.cell_reference import CellReference
 from kernelkit.notebook.cell_text import CellText
 from kernelkit.notebook.flags import Flags
 from kernelkit.notebook.undo import Undo
-from kernelkit.runtime.check import check
+from kernelkit.passes.own import applied_own
+from kernelkit.runtime.blame import too_large, with_blame
+from kernelkit.runtime.check import blame_by_own_code, check
 from kernelkit.runtime.compare import Values
 from kernelkit.runtime.copies import arrays_in
 from kernelkit.runtime.execute import execute
+from kernelkit.runtime.functions import own_reference
 from kernelkit.runtime.kernel import Call, Kernel, as_plain_python, intercepted, prepared
 from kernelkit.runtime.lowering import Lowering, lower
-from kernelkit.runtime.report import Report, Timing, merged
+from kernelkit.runtime.reference import Reference
+from kernelkit.runtime.report import Blame, Finding, Report, Timing, merged
 from kernelkit.runtime.sanitizing import Halted
 from kernelkit.runtime.settings import resolved
 from kernelkit.runtime.supervisor import Supervisor
@@ -47,6 +52,7 @@ class Record:
         self._checks_each_run = self._reference is None and not flags.no_check
         self._reports: list[Report] = []
         self._lowerings: dict[Module, Lowering] = {}
+        self._own_code: dict[Module, Callable[[], Reference]] = {}
         self._lines: set[range] = set()
         self.uncovered: list[str] = []
         self._marked_kernels: set[Hashable] = set()
@@ -82,6 +88,7 @@ class Record:
         options, values = resolved(**self._flags.options), loops.translation.values
         lowering = lower(loops.translation, options)
         self._before(lowering, values)
+        self._own_code.setdefault(lowering.module, partial(python_reference, loops))
         with as_plain_python():
             reference = python_reference(loops) if self._checks_each_run else None
             checked = check(lowering, values, options, reference, self._supervisor)
@@ -100,11 +107,17 @@ class Record:
         if call.lowering.module not in self._lowerings:  # the report keeps only the first
             call = call.for_reading()
             self._mark_functions([kernel.__name__])
+        own_code = partial(own_reference, call.function, call.lowering.program.signature)
+        self._own_code.setdefault(call.lowering.module, own_code)
         self._calls += 1
         self._is_in_statement = True
         if self._checks_each_run and self._has_check_left(call):
             checked = call.checked(supervisor=self._supervisor)
             self._checked_calls += 1
+            self._add(checked.report, checked.finished)
+            return checked.commit()
+        if self._reference and self._has_check_left(call):  # on copies, so a fault can be traced
+            checked = check(call.lowering, call.values, call.options, None, self._supervisor)
             self._add(checked.report, checked.finished)
             return checked.commit()
         run = execute(call.lowering, call.values, call.options, self._supervisor)
@@ -192,14 +205,32 @@ class Record:
         return f"{whole.reference} ({'; '.join(scopes)})" if scopes else whole.reference
 
     def final_report(self) -> Report:
-        return self._reference.judged(self.report()) if self._reference else self.report()
+        if not self._reference:
+            return self.report()
+        report = self._reference.judged(self.report())
+        errors = [finding for finding in report.findings if finding.severity == "error"]
+        if not errors or any(finding.kind != "wrong-result" for finding in errors):
+            return report  # a kernel's fault explains it, and has been traced already
+        with as_plain_python():
+            blames = (self._blame(errors, each, report) for each in report.lowerings)
+            blame = next(filter(None, blames), None)
+        return replace(report, findings=with_blame(report.findings, blame))
+
+    def _blame(self, errors: list[Finding], lowering: Lowering, report: Report) -> Blame | None:
+        """Try the lowering's first run again, against its own loops."""
+        try:
+            values = report.inputs[lowering.module].get()
+        except (KeyError, KernelKitError):  # its inputs were not kept
+            return too_large(lowering) if applied_own(lowering.steps) else None
+        return blame_by_own_code(errors, lowering, values, self._own_code[lowering.module]())
 
 
 def raise_briefly(report: Report) -> None:
     """The report stands just above the error, and has the details."""
     for finding in report.findings:
         if finding.severity == "error":
-            raise CheckFailed(finding.headline, finding.span)
+            by = f" The first pass to break it is `{finding.culprit}`." * bool(finding.culprit)
+            raise CheckFailed(finding.headline + by, finding.span)
 
 
 def _results_of_call(node: ast.stmt | None, namespace: Values) -> Callable[[Any], Values] | None:

@@ -40,6 +40,7 @@ class StepView:
     diff: tuple[str, ...]
     numbers: tuple[str, ...] = ()  # one for each of the lowering's headings
     cost: tuple[str, ...] = ()
+    is_blamed: bool = False  # for the report's error
 
 
 @dataclass(frozen=True)

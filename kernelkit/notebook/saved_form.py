@@ -81,6 +81,7 @@ def _step(step: StepView, graphs: Iterable[dict[str, Any]]) -> dict[str, Any]:
         "diff": "\n".join(step.diff),
         "numbers": step.numbers if any(step.numbers) else (),
         "cost": step.cost,
+        "blamed": step.is_blamed,
         **{each.value: _words(o for o in marks if marks[o] is each) for each in Change},
     }
     return {key: value for key, value in saved.items() if value}

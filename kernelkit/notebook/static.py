@@ -47,6 +47,7 @@ def view_html(view: View) -> str:
         steps = _tag("div", _steps(lowering, lowering is view.lowerings[-1]), "margin:8px 0")
         if len(view.lowerings) > 1 or view.status == "failed":
             is_open = view.status != "failed" and lowering is view.lowerings[-1]
+            is_open = is_open or any(step.is_blamed for step in lowering.steps)
             steps = _folded(f"Steps of {_text(lowering.name)}", steps, is_open)
         parts.append(steps)
     parts += map(_table, view.tables)
@@ -68,6 +69,7 @@ def _steps(lowering: LoweringView, with_graphs: bool) -> str:
     for position, step in enumerate(lowering.steps):
         summary = row(step.name, _prose(step.summary), step.numbers if any(step.numbers) else ())
         summary = summary if step.applied else _tag("span", summary, QUIET)
+        summary = _tag("span", summary, STATUS["failed"]) if step.is_blamed else summary
         panel = _panel(step, with_graphs and position == lowering.opened)
         parts.append(_folded(summary, panel, position == lowering.opened))
     for fold in reversed(lowering.folds):

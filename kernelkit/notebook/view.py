@@ -72,7 +72,7 @@ def report_view(report: Report) -> View:
     tables = (*_by_line(report), _launches(report), _transfers(report))
     return replace(
         verdict_view(report),
-        lowerings=tuple(map(_lowering, report.lowerings)),
+        lowerings=tuple(_with_blame(lowering, report) for lowering in report.lowerings),
         tables=tuple(table for table in tables if len(table.rows) > 1),
     )
 
@@ -121,6 +121,22 @@ def _lowering(lowering: Lowering) -> LoweringView:
             lowering.module.origins,
         )
     return _shown[lowering]
+
+
+def _with_blame(lowering: Lowering, report: Report) -> LoweringView:
+    """Mark the step that broke the program, and open it."""
+    shown = _lowering(lowering)
+    blames = (each for each in summary.blames(report) if each.module == lowering.module)
+    if not (blame := next(blames, None)) or not blame.passes:
+        return shown
+    mark = "✗ may have broken it" if blame.passes[1:] else "✗ the first to break it"
+    steps = tuple(
+        replace(step, summary=f"{mark}: {step.summary}", is_blamed=True)
+        if step.name in blame.passes
+        else step
+        for step in shown.steps
+    )
+    return replace(shown, steps=steps, opened=[step.is_blamed for step in steps].index(True))
 
 
 def _opened(lowering: Lowering) -> int:

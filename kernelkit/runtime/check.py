@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,8 +17,19 @@ from kernelkit.ir.ops import MATH_FUNCTIONS, Op
 from kernelkit.ir.program import Program
 from kernelkit.ir.walk import all_subexpressions, contains, statements
 from kernelkit.options import Options
-from kernelkit.passes.pipeline import PIPELINE
+from kernelkit.passes.own import applied_own
+from kernelkit.passes.pipeline import PIPELINE, planned
+from kernelkit.passes.step import Step
 from kernelkit.runtime.answers import with_answers
+from kernelkit.runtime.blame import (
+    FAULTS,
+    MOST_ITERATIONS,
+    Judge,
+    blame_for,
+    raised_by_a_pass,
+    too_large,
+    with_blame,
+)
 from kernelkit.runtime.compare import Comparison, Values, compare
 from kernelkit.runtime.copies import Copies
 from kernelkit.runtime.execute import execute
@@ -29,7 +40,7 @@ from kernelkit.runtime.overlap import require_safe_memory
 from kernelkit.runtime.progress import progress
 from kernelkit.runtime.reference import NJIT, Expected, Reference, run_reference
 from kernelkit.runtime.reordering import in_order, reordered_in
-from kernelkit.runtime.report import Finding, Report, without_repeats
+from kernelkit.runtime.report import Blame, Finding, Report, without_repeats
 from kernelkit.runtime.rounding import rounding_advice
 from kernelkit.runtime.supervisor import Supervisor
 from kernelkit.runtime.variants import Variant, inputs_for
@@ -77,9 +88,14 @@ def check(
     """With no reference, this only runs on copies. A cell's runs share a `supervisor`."""
     require_safe_memory(lowering, values)  # copies of device arrays would hide an overlap
     with nullcontext(supervisor) if supervisor else Supervisor() as supervising:
-        checked = _run_on_copies(lowering, values, options, supervising)
+        try:
+            checked = _run_on_copies(lowering, values, options, supervising)
+        except FAULTS as error:
+            if not (report := raised_by_a_pass(error, lowering, values, options)):
+                raise
+            return Checked(report, None, Copies.of(values), (), finished=False)
     if reference is None or not checked.finished:
-        return checked
+        return _blamed(checked, lowering, values, lambda *_: False)
     judge = _Judge(lowering, values, reference, nests_of(lowering.original, values))
     actual = judge.actual(checked)
     trial = judge.quick_match(actual) or judge.trial(actual)
@@ -103,7 +119,40 @@ def check(
     label = trial.comparison.label
     findings = without_repeats(checked.report.findings + findings)
     report = replace(checked.report, findings=findings, timing=timing, reference=label)
-    return replace(checked, report=report, expected=trial.expected)
+    checked = replace(checked, report=report, expected=trial.expected)
+    return _blamed(checked, lowering, values, judge.of_steps(trial, options))
+
+
+def _blamed(
+    checked: Checked, lowering: Lowering, values: Mapping[str, Any], is_wrong: Judge
+) -> Checked:
+    findings = checked.report.findings
+    findings = with_blame(findings, blame_for(findings, lowering, values, is_wrong))
+    return replace(checked, report=replace(checked.report, findings=findings))
+
+
+def blame_by_own_code(
+    findings: Sequence[Finding], lowering: Lowering, values: Mapping[str, Any], own: Reference
+) -> Blame | None:
+    """For one of the runs of a cell that was compared as a whole, with other code.
+
+    Long loops are run by numba here. That is fair, since a pass is blamed only if the program
+    before it does match.
+    """
+    judge = _Judge(lowering, values, own, nests_of(lowering.original, values))
+    in_python = iterations_of(nests_of(own_loops(lowering), values))
+    options = lowering.recipe.options
+    if in_python > MOST_ITERATIONS // 2:
+        return too_large(lowering) if applied_own(lowering.steps) else None
+    try:
+        with Supervisor() as supervisor, warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            actual = judge.actual(_run_on_copies(lowering, values, options, supervisor))
+            trial = judge.trial(actual, compiled=in_python > MOST_PYTHON_ITERATIONS)
+    except Exception:  # numba compiles less than we do, and the verdict stands without this
+        return None
+    is_wrong = judge.of_steps(trial, options)
+    return blame_for(findings, lowering, values, is_wrong) if trial.findings else None
 
 
 def _run_on_copies(
@@ -130,6 +179,19 @@ class _Judge:
 
     def actual(self, checked: Checked) -> dict[str, Any]:
         return self._named(checked.copies.values, self.reference.named(checked.result))
+
+    def of_steps(self, trial: _Trial, options: Options) -> Judge:
+        """The test that the whole pipeline failed, for a part of it."""
+
+        def is_wrong(inputs: Mapping[str, Any], result: Any, steps: Sequence[Step]) -> bool:
+            actual = self._named(inputs, self.reference.named(result))
+            if (found := compare(actual, trial.comparison)) or trial.findings:
+                return bool(found)
+            others = planned(options).keys() - {step.name for step in steps}
+            partial = replace(options, target="emulator", skip=options.skip | others)
+            return bool(self.second_opinion(actual, trial.comparison, partial))
+
+        return is_wrong
 
     def quick_match(self, actual: Mapping[str, Any]) -> _Trial | None:
         """numba's types are not NumPy's, so it can confirm a result but never reject one."""

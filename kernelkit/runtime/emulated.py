@@ -28,6 +28,7 @@ class Emulated:
 
     arch: Arch
     clock: Clock
+    is_bounded: bool = False  # a bad index raises an error, which makes kernels slower
 
     def running(self) -> AbstractContextManager[object]:
         return nullcontext()
@@ -52,7 +53,9 @@ class Emulated:
         return buffer[index]
 
     def launch(self, kernel: Any, grid: Dim3, block: Dim3, args: Sequence[Any]) -> None:
-        compiled = self.clock.timed("compile", compile_kernel, kernel, args)
+        compiled = self.clock.timed(
+            "compile", lambda: compile_kernel(kernel, args, bounded=self.is_bounded)
+        )
         self.clock.timed("kernel", compiled.launch, grid, block, args, self.arch)
 
 

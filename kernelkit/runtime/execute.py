@@ -22,7 +22,7 @@ from kernelkit.runtime.copies import arrays_in, with_arrays
 from kernelkit.runtime.device import Clock, Device
 from kernelkit.runtime.emulated import Emulated, Unified
 from kernelkit.runtime.faults import in_generated_code
-from kernelkit.runtime.lowering import Lowering, require_cuda_warps
+from kernelkit.runtime.lowering import Lowering, may_stray, require_cuda_warps
 from kernelkit.runtime.overlap import require_safe_memory
 from kernelkit.runtime.recording import Launcher, Recorder
 from kernelkit.runtime.report import Report, Timing, without_repeats
@@ -97,8 +97,8 @@ def _device(target: Target, lowering: Lowering, clock: Clock, measured: bool) ->
         gpu: Device = importlib.import_module("kernelkit.runtime.gpu").Gpu(clock, measured)
         return gpu
     if measured or _trades_arrays(lowering):
-        return Emulated(lowering.arch, clock)
-    return Unified(lowering.arch, clock)
+        return Emulated(lowering.arch, clock, may_stray(lowering))
+    return Unified(lowering.arch, clock, may_stray(lowering))
 
 
 @functools.lru_cache(maxsize=256)

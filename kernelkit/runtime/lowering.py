@@ -20,7 +20,7 @@ from kernelkit.frontend.outside import sizes_of
 from kernelkit.frontend.translate import Translation
 from kernelkit.ir.aliases import written_inputs
 from kernelkit.ir.estimates import Sizes
-from kernelkit.ir.nodes import Shuffle, Store
+from kernelkit.ir.nodes import Launch, Shuffle, Store
 from kernelkit.ir.program import Program
 from kernelkit.ir.walk import contains, rewrite
 from kernelkit.options import Options
@@ -127,6 +127,11 @@ def _constants(program: Program, values: Mapping[str, Any]) -> dict[str, Any]:
         return value.copy("K") if is_spellable(value) and not resident(value) else np.empty(0)
 
     return {each.name: kept(values[each.name]) for each in program.inputs if each.is_global}
+
+
+def may_stray(lowering: Lowering) -> bool:
+    """map-to-grid keeps kernels inside their arrays. A user's pass after it may undo that."""
+    return any(contains(step.after.body, Launch) for step in applied_own(lowering.steps))
 
 
 def step_named(lowering: Lowering, name: str) -> Step:

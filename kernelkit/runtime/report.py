@@ -27,6 +27,15 @@ KINDS = (
 
 
 @dataclass(frozen=True)
+class Blame:
+    """What the search for the pass behind an error found."""
+
+    passes: tuple[str, ...]  # the first to break the program, or those that it may have been
+    text: str
+    module: Module  # of the lowering that has those steps
+
+
+@dataclass(frozen=True)
 class Finding:
     """`message` is the whole story. For a kernel's fault it ends with `others` and `repair`."""
 
@@ -38,6 +47,12 @@ class Finding:
     repair: str = field(default="", repr=False)
     count: int = field(default=1, repr=False)  # of the repeats that were merged into it
     evidence: Collision | Mismatch | None = field(default=None, compare=False, repr=False)
+    blame: Blame | None = field(default=None, compare=False, repr=False)  # `message` ends with it
+
+    @property
+    def culprit(self) -> str | None:
+        """The name of the first pass that broke the program, if one did and that is certain."""
+        return self.blame.passes[0] if self.blame and len(self.blame.passes) == 1 else None
 
     @property
     def line(self) -> int | None:

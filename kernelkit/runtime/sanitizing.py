@@ -16,9 +16,10 @@ from kernelkit.errors import Span
 from kernelkit.ir.nodes import While
 from kernelkit.ir.walk import contains
 from kernelkit.options import Options
+from kernelkit.passes.own import applied_own
 from kernelkit.runtime.device import Clock, Device
 from kernelkit.runtime.emulated import Emulated
-from kernelkit.runtime.lowering import Lowering
+from kernelkit.runtime.lowering import Lowering, may_stray
 from kernelkit.runtime.report import Finding, Launch
 from kernelkit.runtime.supervisor import Job, Supervisor, finding_of, is_unsafe
 
@@ -76,7 +77,7 @@ class Sanitizer:
 
     def _run(self, job: Job, is_known: bool = False) -> None:
         if isinstance(self.device, Emulated):
-            self.supervisor.run(job, self.options, self.clock)
+            self.supervisor.run(job, self.options, self.clock, may_stray(self.lowering))
         else:
             self.device.launch(job.kernel, job.grid, job.block, job.args)
             if not is_known:
@@ -85,7 +86,8 @@ class Sanitizer:
     def _for_the_user(self, inspection: Inspection) -> Inspection:
         # The advice on grids and guards is for those who write them.
         dropped = {"never-written", "early-exit"}
-        if not contains(self.lowering.original.body, While):
+        written = (self.lowering.original, *(s.after for s in applied_own(self.lowering.steps)))
+        if not any(contains(program.body, While) for program in written):
             dropped.add("hang")  # any other loop is merely long
         faults = (fault for fault in inspection.faults if fault.kind not in dropped)
         return replace(

@@ -22,7 +22,7 @@ from kernelkit.runtime.counting import (
 )
 from kernelkit.runtime.lowering import Lowering, own_loops, step_named
 from kernelkit.runtime.reference import NUMPY
-from kernelkit.runtime.report import Finding, Report
+from kernelkit.runtime.report import Blame, Finding, Report
 from kernelkit.runtime.units import duration_text, size_text
 
 _MOST_SHAPES = 4
@@ -142,13 +142,20 @@ class Told:
 
 
 def told_findings(report: Report) -> list[Told]:
-    """The kernels' faults, then wrong results, then advice."""
+    """The kernels' faults, then wrong results, then the pass behind them, then advice."""
     first, told = _first_fault(report), []
     for each in sorted(report.findings, key=lambda f: (f.severity != "error", not f.repair)):
-        title = each.headline if each.others or each.repair else each.message
+        title = each.headline if each.others or each.repair or each.blame else each.message
         title = "" if each is first else "Advice: " * (each.severity == "advice") + title
         told.append(Told(each.severity, title, _quote(each), each.repair))
-    return sorted(told, key=lambda each: bool(each.title))
+    told.sort(key=lambda each: bool(each.title))
+    errors = sum(each.severity == "error" for each in told)
+    told[errors:errors] = (Told("error", blame.text, "", "") for blame in blames(report))
+    return told
+
+
+def blames(report: Report) -> list[Blame]:
+    return list(dict.fromkeys(finding.blame for finding in report.findings if finding.blame))
 
 
 def _quote(finding: Finding) -> str:

@@ -41,10 +41,13 @@ function details(view: View, root: HTMLElement, connect: Connect): HTMLElement {
   const point: Host["point"] = (line, text) => pointFrom(root, line, text);
   const linked = view.lowerings.map((lowering) => new Links(lowering, point));
 
-  /** Where a cell compiled several pieces of code, the last is open. */
+  const blamed = view.lowerings.findIndex(({ steps }) => steps.some((step) => step.blamed));
+
+  /** Where a cell compiled several pieces of code, the last is open, or one that a pass broke. */
   function ofEach(title: string, shown: Links[], build: (links: Links) => HTMLElement): Tab[] {
     const inner = shown.map((links) => ({ title: links.lowering.name, build: () => build(links) }));
-    const all = () => tabs("Compiled code", inner, inner.length - 1);
+    const broken = shown.indexOf(linked[blamed]);
+    const all = () => tabs("Compiled code", inner, broken < 0 ? inner.length - 1 : broken);
     return inner.length ? [{ title, build: inner.length > 1 ? all : inner[0].build }] : [];
   }
 
@@ -75,7 +78,8 @@ function details(view: View, root: HTMLElement, connect: Connect): HTMLElement {
   const isWorthOpening = linked.length || view.tables.some(({ is_open }) => is_open);
   const asked = all.findIndex(({ open }) => open);
   const first = asked < 0 && view.status !== "failed" && isWorthOpening ? 0 : asked;
-  return all.length ? tabs("Views", all, first) : make("div", "");
+  // Unless one of them made it.
+  return all.length ? tabs("Views", all, blamed < 0 ? first : 0) : make("div", "");
 }
 
 function roofline({ roofline, drawings }: Lowering): HTMLElement {

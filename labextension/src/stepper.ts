@@ -12,6 +12,7 @@ export function stepper(links: Links): HTMLElement {
   const rows = steps.map((step, n) => {
     const kind = step.applied ? "kk-step" : "kk-step kk-declined";
     const row = button(kind, () => open(n), ...cells(step.name, step.summary, step.numbers));
+    row.classList.toggle("kk-blamed", step.blamed);
     row.role = "tab";
     return row;
   });

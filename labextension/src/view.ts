@@ -39,6 +39,7 @@ const step = record({
   diff: text,
   numbers: list(text),
   cost: list(text),
+  blamed: flag,
   added: words,
   removed: words,
   changed: words,
