@@ -32,6 +32,7 @@ def unroll(program):
             case ir.For(index, ir.Range(ir.Const(0), ir.Const(stop), ir.Const(1)), body):
                 if stop <= LONGEST:
                     return [ir.substitute(body, {index: k}) for k in range(stop)]
+        return None
 
     return ir.rewrite(program, rule)
 

@@ -58,6 +58,7 @@ def all_parallel(program):
     def rule(node):
         if isinstance(node, ir.For):
             return ir.Map(node.index, node.range, node.body)
+        return None
 
     return ir.rewrite(program, rule)
 
