@@ -110,9 +110,9 @@ def array_attribute(calling: Calling, view: View | Window, name: str) -> Value:
         case "ndim":
             return integer(view.ndim)
         case "dtype":
-            return Static(view.array.dtype)
+            return Static(view.dtype)
         case "itemsize":
-            return integer(view.array.dtype.itemsize)
+            return integer(view.dtype.itemsize)
         case "T":
             return transpose(calling.builder, view)
         case "real" | "imag":
@@ -158,7 +158,7 @@ def _full(
     calling: Calling, shape: Value, fill_value: Value, dtype: Value = NONE, order: Value = NONE
 ) -> View:
     if is_array(fill_value):
-        own = Static(fill_value.array.dtype) if dtype == NONE else dtype
+        own = Static(fill_value.dtype) if dtype == NONE else dtype
         result = _new(None, calling, shape, own, order)
         write(calling.builder, window(calling.builder, result), fill_value)
         return result
@@ -172,7 +172,7 @@ def _new_like(
     model = _array(a)
     order = Static("F") if model.array.name in calling.builder.column_major else NONE
     sizes = Window.of(model).shape if shape == NONE else shape
-    new = _new(fill, calling, sizes, Static(model.array.dtype) if dtype == NONE else dtype, order)
+    new = _new(fill, calling, sizes, Static(model.dtype) if dtype == NONE else dtype, order)
     if not Window.of(model).keeps_order:
         calling.builder.reordered.add(new.array.name)
     return new
@@ -188,7 +188,7 @@ def copy(calling: Calling, a: Value) -> View:
     original = _array(a)
     if isinstance(original, Window):
         return copied(calling.builder, window(calling.builder, original))
-    return _allocate(calling, shape(original), original.array.dtype, original, NONE)
+    return _allocate(calling, shape(original), original.dtype, original, NONE)
 
 
 ARRAY_FUNCTIONS: dict[Any, Rule] = {

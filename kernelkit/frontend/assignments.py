@@ -35,6 +35,11 @@ def assign(frame: Frame, target: ast.expr, value: Value) -> None:
             _put(frame.builder, place[0], place[1], value)
         case ast.Tuple(targets) | ast.List(targets):
             _assign_each(frame, targets, _unpacked(frame, target, targets, value))
+        case ast.Attribute(_, "real" | "imag"):
+            value, parts = frame.builder.in_order(
+                [lambda: value, partial(expression, frame, target)]
+            )
+            write(frame.builder, window(frame.builder, parts), value)
         case _:
             raise unsupported(target)
 
@@ -53,6 +58,9 @@ def update(frame: Frame, target: ast.expr, operator: ast.operator, operand: ast.
     element = _selection(builder, owner, where)
     if isinstance(element, Window):
         return _update_all(builder, element, operator, expression(frame, operand))
+    if not isinstance(element, Load):  # one part of a complex element
+        current, value = builder.in_order([lambda: element, partial(expression, frame, operand)])
+        return store(builder, element, scalar(binary(builder, operator, current, value)))
     steps: list[Later] = [lambda: element.indices, lambda: element]
     indices, current, value = builder.in_order([*steps, partial(expression, frame, operand)])
     return _put(builder, View(element.array), indices, binary(builder, operator, current, value))
@@ -69,7 +77,7 @@ def _place(frame: Frame, target: ast.Subscript) -> tuple[Value, Value]:
     raise CompileError(reason, frame.span(target))
 
 
-def _selection(builder: Builder, owner: Value, where: Value) -> Load | Window:
+def _selection(builder: Builder, owner: Value, where: Value) -> Expr | Window:
     if isinstance(owner, Window) and owner.is_read_only:
         raise read_only()
     if isinstance(owner, View) and is_plain_index(owner, where):

@@ -84,6 +84,7 @@ class Builder:
     reordered: set[str] = field(default_factory=set)  # NumPy may not hold these row after row
     stand_ins: list[StandIn] = field(default_factory=list)
     selections: dict[Window, tuple[View, ...]] = field(default_factory=dict)  # by mask
+    open_loops: int = 0  # of the user's
     _bound: set[str] = field(default_factory=set)  # names that were given another's array
     _recent: set[str] = field(default_factory=set)  # arrays that this statement has made
     _snapshots: dict[Expr, Expr] = field(default_factory=dict)  # that this statement has taken
@@ -193,7 +194,7 @@ class Builder:
         for step in steps:
             with self.nested() as effects:
                 value = step()
-            if _changes_older_arrays(tuple(effects)):
+            if changes_older_arrays(tuple(effects)):
                 values = [self.held(earlier) for earlier in values]
             self.emit(*effects)
             values.append(value)
@@ -265,7 +266,7 @@ class Builder:
         return array.name in others or (bool(others) and array.name in self.changing)
 
 
-def _changes_older_arrays(effects: Block) -> bool:
+def changes_older_arrays(effects: Block) -> bool:
     made = {stmt.array.name for stmt in statements(effects) if isinstance(stmt, Alloc)}
     bound = {t.name for s in statements(effects) if isinstance(s, Bind) for t in s.targets}
     return bool(stored(effects) - (made - bound))

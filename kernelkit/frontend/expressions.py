@@ -34,7 +34,7 @@ Later = Callable[[], Value]
 
 def expression(frame: Frame, node: ast.expr) -> Value:
     try:
-        return _value(frame, node)
+        return frame.settled.pop(node) if node in frame.settled else _value(frame, node)
     except KernelKitError as error:
         error.span = error.span or frame.span(node)
         raise

@@ -53,6 +53,7 @@ class Frame:
     variants: dict[str, list[Value]] = field(default_factory=dict)  # the slots of marked names
     exact: dict[Assignment, Expr | None] = field(default_factory=dict)  # see Builder.exact
     is_tail_new: bool = False  # it is an array that no name has
+    settled: dict[ast.expr, Value] = field(default_factory=dict)  # parts translated in advance
     _own_names: Names = field(default_factory=Names)
 
     def span(self, node: ast.stmt | ast.expr) -> Span:
@@ -172,9 +173,10 @@ class Frame:
         if all(isinstance(each, View) and each.array.ndim == whole.ndim for each in values):
             return View(whole, several("at", whole.ndim - first.ndim))
         if not first.pattern or any(Window.of(each).pattern != first.pattern for each in values):
-            return View(replace(whole, ndim=first.ndim))  # the views will have to be copied
+            return View(Array(whole.name, first.dtype, first.ndim))  # views will have to be copied
         indices = tuple(map(add, first.parts[0], several("at", whole.ndim)))
-        return Window(whole, several("length", first.ndim), indices, False, first.is_read_only)
+        shape = several("length", first.ndim)
+        return Window(whole, shape, indices, is_read_only=first.is_read_only, part=first.part)
 
     def _var(self, name: str, type: Scalar) -> Var:
         var = Var(self.ir_name(name, type), type)
@@ -282,7 +284,7 @@ def _same_kind(one: Value, other: Value) -> bool:
         case tuple() as these, tuple() as those:
             return len(these) == len(those)
         case (View() | Window()) as a, (View() | Window()) as b:
-            return (a.array.dtype, a.ndim) == (b.array.dtype, b.ndim)
+            return (a.dtype, a.ndim) == (b.dtype, b.ndim)
         case Static(), Static():
             return one == other
     return isinstance(one, Expr) and isinstance(other, Expr)

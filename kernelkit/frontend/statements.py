@@ -16,6 +16,7 @@ from kernelkit.frontend.expand.windows import window
 from kernelkit.frontend.expressions import closure, condition, expression
 from kernelkit.frontend.frame import Frame, LoopExits
 from kernelkit.frontend.iteration import Iteration, iteration
+from kernelkit.frontend.masked import assigned_under_mask
 from kernelkit.frontend.outside import constant_value
 from kernelkit.frontend.promotion import cast
 from kernelkit.frontend.refusals import unsupported
@@ -35,6 +36,7 @@ from kernelkit.ir.nodes import (
     Result,
     Return,
     Stmt,
+    Taken,
     Var,
     View,
     While,
@@ -74,6 +76,8 @@ def _statement(frame: Frame, node: ast.stmt) -> None:
         case ast.Assign([ast.Tuple(left)], ast.Tuple(right)) if _are_new(frame, left, right):
             for target, value in zip(left, right, strict=True):
                 assign(frame, target, expression(frame, value))
+        case ast.Assign([target], value) if assigned_under_mask(frame, target, None, value):
+            pass
         case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value):
             assign(frame, target, expression(frame, value))
         case ast.Assign(targets, value):
@@ -82,7 +86,8 @@ def _statement(frame: Frame, node: ast.stmt) -> None:
             for target in targets:
                 assign(frame, target, shared)
         case ast.AugAssign(target, operator, value):
-            update(frame, target, operator, value)
+            if not assigned_under_mask(frame, target, operator, value):
+                update(frame, target, operator, value)
         case ast.If():
             _branch(frame, node)
         case ast.For(orelse=[_, *_]) | ast.While(orelse=[_, *_]):
@@ -150,10 +155,12 @@ def _looping(frame: Frame, node: ast.For | ast.While) -> Iterator[LoopExits]:
     webs, exits = frame.builder.webs, LoopExits()
     frame.reaching = merged(frame.reaching, webs.back_edges.get((frame.path, node)))
     frame.loops.append(exits)
+    frame.builder.open_loops += 1
     try:
         yield exits
     finally:
         frame.loops.pop()
+        frame.builder.open_loops -= 1
         webs.loop_back(frame.path, node, merged(frame.reaching, *exits.continues))
         frame.reaching = merged(*exits.breaks)
 
@@ -241,6 +248,8 @@ def as_result(builder: Builder, value: Value) -> Result:
             return None
         case View():
             return value
+        case Window(array, takings=tuple() as takings):
+            return Taken(array, (), takings)
         case Window():
             return copied(builder, window(builder, value))
     if isinstance(value, Expr):

@@ -10,8 +10,8 @@ from typing import Any, TypeAlias, TypeGuard
 from kernelkit.errors import CompileError
 from kernelkit.frontend.foreign import conversion_of, kind_of
 from kernelkit.frontend.window import Window
-from kernelkit.ir.nodes import Expr, View
-from kernelkit.ir.walk import names_in
+from kernelkit.ir.nodes import Expr, Return, Taken, View
+from kernelkit.ir.walk import expressions, names_in
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,8 @@ def is_array(value: Value) -> TypeGuard[View | Window]:
 
 def describe(value: Value) -> str:
     match value:
-        case View(array) | Window(array):
-            return f"a {value.ndim}-D {array.dtype} array"
+        case View() | Window():
+            return f"a {value.ndim}-D {value.dtype} array"
         case tuple():
             return f"a tuple of {len(value)}"
         case Slice():
@@ -105,7 +105,8 @@ def names_of(value: Value) -> frozenset[str]:
         case View(array, indices):
             return names_in(*indices) | {array.name}
         case Window(array, shape, indices):
-            return names_in(*shape, *indices) | {array.name}
+            bounds = expressions(Return(Taken(array, (), value.takings or ())))
+            return names_in(*shape, *indices, *bounds) | {array.name}
     return names_in(value) if isinstance(value, Expr) else frozenset()
 
 

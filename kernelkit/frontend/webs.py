@@ -112,8 +112,8 @@ def _form(value: Value) -> object:
             return tuple(map(_form, value))
         case View(array, indices):
             return (array.dtype, array.ndim, len(indices))
-        case Window(array):
-            return (array.dtype, value.ndim, value.pattern)
+        case Window():
+            return (value.dtype, value.ndim, value.pattern)
         case Const():
             return value
     return value.type if isinstance(value, Expr) else type(value)

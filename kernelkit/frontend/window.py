@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from kernelkit.ir.arithmetic import Linear, shape_of, simplified
-from kernelkit.ir.nodes import Array, Expr, Load, Var, View
-from kernelkit.ir.types import INT
-from kernelkit.ir.walk import names_in, substitute
+from kernelkit.ir.arithmetic import Linear, integer, shape_of, simplified
+from kernelkit.ir.nodes import Apply, Array, Expr, Load, Taking, Var, View
+from kernelkit.ir.ops import Op
+from kernelkit.ir.types import INT, Scalar
+from kernelkit.ir.walk import names_in, substitute, with_arguments
 
 
 def own_indices(ndim: int) -> tuple[Var, ...]:
@@ -28,19 +30,33 @@ class Window:
     is_contiguous: bool = False  # row by row, it walks along one stretch of the array
     is_read_only: bool = False
     may_repeat: bool = False  # two of its elements may be one of the array's
+    part: Op | None = None  # it shows only the real or the imaginary parts
+    # How NumPy would take it from the array, should it be returned. Not every window can say.
+    takings: tuple[Taking, ...] | None = field(default=None, compare=False)
 
     @staticmethod
     def of(view: View | Window) -> Window:
         if isinstance(view, Window):
             return view
         shape = shape_of(view.array)[len(view.indices) :]
-        return Window(view.array, shape, (*view.indices, *own_indices(view.ndim)), True)
+        indices = (*view.indices, *own_indices(view.ndim))
+        takings = (Taking("__getitem__", view.indices),) if view.indices else ()
+        return Window(view.array, shape, indices, is_contiguous=True, takings=takings)
 
     @property
     def ndim(self) -> int:
         return len(self.shape)
 
-    def at(self, indices: Sequence[Expr]) -> Load:
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.finfo(self.array.dtype).dtype if self.part else self.array.dtype
+
+    def at(self, indices: Sequence[Expr]) -> Expr:
+        element = self.element(indices)
+        return Apply(self.part, (element,), Scalar(self.dtype)) if self.part else element
+
+    def element(self, indices: Sequence[Expr]) -> Load:
+        """The array's element that lies there, with both its parts."""
         values: dict[Expr, Expr] = dict(zip(own_indices(self.ndim), indices, strict=True))
         mapped = (values.get(each) or simplified(substitute(each, values)) for each in self.indices)
         return Load(self.array, tuple(mapped))
@@ -49,8 +65,14 @@ class Window:
         self, shape: tuple[Expr, ...], indices: Sequence[Expr], is_contiguous: bool = False
     ) -> Window:
         """A view of this view. `indices` are this one's, in terms of the new one's own."""
-        mapped = self.at(indices).indices
-        return replace(self, shape=shape, indices=mapped, is_contiguous=is_contiguous)
+        mapped = self.element(indices).indices
+        return replace(self, shape=shape, indices=mapped, is_contiguous=is_contiguous, takings=None)
+
+    def taken_from(self, source: Window, name: str, *args: Any) -> Window:
+        """With a note of how NumPy takes it from that window."""
+        if source.takings is None:
+            return self
+        return replace(self, takings=(*source.takings, Taking(name, args)))
 
     def resized(self, shape: tuple[Expr, ...]) -> Window:
         """With other words for the same lengths."""
@@ -59,7 +81,10 @@ class Window:
     def transposed(self, order: Sequence[int]) -> Window:
         own, shape = own_indices(self.ndim), tuple(self.shape[axis] for axis in order)
         indices = [own[order.index(axis)] for axis in range(self.ndim)]
-        return self.through(shape, indices, self.is_contiguous and list(order) == sorted(order))
+        result = self.through(shape, indices, self.is_contiguous and list(order) == sorted(order))
+        if list(order) == sorted(order, reverse=True):
+            return result.taken_from(self, "T")
+        return result.taken_from(self, "transpose", *map(integer, order))
 
     def fixing(self, chosen: Mapping[int, Expr]) -> Window:
         """Without some axes, on each of which one index is chosen."""
@@ -69,7 +94,8 @@ class Window:
 
     def with_sizes(self, change: Callable[[Expr], Expr]) -> Window:
         shape, indices = (tuple(map(change, each)) for each in (self.shape, self.indices))
-        return replace(self, shape=shape, indices=indices)
+        takings = self.takings and with_arguments(self.takings, change)
+        return replace(self, shape=shape, indices=indices, takings=takings)
 
     def moves(self, index: Expr, axis: int | None = None) -> bool:
         """Whether an index changes along this axis of the window, or along any."""
@@ -98,10 +124,12 @@ class Window:
         """Windows with one pattern differ only in array, lengths and offsets. Some have none."""
         moving = self.parts[0]
         is_fixed = all(Linear.of(each).terms.keys() <= {*own_indices(self.ndim)} for each in moving)
-        return (self.array.dtype, self.ndim, moving, self.is_read_only) if is_fixed else None
+        form = (self.array.dtype, self.part, self.ndim, moving, self.is_read_only)
+        return form if is_fixed else None
 
     def viewing(self, whole: NDArray[Any], shape: list[int], offsets: list[int]) -> NDArray[Any]:
         """NumPy's view of a real array, for a window with a pattern."""
+        whole = getattr(whole, self.part.name.lower()) if self.part else whole
         lines = list(map(Linear.of, self.parts[0]))
         strides = [
             sum(

@@ -10,6 +10,7 @@ import itertools
 import random
 from collections.abc import Generator, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any, cast
 
 import numpy as np
@@ -47,6 +48,8 @@ from kernelkit.ir.nodes import (
     Space,
     Stmt,
     Store,
+    Taken,
+    Taking,
     Transfer,
     Var,
     View,
@@ -118,10 +121,20 @@ class _Machine:
                 return None
             case tuple():
                 return tuple(map(self.result, result))
+            case Taken(array, indices, takings):
+                return reduce(self._taken, takings, self.result(View(array, indices)))
             case View(array, indices):
                 whole = self.values[array]
                 return whole[self._element(array, indices)] if indices else whole
         return self.value(result)
+
+    def _taken(self, view: Any, taking: Taking) -> Any:
+        values = (self.result(arg) for arg in taking.args)
+        args = tuple(slice(*each) if isinstance(each, tuple) else each for each in values)
+        member = getattr(view, taking.name)
+        if taking.name == "__getitem__":
+            return member(args)
+        return member(*args) if args else member
 
     def run(self, block: Block) -> Running:
         for stmt in block:

@@ -130,6 +130,25 @@ class View:
     def ndim(self) -> int:
         return self.array.ndim - len(self.indices)
 
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.array.dtype
+
+
+@dataclass(frozen=True)
+class Taking:
+    """One of NumPy's ways to take a view: a subscript, an attribute or a method, by its name."""
+
+    name: str
+    args: tuple[Expr | tuple[Expr | None, ...] | None, ...] = ()  # a tuple is a slice
+
+
+@dataclass(frozen=True)
+class Taken(View):
+    """A view such as `array[1:].T`. It is only ever returned, so NumPy takes it on the host."""
+
+    takings: tuple[Taking, ...] = ()
+
 
 Result: TypeAlias = "Expr | View | tuple[Result, ...] | None"
 

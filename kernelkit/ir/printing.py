@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
 from typing import assert_never
 
 from kernelkit.ir.nodes import (
@@ -38,6 +39,8 @@ from kernelkit.ir.nodes import (
     Space,
     Stmt,
     Store,
+    Taken,
+    Taking,
     Transfer,
     View,
     While,
@@ -115,9 +118,21 @@ def result_text(result: Result, spell: Speller, name: Callable[[Array], str]) ->
                 return ast.Constant(None)
             case tuple():
                 return ast.Tuple(list(map(tree, value)))
+            case Taken(array, indices, takings):
+                return reduce(taken, takings, tree(View(array, indices)))
             case View(array, indices):
                 return subscript(ast.Name(name(array)), map(spell, indices))
         return spell(value)
+
+    def taken(view: ast.expr, taking: Taking) -> ast.expr:
+        args = [
+            ast.Slice(*(end and spell(end) for end in arg)) if isinstance(arg, tuple) else tree(arg)
+            for arg in taking.args
+        ]
+        if taking.name == "__getitem__":
+            return subscript(view, args)
+        member = ast.Attribute(view, taking.name)
+        return ast.Call(member, args, []) if args else member
 
     spelled = ast.unparse(tree(result))
     return spelled[1:-1] if isinstance(result, tuple) and len(result) > 1 else spelled

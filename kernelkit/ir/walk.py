@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 from kernelkit.ir.nodes import (
     Alloc,
@@ -31,6 +32,8 @@ from kernelkit.ir.nodes import (
     Space,
     Stmt,
     Store,
+    Taken,
+    Taking,
     Transfer,
     Var,
     View,
@@ -112,6 +115,13 @@ def leaves(result: Result) -> Iterator[Expr | View]:
         yield result
 
 
+def with_arguments(takings: Iterable[Taking], change: Change) -> tuple[Taking, ...]:
+    def changed(arg: Any) -> Any:
+        return tuple(map(changed, arg)) if isinstance(arg, tuple) else arg and change(arg)
+
+    return tuple(replace(each, args=changed(each.args)) for each in takings)
+
+
 # One statement, without the blocks in it
 
 
@@ -137,6 +147,8 @@ def with_expressions(stmt: Stmt, change: Change) -> Stmt:
                 return None
             case tuple():
                 return tuple(map(result, value))
+            case Taken(array, indices, takings):
+                return Taken(array, each(indices), with_arguments(takings, change))
             case View(array, indices):
                 return View(array, each(indices))
         return change(value)

@@ -5,6 +5,7 @@ windows     views as index maps over an array, and broadcasting
 nests       the loops that fill a new array
 indexing    slices, gathers and masks
 writing     assignment to many elements, whose right side is read first
+scattering  assignment through indices that may repeat
 layout      reshape, transpose and their kin
 folds       reductions and scans
 products    `@`, `dot` and `einsum`

@@ -84,9 +84,9 @@ def _type_of(op: Op, view: Window, dtype: Value) -> Scalar:
     if dtype != NONE:
         return Scalar(as_dtype(dtype))
     try:
-        return Scalar(np.dtype(op.value.reduce(np.zeros(1, view.array.dtype)).dtype.name))
+        return Scalar(np.dtype(op.value.reduce(np.zeros(1, view.dtype)).dtype.name))
     except TypeError:
-        reason = f"`{op.value.__name__}` is not defined for {view.array.dtype}. Convert it first."
+        reason = f"`{op.value.__name__}` is not defined for {view.dtype}. Convert it first."
         raise CompileError(reason) from None
 
 
@@ -144,7 +144,7 @@ def position_of(
 ) -> Value:
     """`argmin` or `argmax`: find the value, and then the first place that has it, or a NaN."""
     view = operand(builder, a)
-    axes, type = axes_of(builder, axis, view.ndim), Scalar(view.array.dtype)
+    axes, type = axes_of(builder, axis, view.ndim), Scalar(view.dtype)
     _require_elements(builder, op, view, axes)
 
     def first_best(part: Window) -> Expr:

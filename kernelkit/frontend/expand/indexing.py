@@ -67,7 +67,7 @@ def is_gather(where: Value) -> bool:
 
 
 def is_mask(value: Value) -> bool:
-    return isinstance(value, View | Window) and value.array.dtype.kind == "b"
+    return isinstance(value, View | Window) and value.dtype.kind == "b"
 
 
 def taken(builder: Builder, owner: Value, where: Value) -> Value:
@@ -79,7 +79,7 @@ def taken(builder: Builder, owner: Value, where: Value) -> Value:
 def selected(builder: Builder, owner: Value, where: Value) -> Window:
     view = window(builder, owner)
     given = [operand(builder, i) if is_gather((i,)) else i for i in items_of(where)]
-    items = _spelled_out(builder, view, given)
+    items = [_steadied(builder, item) for item in _spelled_out(builder, view, given)]
     arrays = {at: item for at, item in enumerate(items) if isinstance(item, Window)}
     gathered = common_shape(builder, [each.shape for each in arrays.values()])
     # NumPy puts the gathered axes where their indices stand, or first if those stand apart.
@@ -104,11 +104,27 @@ def selected(builder: Builder, owner: Value, where: Value) -> Window:
             shape.append(count)
             indices.append(add(mul(next(kept), step), start))
         else:
-            indices.append(_position(builder, view, axis, builder.steady(as_index(item))))
+            indices.append(_position(builder, view, axis, as_index(item)))
     shape[before:before] = gathered
     is_by_masks = all(map(is_mask, filter(is_array, given)))
     result = view.through(tuple(shape), indices, view.is_contiguous and _is_one_stretch(items))
-    return replace(result, may_repeat=bool(arrays) and not is_by_masks)
+    if arrays:
+        return replace(result, may_repeat=not is_by_masks)
+    while items and items[-1] == EVERYTHING:
+        items.pop()
+    return result.taken_from(view, "__getitem__", *map(_as_argument, items))
+
+
+def _steadied(builder: Builder, item: Value) -> Value:
+    if isinstance(item, Slice):
+        return Slice(*(_steadied(builder, each) for each in item.parts))
+    return item if item == NONE or isinstance(item, Window) else builder.steady(as_index(item))
+
+
+def _as_argument(item: Value) -> object:
+    if isinstance(item, Slice):
+        return tuple(map(_as_argument, item.parts))
+    return None if item == NONE else item
 
 
 def _spelled_out(builder: Builder, view: Window, given: Sequence[Value]) -> list[Value]:
@@ -162,8 +178,8 @@ def _position(builder: Builder, view: Window, axis: int, index: Expr) -> Expr:
 
 def _positions(builder: Builder, view: Window, axis: int, chosen: Window) -> Window:
     """An array of indices that can go into the view's map, and that no write to it changes."""
-    if chosen.array.dtype.kind not in "iu":
-        reason = f"an array of indices must hold integers, not {chosen.array.dtype}."
+    if chosen.dtype.kind not in "iu":
+        reason = f"an array of indices must hold integers, not {chosen.dtype}."
         raise located(IndexError)(f"{reason} Convert it with `.astype(int)`.")
     if is_whole_axis(builder, view, axis) and not builder.may_share(view.array, chosen.array):
         return chosen
@@ -179,9 +195,7 @@ def _positions(builder: Builder, view: Window, axis: int, chosen: Window) -> Win
 
 def _sliced(builder: Builder, bounds: Slice, length: Expr) -> tuple[Expr, Expr, Expr]:
     """The first index, how many there are, and the step."""
-    start, stop, given_step = (
-        None if each == NONE else builder.steady(as_index(each)) for each in bounds.parts
-    )
+    start, stop, given_step = (None if each == NONE else as_index(each) for each in bounds.parts)
     step = given_step or ONE
 
     def going(is_up: bool) -> tuple[Expr, Expr]:

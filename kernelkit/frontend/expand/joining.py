@@ -53,7 +53,7 @@ def concatenate(builder: Builder, arrays: Value, axis: Value = ZERO) -> View:
             builder, with_length(view, ZERO), with_length(first, ZERO), ValueError, message
         )
     shape = with_length(first, reduce(add, (view.shape[along] for view in views)))
-    result = allocated(builder, shape, np.result_type(*(view.array.dtype for view in views)))
+    result = allocated(builder, shape, np.result_type(*(view.dtype for view in views)))
     indices = list[Expr](own_indices(first.ndim))
     for view in views:
         part = with_length(first, view.shape[along])

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import replace
 
 from kernelkit.errors import CompileError, located
 from kernelkit.frontend.arguments import as_size
 from kernelkit.frontend.builder import Builder
+from kernelkit.frontend.expand.indexing import EVERYTHING, taken
 from kernelkit.frontend.expand.nests import copied, operand, stand_in
 from kernelkit.frontend.expand.windows import (
     ONE,
@@ -26,7 +28,7 @@ from kernelkit.frontend.expand.windows import (
     unravelled,
     window,
 )
-from kernelkit.frontend.values import NONE, Listed, Value
+from kernelkit.frontend.values import NONE, Listed, Slice, Value
 from kernelkit.frontend.window import Window, own_indices
 from kernelkit.ir.arithmetic import add, floordiv, integer, mod, mul, smaller, sub
 from kernelkit.ir.nodes import Apply, Expr, View
@@ -64,10 +66,11 @@ def moveaxis(builder: Builder, a: Value, source: Value, destination: Value) -> V
 
 def flip(builder: Builder, m: Value, axis: Value = NONE) -> Value:
     view = operand(builder, m)
-    indices: list[Expr] = list(own_indices(view.ndim))
-    for each in axes_of(builder, axis, view.ndim):
+    indices, axes = list[Expr](own_indices(view.ndim)), axes_of(builder, axis, view.ndim)
+    for each in axes:
         indices[each] = sub(sub(view.shape[each], 1), indices[each])
-    return view.through(view.shape, indices)
+    slices = ((None, None, integer(-1) if k in axes else None) for k in range(view.ndim))
+    return view.through(view.shape, indices).taken_from(view, "__getitem__", *slices)
 
 
 def roll(builder: Builder, a: Value, shift: Value, axis: Value = NONE) -> View:
@@ -92,11 +95,19 @@ def split(builder: Builder, ary: Value, indices_or_sections: Value, axis: Value 
         count, length = fixed_integer(builder, indices_or_sections, "sections"), view.shape[along]
         rest = mod(length, count) if count > 0 else ONE
         require_equal(builder, (rest,), (ZERO,), ValueError, "the parts cannot be of equal length")
-        shape = (*view.shape[:along], floordiv(length, count), *view.shape[along + 1 :])
-        own = own_indices(view.ndim)
-        starts = (add(own[along], mul(shape[along], part)) for part in range(count))
-        return Listed(view.through(shape, [*own[:along], at, *own[along + 1 :]]) for at in starts)
-    raise CompileError("np.split takes only a number of equal parts here. Use slices.")
+        each, own = floordiv(length, count), own_indices(view.ndim)
+        shape, before = (*view.shape[:along], each, *view.shape[along + 1 :]), own[:along]
+
+        def piece(start: Expr) -> Window:
+            result = view.through(shape, [*before, add(own[along], start), *own[along + 1 :]])
+            slices = [(None, None, None)] * along, (start, add(start, each), None)
+            return result.taken_from(view, "__getitem__", *slices[0], slices[1])
+
+        return Listed(piece(mul(each, part)) for part in range(count))
+    if not isinstance(indices_or_sections, tuple):
+        raise CompileError("np.split takes a number of parts, or a list of places. Write them out.")
+    ends = itertools.pairwise([NONE, *indices_or_sections, NONE])
+    return Listed(taken(builder, view, (*[EVERYTHING] * along, Slice(*e, NONE))) for e in ends)
 
 
 def expand_dims(builder: Builder, a: Value, axis: Value) -> Value:
@@ -105,7 +116,7 @@ def expand_dims(builder: Builder, a: Value, axis: Value) -> Value:
     added, lengths = axes_of(builder, axis, ndim), iter(view.shape)
     shape = tuple(ONE if each in added else next(lengths) for each in range(ndim))
     kept = [index for each, index in enumerate(own_indices(ndim)) if each not in added]
-    return view.through(shape, kept, view.is_contiguous)
+    return view.through(shape, kept, view.is_contiguous).taken_from(view, "reshape", *shape)
 
 
 def squeeze(builder: Builder, a: Value, axis: Value = NONE) -> Value:
@@ -117,6 +128,7 @@ def squeeze(builder: Builder, a: Value, axis: Value = NONE) -> Value:
     lengths = tuple(view.shape[each] for each in axes)
     require_equal(builder, lengths, (ONE,) * len(axes), ValueError, "that axis is not of length 1")
     rest = view.fixing(dict.fromkeys(axes, ZERO))
+    rest = rest.taken_from(view, "reshape", *rest.shape)
     return simplest(builder, replace(rest, is_contiguous=view.is_contiguous))
 
 
@@ -137,7 +149,7 @@ def diagonal(builder: Builder, a: Value, offset: Value = ZERO) -> Value:
     *rest, along = own_indices(view.ndim - 1)
     shape = (*view.shape[2:], _not_negative(builder, count))
     result = view.through(shape, [add(along, row), add(along, column), *rest])
-    return replace(result, is_read_only=True)
+    return replace(result, is_read_only=True).taken_from(view, "diagonal", by)
 
 
 def _not_negative(builder: Builder, size: Expr) -> Expr:
@@ -155,7 +167,7 @@ def flatten(builder: Builder, a: Value) -> View:
 
 def ravel(builder: Builder, a: Value) -> Value:
     view = operand(builder, a)
-    return _shared_if_sure(builder, view, flattened(view))
+    return _shared_if_sure(builder, view, flattened(view).taken_from(view, "reshape", integer(-1)))
 
 
 def reshape(builder: Builder, a: Value, shape: Value) -> Value:
@@ -171,6 +183,7 @@ def reshape(builder: Builder, a: Value, shape: Value) -> Value:
     for axis, index in zip(old, unravelled(position, [view.shape[k] for k in old]), strict=True):
         indices[axis] = index
     result = view.through(lengths, indices, view.is_contiguous)
+    result = result.taken_from(view, "reshape", *lengths)
     if len(old) <= 1 or not lengths:  # splitting one axis never takes a copy
         return simplest(builder, result)
     return _shared_if_sure(builder, view, result)

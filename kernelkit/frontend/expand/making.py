@@ -50,7 +50,7 @@ FIFTY, CONSTANT = integer(50), Static("constant")
 
 def astype(builder: Builder, x: Value, dtype: Value, *, copy: Value = TRUE) -> Value:
     type = Scalar(as_dtype(dtype))
-    if copy != TRUE and isinstance(x, View | Window) and x.array.dtype == type.dtype:
+    if copy != TRUE and isinstance(x, View | Window) and x.dtype == type.dtype:
         return x
     return elementwise(builder, lambda element: cast(scalar(element), type), x)
 
@@ -60,7 +60,7 @@ def array(builder: Builder, object: Value, dtype: Value = NONE, *, copy: Value =
         return from_items(builder, object, None if dtype == NONE else as_dtype(dtype))
     if isinstance(object, tuple):
         object, copy = stack(builder, object), NONE
-    own = Static(operand(builder, object).array.dtype)
+    own = Static(operand(builder, object).dtype)
     return astype(builder, object, own if dtype == NONE else dtype, copy=copy)
 
 
@@ -145,7 +145,7 @@ def _is_side(op: Op, indices: Indices, offset: Expr) -> Expr:
 def triangle(side: Op, builder: Builder, m: Value, k: Value = ZERO) -> View:
     view, offset = operand(builder, m), builder.steady(as_size(k))
     view = view if view.ndim > 1 else stretched(builder, view, view.shape * 2)
-    type = Scalar(view.array.dtype)
+    type = Scalar(view.dtype)
     return tabulated(
         builder,
         view.shape,
@@ -188,7 +188,7 @@ def pad(
     shape = tuple(
         add(add(n, lead), trail) for n, (lead, trail) in zip(view.shape, widths, strict=True)
     )
-    type = Scalar(view.array.dtype)
+    type = Scalar(view.dtype)
     filler = builder.shared(cast(scalar(constant_values), type))
     for length in view.shape if mode != CONSTANT else ():
         require_at_least(builder, length, 1, "an empty axis can only be padded with a constant")

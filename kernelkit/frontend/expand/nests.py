@@ -21,10 +21,12 @@ from kernelkit.frontend.promotion import cast
 from kernelkit.frontend.values import Value, is_array, scalar
 from kernelkit.frontend.window import Window
 from kernelkit.ir.arithmetic import integer, upto
-from kernelkit.ir.nodes import Alloc, Array, Expr, For, If, Load, Range, Store, Var, View
-from kernelkit.ir.types import FLOAT, Scalar
+from kernelkit.ir.nodes import Alloc, Apply, Array, Expr, For, If, Load, Range, Store, Var, View
+from kernelkit.ir.ops import Op
+from kernelkit.ir.types import COMPLEX, FLOAT, Scalar
 
 Indices = tuple[Expr, ...]
+_PARTS = (Op.REAL, Op.IMAG)
 
 
 @contextmanager
@@ -53,8 +55,15 @@ def only_if(builder: Builder, condition: Expr) -> Iterator[None]:
     builder.emit(If(condition, tuple(body)))
 
 
-def store(builder: Builder, element: Load, value: Expr) -> None:
-    builder.emit(Store(element.array, element.indices, cast(value, element.type)))
+def store(builder: Builder, place: Expr, value: Expr) -> None:
+    """Into an element, or into one part of a complex element, which keeps its other part."""
+    value = cast(value, place.type)
+    if isinstance(place, Apply):
+        op, [place] = place.op, place.args
+        parts = (value if each is op else Apply(each, (place,), value.type) for each in _PARTS)
+        value = Apply(Op.COMPLEX, tuple(cast(part, FLOAT) for part in parts), COMPLEX)
+    assert isinstance(place, Load)
+    builder.emit(Store(place.array, place.indices, cast(value, place.type)))
 
 
 def allocated(builder: Builder, shape: Shape, dtype: np.dtype[Any], hint: str = "temp") -> Window:
@@ -63,11 +72,13 @@ def allocated(builder: Builder, shape: Shape, dtype: np.dtype[Any], hint: str = 
     return window(builder, View(array))
 
 
-def tabulated(builder: Builder, shape: Shape, element: Callable[[Indices], Expr]) -> View:
+def tabulated(
+    builder: Builder, shape: Shape, element: Callable[[Indices], Expr], hint: str = "temp"
+) -> View:
     """A new array. `element` gives the value at some indices, and may emit statements for it."""
     with builder.nested() as nest, loops(builder, shape) as indices:
         value = element(indices)
-        array = Array(builder.names.fresh("temp"), value.type.dtype, len(shape))
+        array = Array(builder.names.fresh(hint), value.type.dtype, len(shape))
         store(builder, Load(array, indices), value)
     builder.allocate(Alloc(array, shape))
     builder.emit(*nest)

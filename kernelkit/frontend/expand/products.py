@@ -51,7 +51,7 @@ def _contracted(
     message = _mismatch(views)
     lengths = {label: common_length(builder, each, message) for label, each in found.items()}
     summed = [label for label in lengths if label not in output]
-    type = Scalar(np.result_type(*(view.array.dtype for view in views)))
+    type = Scalar(np.result_type(*(view.dtype for view in views)))
 
     def product(at: dict[Hashable, Expr]) -> Expr:
         def factor(view: Window, own: Labels) -> Expr:

@@ -11,6 +11,7 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,7 +20,7 @@ import numpy as np
 from kernelkit.errors import CompileError
 from kernelkit.frontend.arguments import as_dtype
 from kernelkit.frontend.expand import folds, indexing, joining, layout, making, products, recipes
-from kernelkit.frontend.expand.nests import elementwise, operand, stand_in
+from kernelkit.frontend.expand.nests import elementwise, operand
 from kernelkit.frontend.expand.windows import ONE, ZERO, axes_of, fixed_integer, window
 from kernelkit.frontend.expand.writing import write, write_result
 from kernelkit.frontend.functions import SCALAR_FUNCTIONS, Calling, Rule, part
@@ -27,7 +28,7 @@ from kernelkit.frontend.promotion import cast
 from kernelkit.frontend.values import NONE, Static, Value, is_array, scalar
 from kernelkit.frontend.window import own_indices
 from kernelkit.ir.arithmetic import FALSE, integer
-from kernelkit.ir.nodes import Const, Expr, View
+from kernelkit.ir.nodes import Const, Expr
 from kernelkit.ir.ops import Op
 from kernelkit.ir.types import Scalar
 
@@ -74,16 +75,16 @@ def _where(calling: Calling, condition: Value, *choices: Value) -> Value:
 
 def _part(op: Op, calling: Calling, val: Value) -> Value:
     view = window(calling.builder, val)
-    if op is Op.REAL and view.array.dtype.kind != "c":
+    if view.dtype.kind == "c":
+        return replace(view, part=op, is_contiguous=False).taken_from(view, op.name.lower())
+    if op is Op.REAL:
         return val
-    parts = elementwise(calling.builder, partial(part, op, None), val)
-    assert isinstance(parts, View)
-    way_out = "Copy the part with `.copy()`, or assign whole complex numbers."
-    return stand_in(calling.builder, parts, view.array, way_out)
+    zeros = elementwise(calling.builder, partial(part, op, None), val)
+    return replace(window(calling.builder, zeros), is_read_only=True)
 
 
 def _conjugate(calling: Calling, a: Value) -> Value:
-    is_complex = window(calling.builder, a).array.dtype.kind == "c"
+    is_complex = window(calling.builder, a).dtype.kind == "c"
     return _each(np.conjugate, calling, a) if is_complex else a
 
 
@@ -100,7 +101,7 @@ def _norm(
     builder = calling.builder
     view = operand(builder, x)
     axes = axes_of(builder, axis, view.ndim)
-    x = view if view.array.dtype.kind in "fc" else making.astype(builder, view, Static(np.float64))
+    x = view if view.dtype.kind in "fc" else making.astype(builder, view, Static(np.float64))
     if isinstance(ord, Expr) and not isinstance(ord, Const):
         ord = integer(fixed_integer(builder, ord, "ord"))
     order = ord.value if isinstance(ord, Const | Static) else ord

@@ -49,7 +49,12 @@ def simplest(builder: Builder, view: Window) -> Value:
     if not view.shape:
         return view.at(())
     fixed = len(view.indices) - view.ndim
-    if fixed >= 0 and view.indices[fixed:] == own_indices(view.ndim):
+    if (
+        fixed >= 0
+        and not view.part
+        and not view.is_read_only
+        and view.indices[fixed:] == own_indices(view.ndim)
+    ):
         row = View(view.array, view.indices[:fixed])
         if view.shape == window(builder, row).shape and not any(map(view.moves, row.indices)):
             return row

@@ -11,14 +11,15 @@ The temporary is spared when no iteration can read what another one writes.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 import numpy as np
 
 from kernelkit.errors import CompileError, located
 from kernelkit.frontend.builder import Builder
-from kernelkit.frontend.expand.nests import copied, from_items, loops, only_if, store
+from kernelkit.frontend.expand.nests import Indices, copied, from_items, loops, only_if, store
+from kernelkit.frontend.expand.scattering import contest
 from kernelkit.frontend.expand.windows import fitted, require_equal, shape_words, window
 from kernelkit.frontend.promotion import cast
 from kernelkit.frontend.values import Value, is_array, scalar
@@ -62,23 +63,41 @@ def write(
     if combine is replacing and mask is None and _redirected(builder, target, value):
         return
     if isinstance(value, tuple):
-        value = from_items(builder, value, target.array.dtype if combine is replacing else None)
-    source = _apart(builder, target, window(builder, value)) if is_array(value) else None
+        value = from_items(builder, value, target.dtype if combine is replacing else None)
+    source = apart(builder, target, window(builder, value)) if is_array(value) else None
     number = None if source else builder.shared(scalar(value))
-    if mask and mask.ndim > target.ndim:
-        raise located(IndexError)("this mask has more axes than its array. Give it as many.")
     if mask:
-        words = ["a mask of shape ", *shape_words(mask.shape), " does not fit the array's "]
-        covered = target.shape[: mask.ndim]
-        require_equal(builder, mask.shape, covered, IndexError, *words, *shape_words(target.shape))
-        spread = mask.through(target.shape, own_indices(mask.ndim))
-        mask = _apart(builder, target, spread)
-    with loops(builder, target.shape, _needs_promise(target)) as indices, ExitStack() as guard:
-        if mask:
-            guard.enter_context(only_if(builder, mask.at(indices)))
+        require_fitting_mask(builder, target, mask)
+    with places(builder, target, mask, is_replaced=combine is replacing) as indices:
         element, new = target.at(indices), source.at(indices) if source else number
         assert new is not None
         store(builder, element, combine(element, new))
+
+
+@contextmanager
+def places(
+    builder: Builder, target: Window, mask: Window | None, is_replaced: bool = False
+) -> Iterator[Indices]:
+    """Loop over the elements that are to be written."""
+    if target.is_read_only:
+        raise read_only()
+    builder.selections.clear()  # the target may be one of their masks
+    is_winner = contest(builder, target) if is_replaced and target.may_repeat else None
+    if mask:
+        mask = apart(builder, target, mask.through(target.shape, own_indices(mask.ndim)))
+    is_promised = _needs_promise(target) or is_winner is not None
+    with loops(builder, target.shape, is_promised) as indices, ExitStack() as guards:
+        for test in filter(None, (is_winner, mask.at if mask else None)):
+            guards.enter_context(only_if(builder, test(indices)))
+        yield indices
+
+
+def require_fitting_mask(builder: Builder, view: Window, mask: Window) -> None:
+    if mask.ndim > view.ndim:
+        raise located(IndexError)("this mask has more axes than its array. Give it as many.")
+    words = ["a mask of shape ", *shape_words(mask.shape), " does not fit the array's "]
+    covered = view.shape[: mask.ndim]
+    require_equal(builder, mask.shape, covered, IndexError, *words, *shape_words(view.shape))
 
 
 def read_only() -> Exception:
@@ -88,7 +107,7 @@ def read_only() -> Exception:
 def write_result(builder: Builder, target: Window, result: Value) -> None:
     """For `+=` and `out=`, which neither lose a kind of number nor drop axes."""
     view = window(builder, result)
-    require_castable(view.array.dtype, target)
+    require_castable(view.dtype, target)
     if view.ndim > target.ndim:
         reason = f"a {view.ndim}-D result does not fit in a {target.ndim}-D array."
         raise located(ValueError)(f"{reason} Assign it to a new name.")
@@ -96,9 +115,9 @@ def write_result(builder: Builder, target: Window, result: Value) -> None:
 
 
 def require_castable(dtype: np.dtype[np.generic], target: Window) -> None:
-    if not np.can_cast(dtype, target.array.dtype, "same_kind"):
+    if not np.can_cast(dtype, target.dtype, "same_kind"):
         raise located(TypeError)(
-            f"cannot cast the {dtype} result to {target.array.dtype} in place. "
+            f"cannot cast the {dtype} result to {target.dtype} in place. "
             "Convert it with `.astype`, or assign it to a new name."
         )
 
@@ -110,11 +129,11 @@ def _needs_promise(target: Window) -> bool:
     return not target.may_repeat and (is_intricate or reads_memory(*target.indices))
 
 
-def _apart(builder: Builder, target: Window, source: Window) -> Window:
+def apart(builder: Builder, target: Window, source: Window) -> Window:
     """The source in the target's shape, from a copy if writing could change it."""
     fit, own = fitted(builder, source, target.shape), own_indices(target.ndim)
     ranges = dict(zip(own, map(upto, target.shape), strict=True))
-    if _may_clash(builder, target, target.at(own), fit.at(own), ranges):
+    if _may_clash(builder, target, target.element(own), fit.element(own), ranges):
         return fitted(builder, window(builder, copied(builder, source)), target.shape)
     return fit
 
@@ -125,6 +144,8 @@ def _redirected(builder: Builder, target: Window, value: Value) -> bool:
         return False
     start = builder.allocation_of(value.array)
     if start is None or not builder.block[start + 1 :] or _needs_promise(target):
+        return False
+    if target.part:
         return False
     nest, *later = builder.block[start + 1 :]
     stores = [stmt for stmt in statements((nest, *later)) if isinstance(stmt, Store)]
@@ -138,7 +159,7 @@ def _redirected(builder: Builder, target: Window, value: Value) -> bool:
         or not all(map(builder.sizes.are_equal, shape, target.shape))
     ):
         return False
-    element = target.at(stores[0].indices)
+    element = target.element(stores[0].indices)
     ranges = {s.index: s.range for s in statements((nest,)) if isinstance(s, For)}
     if any(_may_clash(builder, target, element, read, ranges) for read in _loads((nest,))):
         return False

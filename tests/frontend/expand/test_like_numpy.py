@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import kernelkit as kk
 from kernelkit.errors import CompileError
 from kernelkit.frontend.expand.table import manual
 from tests.frontend.expand.support import assert_like_numpy, function_of, interpreted
@@ -68,6 +69,11 @@ VIEWS = [
     "v = np.diagonal(S); v[0] = 1",
     "for column in A.T: column -= column[0]",
     "first, second = T[:, 1:]; first + second",
+    "z.real[0] = 1; z.imag[2] += 3; z.imag *= 2; z.real = x; z.imag[1:] = z.real[:-1]",
+    "v = z.imag; z[0] = 5j; v[::2] = y[:3] * 2; z.real[x > 0] = 0; np.exp(v, out=z.real); v[0]",
+    "c = z.astype(np.complex64); c.real += x; np.add.at(c.imag, idx, 1); c, c.real.sum()",
+    "v = z.real; for _ in range(2):\n    v = v[1:]\n    v *= 2",
+    "x.imag[0] = 1",
 ]
 WRITES = [
     "x[1:] = x[:-1]; y[:-1] += y[1:]; S += S.T; A[:] = A[::-1] * 2",
@@ -91,6 +97,13 @@ GATHERS = [
     "x[x > 0] = 0; A[A < 0] *= -2; S[S[:, 0] > 0] = 1; y[y > 0] = y[y > 0] ** 2",
     "x[y > 0], A[A > 0], A[:, x > 0], A[A[:, 0] > 0].mean(axis=0), np.where(A > 0), x[x > 9]",
     "A[:, x > 0] += 1; S[S[0] > 0] = x[:4]; m = x > 0; m[m] = False; m",
+    "m = x > 0; z[m] = z[m] ** 2 + abs(x[m]) * n; y[~m] -= np.exp(x[~m]); x[m] = x[::-1][m]",
+    "m = S[0] > 0; A[m] += A[::-1][m]; A[m] *= single[m]; S[m] = S[m] - S[m].mean(); m[m] = ~m[m]",
+    "m = x > 0; u8[m] += x[m]",
+    "m = x > 0; x[m] = gaps[m]",
+    "x[long % 6] = long; A[long % 4 - 4, 1:] = long[:, None]; S[long % 4, long // 3] += long",
+    "A.reshape(2, 12)[:, long] = long; T[:, long.reshape(7, 100) // 3] = 1; long[long] = long",
+    "x[long] = 1",
     "x[S[0] > 0] = 0",
     "x[S[0] > 0]",
     "u8[x > 0] += 0.5",
@@ -165,6 +178,25 @@ def test_a_statement(code):
 
 
 @pytest.mark.parametrize(
+    "code",
+    [
+        "A[1:, ::-2], A.T, A[:, n], A[1][n:], A[None, ..., 1], A[idx[2] :][-1], A[9:]",
+        "T.transpose(1, 0, 2), np.swapaxes(T, 0, 1)[1], np.flip(T, 1), np.diagonal(T, 1)",
+        "A.reshape(3, -1).T, A[1:3].ravel(), np.expand_dims(A, 1), A[:1].squeeze()",
+        "(*np.split(A, 3, 1), *np.split(A, [1, 3]))",
+        "z.real, z[::2].imag, z.reshape(2, 3).imag.T",
+        "k = 1; v = x[k:]; k = 3; v, x[k:]",
+    ],
+)
+def test_a_returned_view_is_the_one_that_numpy_gives(code):
+    function, *args = given(code)
+    results = kk.kernel(function)(*args), interpreted(function, args), function(*args)
+    for views in zip(*results, strict=True):
+        layouts = [each.__array_interface__ for each in views]
+        assert layouts[0] == layouts[1] == layouts[2]
+
+
+@pytest.mark.parametrize(
     ("code", "words"),
     [
         ("np.median(x)", "`np.median` is not supported"),
@@ -174,8 +206,6 @@ def test_a_statement(code):
         ("np.add(x, 1, where=x > 0)", "`where=`"),
         ("1 if x > 0 else 0", "`.any()`"),
         ("math.sqrt(x)", "np.sqrt"),
-        ("z.real[0] = 1", "is a copy"),
-        ("v = z.real; z[0] = 1; v", "is a copy"),
         ("v = F.reshape(-1); v[0] = 1", "strides"),
         ("v = A[:, 0]; for _ in range(2):\n    v += 1\n    v = S @ v", "two names"),
     ],

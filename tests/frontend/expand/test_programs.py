@@ -73,6 +73,25 @@ def test_each_stage_of_a_long_scan_is_parallel():
     assert sum(isinstance(stmt, Map) for stmt in statements(body)) == 3
 
 
+def test_assignment_through_many_indices_is_parallel_and_the_last_wins():
+    def scatter(a, order, b):
+        a[order] = b
+
+    order = np.random.default_rng(0).integers(-50, 50, 300)
+    report = kk.kernel(scatter).check(np.zeros(50), order, np.arange(300.0))
+    assert report.ok
+    assert report.launches[-1].counters.active_threads == 300
+
+
+def test_one_mask_on_both_sides_is_one_loop():
+    def step(z, c):
+        alive = abs(z) < 2
+        z[alive] = z[alive] ** 2 + c[alive]
+
+    body = steps_of(step, np.ones(5000), np.ones(5000))["parallelize"].after.body
+    assert [type(stmt) for stmt in body] == [Map]
+
+
 def add(a, b):
     return a + b
 
