@@ -11,9 +11,11 @@ import numpy as np
 from kernelkit.errors import CompileError, located
 from kernelkit.frontend.arguments import as_dtype, as_index, as_size
 from kernelkit.frontend.builder import Builder
+from kernelkit.frontend.expand.grids import SUBSCRIPTED
 from kernelkit.frontend.expand.indexing import items_of, taken
-from kernelkit.frontend.expand.layout import transpose
+from kernelkit.frontend.expand.layout import swapaxes, transpose
 from kernelkit.frontend.expand.nests import copied
+from kernelkit.frontend.expand.recipes import refuse
 from kernelkit.frontend.expand.table import FUNCTIONS, METHODS
 from kernelkit.frontend.expand.windows import window
 from kernelkit.frontend.expand.writing import write
@@ -23,6 +25,7 @@ from kernelkit.frontend.values import (
     ELEMENTWISE,
     NONE,
     Method,
+    NeedsConstant,
     Slice,
     Static,
     Value,
@@ -34,7 +37,7 @@ from kernelkit.frontend.values import (
 from kernelkit.frontend.window import Window
 from kernelkit.ir.arithmetic import constant, integer, mul, within
 from kernelkit.ir.nodes import Alloc, Array, Const, Expr, Load, Pick, View
-from kernelkit.ir.types import FLOAT, INT, Scalar
+from kernelkit.ir.types import BOOL, FLOAT, INT, Scalar
 
 
 def shape(view: View | Window) -> tuple[Expr, ...]:
@@ -61,6 +64,8 @@ def subscripted(builder: Builder, value: Value, where: Value) -> Value:
         return indexed(value, where)
     if is_array(value):
         return taken(builder, value, where)
+    if isinstance(value, Static) and (rule := SUBSCRIPTED.get(type(value.value))):
+        return rule(builder, where)
     if isinstance(value, Static) and isinstance(value.value, dict):
         raise CompileError("cannot index a dict. Put the item in a variable of its own beforehand.")
     if not isinstance(value, tuple):
@@ -88,12 +93,14 @@ def _part_of(items: tuple[Value, ...], bounds: Slice) -> Value:
 
 def picked(choices: Sequence[Value], position: Expr) -> Value:
     """One item of a tuple, chosen at run time."""
+    if (known := constant(position)) is not None:
+        return choices[known]
     rows = [choice for choice in choices if isinstance(choice, tuple)]
     if len(rows) == len(choices) and len(set(map(len, rows))) == 1:
         return tuple(picked(column, position) for column in zip(*rows, strict=True))
     numbers = [choice for choice in choices if isinstance(choice, Expr)]
     if len(numbers) < len(choices):
-        raise CompileError(
+        raise NeedsConstant(
             "a tuple that is looped over or indexed by a variable must hold numbers, or tuples "
             "of one length. Write out each case, or stack the items in one array."
         )
@@ -115,6 +122,8 @@ def array_attribute(calling: Calling, view: View | Window, name: str) -> Value:
             return integer(view.dtype.itemsize)
         case "T":
             return transpose(calling.builder, view)
+        case "mT":
+            return swapaxes(calling.builder, view, integer(-2), integer(-1))
         case "real" | "imag":
             return FUNCTIONS[getattr(np, name)](calling, view)
         case _ if name == "copy" or name in METHODS:
@@ -167,10 +176,17 @@ def _full(
 
 
 def _new_like(
-    fill: Expr | None, calling: Calling, a: Value, dtype: Value = NONE, *, shape: Value = NONE
+    fill: Expr | None,
+    calling: Calling,
+    a: Value,
+    dtype: Value = NONE,
+    order: Value = NONE,
+    *,
+    shape: Value = NONE,
 ) -> View:
     model = _array(a)
-    order = Static("F") if model.array.name in calling.builder.column_major else NONE
+    if order not in (Static("C"), Static("F")):
+        order = Static("F") if model.array.name in calling.builder.column_major else NONE
     sizes = Window.of(model).shape if shape == NONE else shape
     new = _new(fill, calling, sizes, Static(model.dtype) if dtype == NONE else dtype, order)
     if not Window.of(model).keeps_order:
@@ -184,11 +200,32 @@ def _full_like(
     return _new_like(scalar(fill_value), calling, a, dtype, shape=shape)
 
 
-def copy(calling: Calling, a: Value) -> View:
+def copy(calling: Calling, a: Value, order: Value = NONE) -> View:
     original = _array(a)
+    if order not in (NONE, Static("C")):
+        raise CompileError("a copy is in C order here. Leave `order` out.")
     if isinstance(original, Window):
         return copied(calling.builder, window(calling.builder, original))
     return _allocate(calling, shape(original), original.dtype, original, NONE)
+
+
+def _dtype_of(value: Value) -> np.dtype[Any]:
+    if isinstance(value, Expr):
+        return value.type.dtype
+    return value.dtype if is_array(value) else as_dtype(value)
+
+
+def _result_type(_: Calling, first: Value, *others: Value) -> Static:
+    """A Python number only says what kind the result must be."""
+    models = (
+        each.type.python(0) if isinstance(each, Expr) and each.type.weak else _dtype_of(each)
+        for each in (first, *others)
+    )
+    return Static(np.result_type(*models))
+
+
+def _refuse(_: Calling, reason: Static) -> Value:
+    raise CompileError(reason.value)
 
 
 ARRAY_FUNCTIONS: dict[Any, Rule] = {
@@ -199,6 +236,7 @@ ARRAY_FUNCTIONS: dict[Any, Rule] = {
         Slice(NONE, first, NONE) if stop is None else Slice(first, stop, step)
     ),
     np.empty: partial(_new, None),
+    np.ndarray: partial(_new, None),
     np.zeros: partial(_new, Const(0, INT)),
     np.ones: partial(_new, Const(1, INT)),
     np.full: _full,
@@ -208,6 +246,10 @@ ARRAY_FUNCTIONS: dict[Any, Rule] = {
     np.full_like: _full_like,
     np.copy: copy,
     np.dtype: lambda _, dtype: Static(as_dtype(dtype)),
+    refuse: _refuse,
+    np.result_type: _result_type,
+    np.isscalar: lambda _, element: Const(isinstance(element, Expr), BOOL),
+    np.iscomplexobj: lambda _, x: Const(_dtype_of(x).kind == "c", BOOL),
     np.iinfo: lambda _, dtype: Static(np.iinfo(as_dtype(dtype))),
     np.finfo: lambda _, dtype: Static(np.finfo(as_dtype(dtype))),
 }

@@ -16,7 +16,7 @@ from kernelkit.errors import CompileError
 from kernelkit.frontend import library
 from kernelkit.frontend.arguments import as_dtype
 from kernelkit.frontend.arrays import ARRAY_FUNCTIONS, copy
-from kernelkit.frontend.expand import recipes, table
+from kernelkit.frontend.expand import numerics, recipes, table
 from kernelkit.frontend.frame import Frame
 from kernelkit.frontend.functions import SCALAR_FUNCTIONS, Calling, Rule, conversion
 from kernelkit.frontend.mirrors import is_on_device
@@ -43,6 +43,7 @@ from kernelkit.ir.types import BOOL, Scalar
 from kernelkit.ir.walk import assigned
 
 FUNCTIONS = SCALAR_FUNCTIONS | ARRAY_FUNCTIONS
+_OUR_FILES = (library.__file__, recipes.__file__, numerics.__file__)
 Arguments = Sequence[Value]
 Keywords = Mapping[str, Value]
 
@@ -62,9 +63,8 @@ def call(frame: Frame, node: ast.Call, callee: Value, args: Arguments, named: Ke
     target = callee.value if isinstance(callee, Static) else None
     if rule := _whole_array_rule(callee, [*args, *named.values()]):
         owner = [callee.owner] if isinstance(callee, Method) else []
-        args, named, out = table.split_out(target, [*owner, *args], named)
-        _bind(_signature_of(rule), name, args, named)
-        return table.delivered(calling, rule(calling, *args, **named), out)
+        checked = partial(_checked, rule, name)
+        return table.called(calling, target, checked, [*owner, *args], named)
     if rule := _rule(callee):
         _bind(inspect.signature(rule), name, [calling, *args], named)
         return rule(calling, *args, **named)
@@ -83,8 +83,17 @@ def calling_from(frame: Frame, node: ast.expr) -> Calling:
     return Calling(frame.builder, lambda f, *a, **k: _call_function(frame, node, f, a, k))
 
 
+def _checked(rule: Rule, name: str, calling: Calling, /, *args: Value, **named: Value) -> Value:
+    _bind(_signature_of(rule), name, args, named)
+    return rule(calling, *args, **named)
+
+
 def _whole_array_rule(callee: Value, values: Arguments) -> Rule | None:
-    has_arrays = any(map(is_array, values))
+    takes_lists = isinstance(callee, Static) and isinstance(callee.value, np.ufunc)
+    has_arrays = any(
+        takes_lists or any(map(is_array, v)) if isinstance(v, tuple) else is_array(v)
+        for v in values
+    )
     match callee:
         case Method(owner, name) if is_array(owner):
             return table.METHODS.get(name)
@@ -110,7 +119,7 @@ def _users(target: Any) -> FunctionType | None:
 def _rule(callee: Value) -> Rule | None:
     match callee:
         case Method(owner, "copy"):
-            return lambda calling: copy(calling, owner)
+            return lambda calling, order=NONE: copy(calling, owner, order)
         case Method(owner, "astype"):
             return lambda _, dtype: cast(scalar(owner), Scalar(as_dtype(dtype)))
         case Method(owner, "item"):
@@ -187,7 +196,7 @@ def _inline(
             f"`{definition.name}` is recursive, and a kernel has no call stack. Write it as a loop."
         )
     builder = caller.builder
-    blame = caller.span(node) if definition.file in (library.__file__, recipes.__file__) else None
+    blame = caller.span(node) if definition.file in _OUR_FILES else None
     frame = Frame(
         builder,
         definition,

@@ -30,7 +30,7 @@ from kernelkit.frontend.promotion import common_type, literal
 from kernelkit.frontend.source import Definition, bound_names, own_nodes
 from kernelkit.frontend.statements import as_result, statements
 from kernelkit.frontend.translate import Translation, enter, finished, settled
-from kernelkit.frontend.values import Static, Value, is_array
+from kernelkit.frontend.values import NONE, Static, Value, is_array
 from kernelkit.frontend.webs import Assignment
 from kernelkit.frontend.window import Window
 from kernelkit.ir.names import Names
@@ -107,7 +107,7 @@ def _is_returnable(value: Value, copies: Collection[Array]) -> bool:
         return type(value) is tuple and all(_is_returnable(part, copies) for part in value)
     if is_array(value):
         return value.array not in copies and Window.of(value).takings is not None
-    return isinstance(value, Expr)
+    return isinstance(value, Expr) or value == NONE
 
 
 def _is_data(value: Any) -> bool:

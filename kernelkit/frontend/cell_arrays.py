@@ -58,7 +58,7 @@ def _working_on_arrays(body: Sequence[ast.stmt], namespace: Mapping[str, Any]) -
 def has_effect(node: ast.stmt) -> bool:
     """An expression by itself is there to be shown, unless it is a call that writes."""
     match node:
-        case ast.Expr(ast.Call(ast.Attribute(_, "at" | "fill" | "fill_diagonal"))):
+        case ast.Expr(ast.Call(ast.Attribute(_, "at" | "fill" | "fill_diagonal" | "copyto"))):
             return True
         case ast.Expr(ast.Call(keywords=keywords)):
             return any(keyword.arg == "out" for keyword in keywords)

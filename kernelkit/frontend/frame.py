@@ -148,10 +148,10 @@ class Frame:
         for other in values:
             if not _same_kind(first, other):
                 kinds = " and ".join(sorted({describe(first), describe(other)}))
-                raise CompileError(
-                    f"`{name}` holds {kinds} by turns. Give it one kind of value on every path, "
-                    "or use two names."
-                )
+                way_out = "Give it one kind of value on every path, or use two names."
+                if is_array(first) and is_array(other) and first.ndim == other.ndim:
+                    way_out = "Give it one dtype from the start, with `.astype`."
+                raise CompileError(f"`{name}` holds {kinds} by turns. {way_out}")
         match first:
             case tuple():
                 parts = enumerate(zip(*values, strict=True))

@@ -9,6 +9,7 @@ from kernelkit.errors import CompileError
 from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.expand.nests import elementwise
 from kernelkit.frontend.expand.products import matmul
+from kernelkit.frontend.expand.windows import fixed_integer
 from kernelkit.frontend.promotion import python_operator
 from kernelkit.frontend.values import ELEMENTWISE, NONE, Static, Value, is_array, scalar
 from kernelkit.ir.arithmetic import FALSE, all_of, any_of, negated, zero
@@ -39,6 +40,8 @@ def binary(builder: Builder, operator: ast.operator, left: Value, right: Value) 
         return elementwise(builder, partial(binary, builder, operator), left, right)
     if isinstance(operator, ast.Add) and isinstance(left, tuple) and isinstance(right, tuple):
         return left + right
+    if isinstance(operator, ast.Mult) and type(left) is tuple and isinstance(right, Const):
+        return left * fixed_integer(builder, right, "the count")
     if isinstance(left, tuple) or isinstance(right, tuple):
         raise CompileError(
             "arithmetic on a list or a tuple is not supported. Use np.zeros or np.full."

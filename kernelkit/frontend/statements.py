@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 import importlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+
+import numpy as np
 
 from kernelkit.errors import CompileError
 from kernelkit.frontend.assignments import assign, update
@@ -14,8 +15,8 @@ from kernelkit.frontend.calls import leave
 from kernelkit.frontend.expand.nests import copied
 from kernelkit.frontend.expand.windows import window
 from kernelkit.frontend.expressions import closure, condition, expression
-from kernelkit.frontend.frame import Frame, LoopExits
-from kernelkit.frontend.iteration import Iteration, iteration
+from kernelkit.frontend.frame import Frame
+from kernelkit.frontend.loops import for_loop, tested, while_loop
 from kernelkit.frontend.masked import assigned_under_mask
 from kernelkit.frontend.outside import constant_value
 from kernelkit.frontend.promotion import cast
@@ -23,25 +24,21 @@ from kernelkit.frontend.refusals import unsupported
 from kernelkit.frontend.values import NONE, Static, Value, describe
 from kernelkit.frontend.webs import merged
 from kernelkit.frontend.window import Window
-from kernelkit.ir.arithmetic import FALSE, TRUE, negated
+from kernelkit.ir.arithmetic import FALSE
 from kernelkit.ir.nodes import (
     Block,
     Break,
     Const,
     Continue,
     Expr,
-    For,
     If,
-    Range,
     Result,
     Return,
     Stmt,
     Taken,
     Var,
     View,
-    While,
 )
-from kernelkit.ir.types import BOOL, INT
 
 
 def statements(frame: Frame, nodes: Sequence[ast.stmt]) -> None:
@@ -93,9 +90,9 @@ def _statement(frame: Frame, node: ast.stmt) -> None:
         case ast.For(orelse=[_, *_]) | ast.While(orelse=[_, *_]):
             raise CompileError("`else` on a loop is not supported. Set a flag before the `break`.")
         case ast.For():
-            _for(frame, node)
+            for_loop(frame, node)
         case ast.While():
-            _while(frame, node)
+            while_loop(frame, node)
         case ast.Break():
             frame.loops[-1].breaks.append(frame.reaching)
             _jump(frame, Break())
@@ -109,6 +106,8 @@ def _statement(frame: Frame, node: ast.stmt) -> None:
             builder.require(condition(frame, test), AssertionError, *words)
         case ast.Raise(ast.Call(kind, [] | [_]) | (ast.Name() as kind), None):
             _raise(frame, node, expression(frame, kind))
+        case ast.With([ast.withitem(context, None)], body) if _only_silences(frame, context):
+            statements(frame, body)
         case ast.FunctionDef(name):
             frame.assign(name, closure(frame, node, name), node)
         case ast.Import() | ast.ImportFrom(level=0):
@@ -126,20 +125,22 @@ def _are_new(frame: Frame, targets: list[ast.expr], values: list[ast.expr]) -> b
     return len(names) == len(targets) == len(values) and not is_spread and not names & in_use
 
 
+def _only_silences(frame: Frame, context: ast.expr) -> bool:
+    """`np.errstate(divide="ignore")`. Arithmetic faults are silent here in any case."""
+    return (
+        isinstance(context, ast.Call)
+        and expression(frame, context.func) == Static(np.errstate)
+        and all(expression(frame, each.value) == Static("ignore") for each in context.keywords)
+    )
+
+
 def _jump(frame: Frame, jump: Stmt) -> None:
     frame.builder.emit(jump)
     frame.reaching = None
 
 
-def _test(frame: Frame, node: ast.expr) -> Expr:
-    """Even if the condition cannot be translated yet, the body may teach us what it needs."""
-    with frame.builder.recovering(frame.builder.span):
-        return condition(frame, node)
-    return Var("unknown", BOOL)
-
-
 def _branch(frame: Frame, node: ast.If) -> None:
-    test = _test(frame, node.test)
+    test = tested(frame, node.test)
     if isinstance(test, Const):  # such as `if out is None`: the other side may not even be typable
         return statements(frame, node.body if test.value else node.orelse)
     before = frame.reaching
@@ -148,87 +149,6 @@ def _branch(frame: Frame, node: ast.If) -> None:
     otherwise = _block(frame, node.orelse)
     frame.reaching = merged(after_then, frame.reaching)
     return frame.builder.emit(If(test, then, otherwise))
-
-
-@contextmanager
-def _looping(frame: Frame, node: ast.For | ast.While) -> Iterator[LoopExits]:
-    webs, exits = frame.builder.webs, LoopExits()
-    frame.reaching = merged(frame.reaching, webs.back_edges.get((frame.path, node)))
-    frame.loops.append(exits)
-    frame.builder.open_loops += 1
-    try:
-        yield exits
-    finally:
-        frame.loops.pop()
-        frame.builder.open_loops -= 1
-        webs.loop_back(frame.path, node, merged(frame.reaching, *exits.continues))
-        frame.reaching = merged(*exits.breaks)
-
-
-def _while(frame: Frame, node: ast.While) -> None:
-    builder = frame.builder
-    with _looping(frame, node) as exits:
-        with builder.nested() as prelude:
-            test = _test(frame, node.test)
-        if test != TRUE:
-            exits.breaks.append(frame.reaching)
-        body = _block(frame, node.body)
-    if prelude:  # the test needs statements, which must run before every iteration
-        stop = If(negated(test), (Break(span=builder.span),), span=builder.span)
-        test, body = TRUE, (*prelude, stop, *body)
-    builder.emit(While(test, body))
-
-
-def _for(frame: Frame, node: ast.For) -> None:
-    builder = frame.builder
-    items = iteration(frame, node.iter)
-    counter = _counter(frame, node.target, items)
-    ends = [builder.exact(each) for each in (items.range.start, items.range.stop, items.range.step)]
-    bounds = Range(*filter(None, ends)) if all(ends) else None
-    hint = counter.id if counter else _index_hint(node.target)
-    name = frame.ir_name(hint, ("index", frame.open_indices.count(hint)))
-    index = Var(name, INT)
-    builder.move_on()
-    with (
-        _looping(frame, node) as exits,
-        builder.nested() as body,
-        builder.sizes.looping(index, bounds),
-    ):
-        exits.breaks.append(frame.reaching)
-        with builder.recovering(builder.span):
-            _assign_item(frame, node.target, items.item(index), counter)
-        frame.open_indices.append(hint)
-        statements(frame, node.body)
-        frame.open_indices.pop()
-    builder.emit(For(index, items.range, tuple(body), items.promised))
-
-
-def _index_hint(target: ast.expr) -> str:
-    return f"{target.id}_index" if isinstance(target, ast.Name) else "position"
-
-
-def _counter(frame: Frame, target: ast.expr, items: Iteration) -> ast.Name | None:
-    """The name that can be the loop's index itself: one that is neither changed nor kept."""
-    probe = Var("", INT)
-    with frame.builder.nested():  # an item may take statements, and these are not the loop's yet
-        probed = items.item(probe)
-    frame.builder.move_on()
-    match target, probed:
-        case (ast.Name() as name, item) | (ast.Tuple([ast.Name() as name, _]), (item, _)):
-            if item == probe and not frame.is_variable(name.id, name):
-                return name
-    return None
-
-
-def _assign_item(frame: Frame, target: ast.expr, item: Value, counter: ast.Name | None) -> None:
-    match target, item:
-        case ast.Name(name), _ if target is counter:
-            frame.assign(name, item, target, borrow=True)
-        case ast.Tuple([first, second]), (position, rest) if first is counter:
-            _assign_item(frame, first, position, counter)
-            assign(frame, second, rest)
-        case _:
-            assign(frame, target, item)
 
 
 def _return(frame: Frame, node: ast.Return, value: Value) -> None:

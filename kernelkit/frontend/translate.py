@@ -21,6 +21,7 @@ from kernelkit.frontend.indices import with_users_indices
 from kernelkit.frontend.outside import Dependency, is_column_major
 from kernelkit.frontend.source import Definition, definition_of, syntax_of
 from kernelkit.frontend.statements import statements
+from kernelkit.frontend.values import NeedsConstant
 from kernelkit.frontend.webs import Assignment, Webs
 from kernelkit.ir.aliases import family
 from kernelkit.ir.arithmetic import compare, shape_of
@@ -85,12 +86,16 @@ def settled(
         webs.changed = webs.reshaped = False
         names = Names([definition.name, *parameters, *definition.assigned])
         frame = Frame(Builder(webs, definitions, names), definition, statements, parameters)
+        unrolled = len(webs.unrolled)
         one_round(frame)
+        if len(webs.unrolled) > unrolled:  # what was learnt of those loops no longer holds
+            webs = Webs(changed=True, unrolled=webs.unrolled)
         webs.changed |= webs.reshaped and frame.builder.has_whole_arrays
         if not webs.changed:
             break
     if frame.builder.errors:
-        raise frame.builder.errors[0]
+        first = frame.builder.errors[0]
+        raise CompileError(first.reason, first.span) if isinstance(first, NeedsConstant) else first
     if webs.changed:
         reason = "the types of the variables here never settle. Give each a fixed type with a cast."
         raise CompileError(reason, frame.span(definition.body[0]))

@@ -52,6 +52,10 @@ NONE = Static(None)
 ELEMENTWISE = "Write a loop over the elements."
 
 
+class NeedsConstant(CompileError):
+    """Something varies that must be known now. Writing out a loop around it may mend that."""
+
+
 def is_array(value: Value) -> TypeGuard[View | Window]:
     return isinstance(value, View | Window)
 

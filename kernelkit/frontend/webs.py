@@ -53,6 +53,8 @@ class Webs:
     shapes: dict[Assignment, tuple[Expr | None, ...]] = field(default_factory=dict)
     varying: set[tuple[Assignment, int]] = field(default_factory=set)
     reshaped: bool = False
+    # The loops that are written out. Each iteration has a copy, and so assignments of its own.
+    unrolled: dict[tuple[CallPath, ast.For], list[ast.For]] = field(default_factory=dict)
 
     def assign(self, assignment: Assignment, value: Value) -> None:
         if assignment in self.members and _form(value) != _form(self.values[assignment]):

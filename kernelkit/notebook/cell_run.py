@@ -26,7 +26,9 @@ from kernelkit.cuda.dispatch import kernel_class
 from kernelkit.errors import CheckFailed, CompileError, KernelKitError, OptionError, TargetError
 from kernelkit.frontend.cell import Loops, translate_loops
 from kernelkit.frontend.cell_arrays import array_statements, has_effect
+from kernelkit.frontend.exposure import reads
 from kernelkit.frontend.source import own_nodes
+from kernelkit.ir.names import Names
 from kernelkit.ir.verify import InvalidProgram
 from kernelkit.notebook.cell_kernels import as_array_kernel, as_kernel
 from kernelkit.notebook.cell_record import Record, raise_briefly
@@ -100,18 +102,30 @@ class CellRun:
         value, shown = None, self._text.shown_last
         compiler: Any = self._shell.compile  # it remembers `from __future__` imports
         for node in self._with_hooks(self._text.body):
+            self._record.begin_statement(node)
             if shown and node is shown:
                 code = compiler(ast.Expression(shown.value), self._text.file, "eval")
             else:
                 code = compiler(ast.Module([node], []), self._text.file, "exec")
-            self._record.begin_statement(node)
-            value = eval(code, self._namespace)
+            compiled = self._compiled_value(shown) if shown and node is shown else ()
+            value = compiled[0] if compiled else eval(code, self._namespace)
             if self._refusal:  # the cell's own `except` caught it, and the loop has not run
                 raise self._refusal
             self._record.end_statement()
             if self._flags.report and _has_runs(report := self._record.report()):
                 self._store(report)  # for the cell's own later statements
         return value
+
+    def _compiled_value(self, shown: ast.Expr) -> tuple[Any, ...]:
+        """The value to display, alone in a tuple, if it is whole-array code that we cover."""
+        if not self._is_plain or Scope(self._namespace).shows(shown):
+            return ()
+        name = Names([*self._namespace, *(each.id for each in reads([shown]))]).fresh("result")
+        assignment = ast.copy_location(
+            ast.Assign([ast.Name(name, ast.Store())], shown.value), shown
+        )
+        has_run = self._run_arrays([ast.fix_missing_locations(assignment)])
+        return (self._namespace.pop(name),) if has_run else ()
 
     def _with_hooks(self, block: list[ast.stmt]) -> list[ast.stmt]:
         hooked: list[ast.stmt] = []
@@ -162,9 +176,12 @@ class CellRun:
         if self._done_early:
             self._done_early -= 1
             return False
-        rest, scope = self._rests[position], Scope(self._namespace)
-        if any(map(scope.runs_kernels, self._text.body)):
-            return True
+        return not self._run_arrays(self._rests[position])
+
+    def _run_arrays(self, rest: list[ast.stmt]) -> bool:
+        """Run as many of these statements as are whole-array code, and say whether any was."""
+        if any(map(Scope(self._namespace).runs_kernels, self._text.body)):
+            return False
         try:
             if compiled := array_statements(rest, self._text.file, self._namespace):
                 self._record.run_loops(compiled)
@@ -176,8 +193,8 @@ class CellRun:
                 raise
             # Nothing has changed yet. If the statement is at fault, Python will now say so.
             _note_uncovered(self._record.uncovered, f"Line {rest[0].lineno}", error)
-            return True
-        return not compiled
+            return False
+        return compiled is not None
 
     def _run_loops(self, loops: list[Loop]) -> None:
         try:

@@ -28,6 +28,15 @@ def test_a_cell_with_nothing_covered_says_why(notebook):
     assert output.report_text.startswith("Nothing was compiled. Line 2 ran as Python: `x` has")
 
 
+def test_the_displayed_expression_is_compiled_and_leaves_no_name(notebook):
+    notebook.define(**vectors(), result="mine")
+    output = notebook.run(cell("(x * 2 + y)[::-1]"))
+    assert output.report_text.startswith("✓ Matches NumPy")
+    assert output.value.tolist() == [9, 7, 5, 3, 1]
+    assert notebook["result"] == "mine"
+    assert "result_2" not in notebook.variables
+
+
 def test_a_view_stays_a_view(notebook):
     notebook.assert_as_python("z = x + y\nodd = z[1::2]\nsame = z", **vectors())
     assert notebook["odd"].base is notebook["z"] is notebook["same"]

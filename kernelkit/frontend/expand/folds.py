@@ -131,7 +131,7 @@ def reduction(
     keepdims: Value = FALSE,
     initial: Value = NONE,
 ) -> Value:
-    view = operand(builder, a)
+    view = operand(builder, (a,) if isinstance(a, Expr) and axis == NONE else a)
     axes, type = axes_of(builder, axis, view.ndim), _type_of(op, view, dtype)
     if initial == NONE and op in (Op.MINIMUM, Op.MAXIMUM):
         _require_elements(builder, op, view, axes)

@@ -36,6 +36,13 @@ def _several(builder: Builder, arrays: Value) -> list[Window]:
     return [operand(builder, each) for each in arrays]
 
 
+def _with_numbers(builder: Builder, arrays: Value) -> list[Window]:
+    """The same, where a number counts as a vector of one."""
+    if isinstance(arrays, tuple):
+        arrays = tuple((each,) if isinstance(each, Expr) else each for each in arrays)
+    return _several(builder, arrays)
+
+
 def concatenate(builder: Builder, arrays: Value, axis: Value = ZERO) -> View:
     views = _several(builder, arrays)
     if axis == NONE:
@@ -68,7 +75,7 @@ def stack(builder: Builder, arrays: Value, axis: Value = ZERO) -> View:
 
 
 def hstack(builder: Builder, tup: Value) -> View:
-    views = _several(builder, tup)
+    views = _with_numbers(builder, tup)
     return concatenate(builder, tuple(views), ONE if views[0].ndim > 1 else ZERO)
 
 

@@ -28,13 +28,14 @@ from kernelkit.frontend.expand.windows import (
     unravelled,
     window,
 )
-from kernelkit.frontend.values import NONE, Listed, Slice, Value
+from kernelkit.frontend.values import NONE, Listed, Slice, Static, Value
 from kernelkit.frontend.window import Window, own_indices
 from kernelkit.ir.arithmetic import add, floordiv, integer, mod, mul, smaller, sub
 from kernelkit.ir.nodes import Apply, Expr, View
 from kernelkit.ir.ops import Op
 from kernelkit.ir.types import INT
 
+BY_ROWS = Static("C")
 _MAY_COPY = "NumPy copies such an array or not by its strides. Copy it before you reshape it."
 
 
@@ -59,9 +60,13 @@ def swapaxes(builder: Builder, a: Value, axis1: Value, axis2: Value) -> Value:
 
 def moveaxis(builder: Builder, a: Value, source: Value, destination: Value) -> Value:
     view = operand(builder, a)
-    moved, place = (one_axis(builder, axis, view.ndim) for axis in (source, destination))
-    order = [axis for axis in range(view.ndim) if axis != moved]
-    return view.transposed([*order[:place], moved, *order[place:]])
+    moved, places = (axes_of(builder, axis, view.ndim) for axis in (source, destination))
+    if len(moved) != len(places):
+        raise located(ValueError)("the axes do not match their places. Give one for each.")
+    order = [axis for axis in range(view.ndim) if axis not in moved]
+    for place, axis in sorted(zip(places, moved, strict=True)):
+        order.insert(place, axis)
+    return view.transposed(order)
 
 
 def flip(builder: Builder, m: Value, axis: Value = NONE) -> Value:
@@ -139,10 +144,28 @@ def broadcast_to(builder: Builder, array: Value, shape: Value) -> Value:
     return replace(fitted(builder, view, lengths), is_read_only=True)
 
 
-def diagonal(builder: Builder, a: Value, offset: Value = ZERO) -> Value:
+def sliding_windows(builder: Builder, x: Value, window_shape: Value, axis: Value = NONE) -> Value:
+    view, widths = operand(builder, x), lengths_of(builder, window_shape)
+    axes = axes_of(builder, axis, view.ndim)
+    if len(axes) != len(widths):
+        raise located(ValueError)("the window does not match the axes. Give a width for each.")
+    own = own_indices(view.ndim + len(axes))
+    shape, indices = list(view.shape), list[Expr](own[: view.ndim])
+    for along, width, within in zip(axes, widths, own[view.ndim :], strict=True):
+        shape[along], indices[along] = add(sub(shape[along], width), 1), add(own[along], within)
+        require_at_least(builder, width, 0, "a window cannot have a negative width")
+        require_at_least(builder, shape[along], 1, "the window is larger than the array")
+    return replace(view.through((*shape, *widths), indices), is_read_only=True)
+
+
+def diagonal(
+    builder: Builder, a: Value, offset: Value = ZERO, axis1: Value = ZERO, axis2: Value = ONE
+) -> Value:
     view, by = operand(builder, a), builder.steady(as_size(offset))
     if view.ndim < 2:
         raise located(ValueError)("a diagonal needs two axes. Pass a matrix.")
+    if (axis1, axis2) != (ZERO, ONE):
+        view = window(builder, moveaxis(builder, view, (axis1, axis2), (ZERO, ONE)))
     row, column = (_not_negative(builder, each) for each in (sub(0, by), by))
     height, width = sub(view.shape[0], row), sub(view.shape[1], column)
     count = height if builder.sizes.is_at_most(height, width) else smaller(height, width)
@@ -161,16 +184,26 @@ def _not_negative(builder: Builder, size: Expr) -> Expr:
 # Reshaping
 
 
-def flatten(builder: Builder, a: Value) -> View:
-    return copied(builder, flattened(operand(builder, a)))
+def _is_by_columns(order: Value) -> bool:
+    if order not in (BY_ROWS, Static("F")):
+        raise CompileError('`order` must be "C" or "F" here. Say which of the two you mean.')
+    return order != BY_ROWS
 
 
-def ravel(builder: Builder, a: Value) -> Value:
-    view = operand(builder, a)
+def flatten(builder: Builder, a: Value, order: Value = BY_ROWS) -> View:
+    view = operand(builder, transpose(builder, a) if _is_by_columns(order) else a)
+    return copied(builder, flattened(view))
+
+
+def ravel(builder: Builder, a: Value, order: Value = BY_ROWS) -> Value:
+    view = operand(builder, transpose(builder, a) if _is_by_columns(order) else a)
     return _shared_if_sure(builder, view, flattened(view).taken_from(view, "reshape", integer(-1)))
 
 
-def reshape(builder: Builder, a: Value, shape: Value) -> Value:
+def reshape(builder: Builder, a: Value, shape: Value, order: Value = BY_ROWS) -> Value:
+    if _is_by_columns(order):
+        backwards = lengths_of(builder, shape)[::-1]
+        return transpose(builder, reshape(builder, transpose(builder, a), backwards))
     view = operand(builder, a)
     lengths = _completed(builder, view, lengths_of(builder, shape))
     old = [axis for axis, length in enumerate(view.shape) if length != ONE]

@@ -2,31 +2,37 @@
 
 from __future__ import annotations
 
+import math
+
 from kernelkit.errors import CompileError, located
 from kernelkit.frontend.arguments import as_dtype, as_size
 from kernelkit.frontend.builder import Builder
-from kernelkit.frontend.expand.joining import stack
 from kernelkit.frontend.expand.layout import lengths_of
 from kernelkit.frontend.expand.nests import (
     Indices,
+    copied,
     elementwise,
     from_items,
     operand,
+    stand_in,
     tabulated,
 )
 from kernelkit.frontend.expand.windows import (
     ONE,
     ZERO,
     Shape,
+    fixed_integer,
     flattened,
     one_axis,
     require_at_least,
+    simplest,
     stretched,
 )
-from kernelkit.frontend.promotion import cast, common_type, python_operator, truth
-from kernelkit.frontend.values import NONE, Static, Value, is_array, scalar
+from kernelkit.frontend.promotion import cast, common_type, literal, python_operator, truth
+from kernelkit.frontend.values import NONE, Static, Value, scalar
 from kernelkit.frontend.window import Window, own_indices
 from kernelkit.ir.arithmetic import (
+    FALSE,
     TRUE,
     add,
     all_of,
@@ -45,6 +51,7 @@ from kernelkit.ir.nodes import Apply, Const, Expr, Range, Select, View
 from kernelkit.ir.ops import Op
 from kernelkit.ir.types import FLOAT, INT, Scalar
 
+_PAD_MODES = ("constant", "edge", "wrap", "reflect", "symmetric")
 FIFTY, CONSTANT = integer(50), Static("constant")
 
 
@@ -56,12 +63,22 @@ def astype(builder: Builder, x: Value, dtype: Value, *, copy: Value = TRUE) -> V
 
 
 def array(builder: Builder, object: Value, dtype: Value = NONE, *, copy: Value = TRUE) -> Value:
-    if isinstance(object, tuple) and not any(map(is_array, object)):
-        return from_items(builder, object, None if dtype == NONE else as_dtype(dtype))
     if isinstance(object, tuple):
-        object, copy = stack(builder, object), NONE
+        return from_items(builder, object, None if dtype == NONE else as_dtype(dtype))
+    if isinstance(object, Expr):  # a number stands for an array with no axes
+        return cast(object, Scalar(object.type.dtype if dtype == NONE else as_dtype(dtype)))
     own = Static(operand(builder, object).dtype)
     return astype(builder, object, own if dtype == NONE else dtype, copy=copy)
+
+
+def contiguous(builder: Builder, a: Value, dtype: Value = NONE) -> Value:
+    """`np.ascontiguousarray`"""
+    view = operand(builder, a)
+    if dtype != NONE and as_dtype(dtype) != view.dtype:
+        return astype(builder, view, dtype)
+    if view.is_contiguous and not builder.may_be_reordered(view.array):
+        return simplest(builder, view)
+    return stand_in(builder, copied(builder, view), view.array, "Use `.copy()`.")
 
 
 def _shape(builder: Builder, *sizes: Value) -> Shape:
@@ -111,8 +128,9 @@ def linspace(
     num: Value = FIFTY,
     endpoint: Value = TRUE,
     *,
+    retstep: Value = FALSE,
     dtype: Value = NONE,
-) -> View:
+) -> Value:
     builder.has_whole_arrays = True
     own = common_type([scalar(start), scalar(stop), Const(0.0, FLOAT)])
     first, end = (builder.shared(cast(scalar(each), own)) for each in (start, stop))
@@ -127,7 +145,11 @@ def linspace(
         value = Select(is_last, end, cast(_along(first, at[0], step), own), own)
         return cast(Apply(Op.FLOOR, (value,), own) if type.is_integer else value, type)
 
-    return tabulated(builder, (count,), element)
+    points = tabulated(builder, (count,), element)
+    if not fixed_integer(builder, retstep, "retstep"):
+        return points
+    has_gaps, type = compare(count, Op.GT, cast(is_closed, INT)), Scalar(own.dtype)
+    return points, Select(has_gaps, cast(step, type), cast(literal(math.nan), type), type)
 
 
 def eye(builder: Builder, N: Value, M: Value = NONE, k: Value = ZERO, dtype: Value = NONE) -> View:
@@ -182,8 +204,8 @@ def pad(
     constant_values: Value = ZERO,
 ) -> View:
     view = operand(builder, array)
-    if mode not in (CONSTANT, Static("edge"), Static("wrap")):
-        raise CompileError("np.pad has no such mode here. Use 'constant', 'edge' or 'wrap'.")
+    if mode not in map(Static, _PAD_MODES):
+        raise CompileError(f"np.pad has no such mode here. Use one of {_PAD_MODES}.")
     widths = [_shape(builder, *_spread(pair, 2)) for pair in _pairs(pad_width, view.ndim)]
     shape = tuple(
         add(add(n, lead), trail) for n, (lead, trail) in zip(view.shape, widths, strict=True)
@@ -198,12 +220,22 @@ def pad(
         pairs = list(zip(inner, view.shape, strict=True))
         if mode == Static("wrap"):
             return view.at([mod(index, n) for index, n in pairs])
+        if mode in (Static("reflect"), Static("symmetric")):
+            return view.at(
+                [_mirrored(i, n, repeats_edge=mode != Static("reflect")) for i, n in pairs]
+            )
         if mode == Static("edge"):
             return view.at([Apply(Op.MAX, (smaller(i, sub(n, 1)), ZERO), INT) for i, n in pairs])
         tests = (test for i, n in pairs for test in (compare(i, Op.GE, 0), compare(i, Op.LT, n)))
         return Select(simplified(all_of(tests)), view.at(inner), filler, type)
 
     return tabulated(builder, shape, element)
+
+
+def _mirrored(index: Expr, length: Expr, repeats_edge: bool) -> Expr:
+    period = mul(length, 2) if repeats_edge else Apply(Op.MAX, (mul(sub(length, 1), 2), ONE), INT)
+    place = mod(index, period)
+    return smaller(place, sub(sub(period, int(repeats_edge)), place))
 
 
 def _pairs(widths: Value, ndim: int) -> tuple[Value, ...]:

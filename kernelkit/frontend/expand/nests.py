@@ -14,9 +14,17 @@ from typing import Any
 
 import numpy as np
 
-from kernelkit.errors import CompileError, located
+from kernelkit.errors import located
 from kernelkit.frontend.builder import Builder, StandIn
-from kernelkit.frontend.expand.windows import ONE, ZERO, Shape, common_shape, stretched, window
+from kernelkit.frontend.expand.windows import (
+    ONE,
+    ZERO,
+    Shape,
+    common_shape,
+    require_equal,
+    stretched,
+    window,
+)
 from kernelkit.frontend.promotion import cast
 from kernelkit.frontend.values import Value, is_array, scalar
 from kernelkit.frontend.window import Window
@@ -134,18 +142,36 @@ def from_items(
     builder: Builder, items: tuple[Value, ...], dtype: np.dtype[Any] | None = None
 ) -> View:
     """`np.array([[1, 2], [3, 4]])`"""
+    if _holds_arrays(items):
+        return _stacked(builder, [operand(builder, item) for item in items], dtype)
     shape, level = list[int](), list[Value]([items])
     while rows := [row for row in level if isinstance(row, tuple)]:
         if len(rows) < len(level) or len(set(map(len, rows))) > 1:
             raise located(ValueError)("these rows differ in length. Give each as many items.")
         shape.append(len(rows[0]))
         level = [item for row in rows for item in row]
-    if any(map(is_array, level)):
-        raise CompileError("a list of arrays is not an array here. Join them with np.stack.")
     numbers = [scalar(item) for item in level]
     if dtype is None:
         dtype = np.result_type(*[number.type.dtype for number in numbers] or [FLOAT.dtype])
     result = allocated(builder, tuple(map(integer, shape)), dtype)
     for place, number in zip(np.ndindex(*shape), numbers, strict=True):
         store(builder, result.at(tuple(map(integer, place))), cast(number, Scalar(dtype)))
+    return View(result.array)
+
+
+def _holds_arrays(value: Value) -> bool:
+    return any(map(_holds_arrays, value)) if isinstance(value, tuple) else is_array(value)
+
+
+def _stacked(builder: Builder, layers: list[Window], dtype: np.dtype[Any] | None) -> View:
+    shape, message = layers[0].shape, "the arrays in this list differ in shape"
+    if any(layer.ndim != len(shape) for layer in layers):
+        raise located(ValueError)(f"{message}. Give each as many axes.")
+    for layer in layers:
+        require_equal(builder, layer.shape, shape, ValueError, message)
+    dtype = dtype or np.result_type(*(layer.dtype for layer in layers))
+    result = allocated(builder, (integer(len(layers)), *shape), dtype)
+    with loops(builder, shape) as indices:
+        for at, layer in enumerate(layers):
+            store(builder, result.at((integer(at), *indices)), layer.at(indices))
     return View(result.array)

@@ -6,6 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from kernelkit.errors import CompileError
+
+
+def refuse(reason: str) -> None:
+    """For what NumPy does and a recipe does not. The front end raises this as it meets it."""
+    raise CompileError(reason)
+
 
 def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
     own = a.dtype if a.dtype.kind in ("f", "c") else np.float64
@@ -22,14 +29,18 @@ def _squares(a: Any) -> Any:
     return np.abs(a) ** 2 if a.dtype.kind == "c" else a**2
 
 
-def var(a: Any, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Any:
-    deviations = a - np.mean(a, axis, keepdims=axis is not None)
+def var(
+    a: Any, axis: Any = None, dtype: Any = None, *, ddof: int = 0, keepdims: bool = False
+) -> Any:
+    deviations = a - np.mean(a, axis, dtype, keepdims=axis is not None)
     freedom = np.size(a, axis) if ddof == 0 else max(np.size(a, axis) - ddof, 0)
-    return np.sum(_squares(deviations), axis, keepdims=keepdims) / freedom
+    return np.sum(_squares(deviations), axis, dtype, keepdims=keepdims) / freedom
 
 
-def std(a: Any, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Any:
-    return np.sqrt(np.var(a, axis, ddof=ddof, keepdims=keepdims))
+def std(
+    a: Any, axis: Any = None, dtype: Any = None, *, ddof: int = 0, keepdims: bool = False
+) -> Any:
+    return np.sqrt(np.var(a, axis, dtype, ddof=ddof, keepdims=keepdims))
 
 
 def vector_norm(x: Any, axis: Any, keepdims: bool, ord: Any) -> Any:
@@ -64,8 +75,17 @@ def allclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Any:
     return bool(np.all(np.isclose(a, b, rtol, atol)))
 
 
-def trace(a: Any, offset: int = 0) -> Any:
-    return np.sum(np.diagonal(a, offset), axis=-1)
+def array_equal(a1: Any, a2: Any) -> bool:
+    return a1.shape == a2.shape and bool(np.all(a1 == a2))
+
+
+def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
+    return np.sum(np.diagonal(a, offset, axis1, axis2), axis=-1)
+
+
+def vecdot(x1: Any, x2: Any, *, axis: int = -1) -> Any:
+    rows, columns = np.moveaxis(x1.conj(), axis, -1), np.moveaxis(x2, axis, -1)
+    return (rows[..., None, :] @ columns[..., None])[..., 0, 0]
 
 
 def vdot(a: Any, b: Any) -> Any:
@@ -86,18 +106,105 @@ def fill_diagonal(a: Any, val: Any) -> None:
         a[at, at] = val if np.ndim(val) == 0 else val[at % len(val)]
 
 
-def diff(a: Any, *, axis: int = -1) -> Any:
+def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
+    if n < 0:
+        raise ValueError("the order of a difference cannot be negative")
+    rows = np.swapaxes(a, axis, -1)
+    longer = rows if prepend is None else np.concatenate([_ends(prepend, rows, axis), rows], -1)
+    whole = longer if append is None else np.concatenate([longer, _ends(append, rows, axis)], -1)
+    if n == 1:
+        return _difference(np.swapaxes(whole, axis, -1), axis)
+    for _ in range(n):
+        whole = _difference(whole, -1)
+    return np.swapaxes(whole, axis, -1) if n else a
+
+
+def _ends(given: Any, rows: Any, axis: int) -> Any:
+    if np.isscalar(given):
+        return np.full((*rows.shape[:-1], 1), given)
+    return np.swapaxes(given, axis, -1)
+
+
+def _difference(a: Any, axis: int) -> Any:
     rows = np.swapaxes(a, axis, -1)
     later, earlier = np.swapaxes(rows[..., 1:], axis, -1), np.swapaxes(rows[..., :-1], axis, -1)
     return later != earlier if a.dtype.kind == "b" else later - earlier
 
 
-def meshgrid(x: Any, y: Any, *, indexing: str = "xy") -> Any:
-    shape = (y.size, x.size) if indexing == "xy" else (x.size, y.size)
-    xs, ys = np.empty(shape, x.dtype), np.empty(shape, y.dtype)
-    xs[:] = x.reshape((1, -1) if indexing == "xy" else (-1, 1))
-    ys[:] = y.reshape((-1, 1) if indexing == "xy" else (1, -1))
-    return xs, ys
+def cumulative_sum(
+    x: Any, *, axis: Any = None, dtype: Any = None, include_initial: bool = False
+) -> Any:
+    return _after(0, np.cumsum(x, axis, dtype), x, axis, include_initial)
+
+
+def cumulative_prod(
+    x: Any, *, axis: Any = None, dtype: Any = None, include_initial: bool = False
+) -> Any:
+    return _after(1, np.cumprod(x, axis, dtype), x, axis, include_initial)
+
+
+def _after(initial: int, scanned: Any, x: Any, axis: Any, is_included: bool) -> Any:
+    if axis is None and x.ndim > 1:
+        raise ValueError("an array with several axes needs `axis`")
+    along = 0 if axis is None else axis
+    if not is_included:
+        return scanned
+    rows = np.swapaxes(scanned, along, -1)
+    first = np.full((*rows.shape[:-1], 1), initial, scanned.dtype)
+    return np.concatenate([np.swapaxes(first, along, -1), scanned], along)
+
+
+def nan_to_num(x: Any, *, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    if x.dtype.kind == "c":
+        refuse("np.nan_to_num takes real numbers here. Give it each part by itself.")
+    if x.dtype.kind != "f":
+        return np.array(x)
+    high = np.finfo(x.dtype).max if posinf is None else posinf
+    low = np.finfo(x.dtype).min if neginf is None else neginf
+    finite = np.where(x == np.inf, high, np.where(x == -np.inf, low, x))
+    return _as(np.where(np.isnan(x), nan, finite), x.dtype)
+
+
+def atleast_2d(a: Any) -> Any:
+    return a[None] if a.ndim == 1 else a
+
+
+def rot90(m: Any, k: int = 1) -> Any:
+    if k % 2 == 0:
+        return m[:: 1 - k % 4, :: 1 - k % 4]
+    return np.swapaxes(m[:: 2 - k % 4, :: k % 4 - 2], 0, 1)
+
+
+def logspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True, base: Any = 10.0) -> Any:
+    return base ** np.linspace(start, stop, num, endpoint)
+
+
+def tri(N: int, M: Any = None, k: int = 0, dtype: Any = float) -> Any:
+    return (np.arange(N)[:, None] + k >= np.arange(N if M is None else M)).astype(dtype)
+
+
+def append(arr: Any, values: Any, axis: Any = None) -> Any:
+    return np.concatenate([arr, [values] if np.isscalar(values) else values], axis)
+
+
+def flatnonzero(a: Any) -> Any:
+    return np.nonzero(a.ravel())[0]
+
+
+def argwhere(a: Any) -> Any:
+    return np.stack(np.nonzero(a), axis=1)
+
+
+def diag_indices(n: int) -> Any:
+    return (np.arange(n),) * 2
+
+
+def triu_indices(n: int, k: int = 0, m: Any = None) -> Any:
+    return np.nonzero(~np.tri(n, m, k - 1, bool))
+
+
+def tril_indices(n: int, k: int = 0, m: Any = None) -> Any:
+    return np.nonzero(np.tri(n, m, k, bool))
 
 
 def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
@@ -134,7 +241,7 @@ def python_max(a: Any) -> Any:
 
 
 def python_sum(a: Any) -> Any:
-    return np.sum(a, dtype=np.int64 if a.dtype.kind == "b" else a.dtype)
+    return np.sum(a, 0, dtype=np.int64 if a.dtype.kind == "b" else a.dtype)
 
 
 def python_any(a: Any) -> bool:

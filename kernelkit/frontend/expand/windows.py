@@ -15,7 +15,7 @@ from numpy.exceptions import AxisError
 
 from kernelkit.errors import CompileError, located
 from kernelkit.frontend.builder import Builder
-from kernelkit.frontend.values import NONE, Value, not_an_array, scalar
+from kernelkit.frontend.values import NONE, NeedsConstant, Value, not_an_array, scalar
 from kernelkit.frontend.window import Window, own_indices
 from kernelkit.ir.arithmetic import (
     add,
@@ -121,7 +121,7 @@ def fixed_integer(builder: Builder, value: Value, name: str) -> int:
         return int(number.value)
     exact = builder.exact(number) if number.type.is_integer else None
     if exact is None or (known := builder.sizes.pinned(exact)) is None:
-        raise CompileError(f"`{name}` must be known when the code is compiled. Write its value.")
+        raise NeedsConstant(f"`{name}` must be known when the code is compiled. Write its value.")
     return known
 
 

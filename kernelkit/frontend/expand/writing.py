@@ -104,14 +104,16 @@ def read_only() -> Exception:
     return located(ValueError)("this view is read-only. Write to its array, or to a copy.")
 
 
-def write_result(builder: Builder, target: Window, result: Value) -> None:
+def write_result(
+    builder: Builder, target: Window, result: Value, mask: Window | None = None
+) -> None:
     """For `+=` and `out=`, which neither lose a kind of number nor drop axes."""
     view = window(builder, result)
     require_castable(view.dtype, target)
     if view.ndim > target.ndim:
         reason = f"a {view.ndim}-D result does not fit in a {target.ndim}-D array."
         raise located(ValueError)(f"{reason} Assign it to a new name.")
-    write(builder, target, result)
+    write(builder, target, result, mask=mask)
 
 
 def require_castable(dtype: np.dtype[np.generic], target: Window) -> None:

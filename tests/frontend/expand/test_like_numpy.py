@@ -148,7 +148,53 @@ NEW_ARRAYS = [
     "np.concatenate([A, S])",
     "np.pad(x, 2), np.pad(A, ((0, 1), (n, 1)), 'edge'), np.pad(y, (1, 8), 'wrap')",
 ]
+LISTS_AND_GRIDS = [
+    "sum([x, y]), sum(A), np.sum([x, y], 0), np.maximum.reduce([x, -x]), np.sqrt([1, n])",
+    "np.mean([n, 1.0]), np.array([x[:2], [1, 2]]), np.hstack([n, x]), np.append(y, 1.0)",
+    "np.sum([x, gaps], 0)",
+    "np.r_[0, y, 1:3], np.r_[0.5, y], np.mgrid[:n, 0:1:3j], np.mgrid[1:4], np.ogrid[:3, 0:1:0.5]",
+    "np.meshgrid(x, y[:2], idx), np.meshgrid(x, idx, indexing='ij', sparse=True)",
+    "np.indices((2, n)), np.unravel_index(u8, (20, 20))",
+    "A[np.ix_(idx, x > 0)], A[np.triu_indices(4, 1, 6)], S[np.tril_indices(4)], x[np.s_[1:]]",
+    "S[np.diag_indices(4)] += 1; np.argwhere(A > 0), np.flatnonzero(idx), np.tri(3, 4, 1)",
+    "A.take(idx), np.take(A, [1, 0], 1), np.take_along_axis(A, A.argmax(1)[:, None], 1)",
+    "v = A.take(1, 0); v += 1; np.unravel_index(A.argmax(), A.shape)",
+    "np.unravel_index(idx, (2, 2))",
+    "A.reshape(3, 8, order='F'), A.ravel('F'), T.mT, np.moveaxis(T, (0, 1), (2, 0))",
+    "np.rot90(A), np.rot90(T, 2), np.rot90(A, -1), np.trace(T, 0, 1, 2), A[:1, :1].item()",
+    "np.lib.stride_tricks.sliding_window_view(A, (n, 3)), np.ascontiguousarray(A.T), pow(x, 2)",
+    "np.pad(x, 9, 'reflect'), np.pad(single, (5, 2), 'reflect'), np.pad(A, (7, 1), 'symmetric')",
+    "np.divide(y, x, out=x, where=y > 0); np.copyto(A, y, where=x > 0); np.clip(y, 0, 1, y)",
+    "np.linspace(0, 1, 5, retstep=True), np.logspace(0, 2, 3), np.zeros(n, np.result_type(y, 1.0))",
+    "with np.errstate(divide='ignore'): x[:5] = 1 / idx",
+]
+NUMERICS = [
+    "np.diff(x, n), np.diff(A, 2, 0), np.diff(u8, 0), np.diff(y, prepend=0, append=x[:2])",
+    "np.cumulative_sum(u8), np.cumulative_prod(A, axis=1, include_initial=True)",
+    "np.nansum(gaps), np.nanmean(gaps), np.nanmin(gaps), np.nanmax(gaps[1::2]), np.nanmax(u8)",
+    "np.nancumsum(gaps), np.nancumprod(gaps), np.nan_to_num(gaps), np.nan_to_num(y / 0, posinf=2)",
+    "np.average(A, 1, u8), np.average(u8, weights=u8), np.average(A, 0, [1, 2, 3, 4])",
+    "np.average(x, weights=gaps)",
+    "np.cov(A), np.cov(y, u8), np.cov(x), np.cov(A, rowvar=False, ddof=0), np.corrcoef(A)",
+    "np.histogram(long), np.histogram(y, 3, (-1, 1), weights=x), np.histogram(x, [-1, 0, 0.5])",
+    "np.histogram(single, n), np.histogram(none, 2), np.histogram(u8, 4, (0, 256))",
+    "np.histogram(gaps)",
+    "np.gradient(u8), np.gradient(A, 0.5, n), np.gradient(T, axis=1), np.gradient(y, u8.cumsum())",
+    "np.gradient(single)",
+    "np.trapezoid(y), np.trapezoid(A, x), np.trapezoid(T, dx=0.5, axis=0), np.vecdot(A, x)",
+    "np.polyval(x, T), np.polyval([1, 0, 2], y), np.polyval(y, 0.5), np.vecdot(z, z)",
+    "np.cross(T, x[:3]), np.cross(x[:3], [0, 0, 1]), np.kron(S, A), np.kron(x, u8), np.kron(x, S)",
+    "for m in ('full', 'same', 'valid'): x[:3] += np.convolve(y, A[0, :4], m)[:3]",
+    "np.convolve(y[:4], x, 'same'), np.correlate(z, z[:4], 'same'), np.correlate(z[:4], z, 'same')",
+    "np.correlate(y[:3], x, 'full'), np.correlate(idx, u8), np.convolve(u8, u8)",
+    "np.searchsorted(u8.cumsum(), long * 99), np.searchsorted([0, 1, 1, np.nan], gaps, 'right')",
+    "np.interp(A, [-1, 0, 1], y[:3]), np.interp(0.5, [0, 1], z[:2]), np.interp(gaps, [0], [2], 5)",
+    "np.array_equal(x, x), np.array_equal(x, gaps), np.array_equal(x, A)",
+]
 IN_LOOPS = [
+    "for _ in range(n):\n    for axis in range(A.ndim): A += np.roll(A, 1, axis)",
+    "v = x[:4]; for at, W in enumerate([S, A.T, A]): v = W @ v + at; v, at",
+    "for v, by in zip((x, A), (2, 0.5)): v *= by",
     "for i in range(9): x[:i] += y[:i].sum() + x[i - 3 :].sum()",
     "for i in range(4): A[i, i:] -= A[i, i] * x[i:]",
     "for i in range(0, 6, 4): x[i : i + 4] *= y[i : i + 4]",
@@ -170,9 +216,10 @@ IN_LOOPS = [
 ]
 
 
-@pytest.mark.parametrize(
-    "code", ELEMENTWISE + VIEWS + WRITES + GATHERS + REDUCTIONS + PRODUCTS + NEW_ARRAYS + IN_LOOPS
-)
+BASICS = ELEMENTWISE + VIEWS + WRITES + GATHERS + REDUCTIONS + PRODUCTS + NEW_ARRAYS
+
+
+@pytest.mark.parametrize("code", BASICS + LISTS_AND_GRIDS + NUMERICS + IN_LOOPS)
 def test_a_statement(code):
     assert_like_numpy(*given(code))
 
@@ -204,6 +251,8 @@ def test_a_returned_view_is_the_one_that_numpy_gives(code):
         ("np.linalg.norm(A, 2)", "ord=2"),
         ("A.sum(axis=idx[2])", "`axis` must be known"),
         ("np.add(x, 1, where=x > 0)", "`where=`"),
+        ("np.nan_to_num(z)", "real numbers"),
+        ("for k in range(2):\n    x[0] = A.sum(axis=k)[0]\n    break", "`axis` must be known"),
         ("1 if x > 0 else 0", "`.any()`"),
         ("math.sqrt(x)", "np.sqrt"),
         ("v = F.reshape(-1); v[0] = 1", "strides"),
