@@ -126,7 +126,9 @@ def result_text(result: Result, spell: Speller, name: Callable[[Array], str]) ->
 
     def taken(view: ast.expr, taking: Taking) -> ast.expr:
         args = [
-            ast.Slice(*(end and spell(end) for end in arg)) if isinstance(arg, tuple) else tree(arg)
+            ast.Slice(*(spell(end) if end else None for end in arg))
+            if isinstance(arg, tuple)
+            else tree(arg)
             for arg in taking.args
         ]
         if taking.name == "__getitem__":

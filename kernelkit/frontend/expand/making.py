@@ -204,7 +204,7 @@ def pad(
     constant_values: Value = ZERO,
 ) -> View:
     view = operand(builder, array)
-    if mode not in map(Static, _PAD_MODES):
+    if mode not in [Static(each) for each in _PAD_MODES]:
         raise CompileError(f"np.pad has no such mode here. Use one of {_PAD_MODES}.")
     widths = [_shape(builder, *_spread(pair, 2)) for pair in _pairs(pad_width, view.ndim)]
     shape = tuple(

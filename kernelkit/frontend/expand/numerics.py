@@ -9,6 +9,10 @@ import numpy as np
 from kernelkit.frontend.expand.recipes import refuse
 
 
+def _is_number(x: Any) -> bool:
+    return np.isscalar(x)
+
+
 def _inexact(a: Any) -> Any:
     return a if a.dtype.kind in ("f", "c") else a.astype(np.float64)
 
@@ -82,7 +86,7 @@ def _variables(m: Any, rowvar: bool) -> Any:
 
 def corrcoef(x: Any, y: Any = None, rowvar: bool = True) -> Any:
     c = np.cov(x, y, rowvar)
-    if np.isscalar(c):
+    if _is_number(c):
         return c / c
     spread = np.sqrt(np.diagonal(c).real)
     scaled = c / spread[:, None] / spread
@@ -91,7 +95,7 @@ def corrcoef(x: Any, y: Any = None, rowvar: bool = True) -> Any:
 
 def histogram(a: Any, bins: Any = 10, range: Any = None, *, weights: Any = None) -> Any:
     x = a.ravel()
-    edges = _even_edges(x, bins, range) if np.isscalar(bins) else np.asarray(bins)
+    edges = _even_edges(x, bins, range) if _is_number(bins) else np.asarray(bins)
     if np.any(edges[1:] < edges[:-1]):
         raise ValueError("the edges of the bins must increase")
     if weights is not None and weights.shape != a.shape:
@@ -139,7 +143,7 @@ def _slope(f: Any, spacing: Any, axis: int) -> Any:
     values = _inexact(f)
     result = np.empty(f.shape, values.dtype)
     rows, out = np.swapaxes(values, axis, -1), np.swapaxes(result, axis, -1)
-    if np.isscalar(spacing):
+    if _is_number(spacing):
         out[..., 1:-1] = (rows[..., 2:] - rows[..., :-2]) / (2.0 * spacing)
         first = last = spacing
     else:  # the slopes on the two sides, each weighted by the other's gap
@@ -161,7 +165,7 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
 
 
 def polyval(p: Any, x: Any) -> Any:
-    if np.isscalar(x):
+    if _is_number(x):
         return _horner(p, np.asarray(x))
     points = x.ravel()
     result = np.empty(x.size, np.result_type(p, x))
@@ -187,7 +191,7 @@ def cross(a: Any, b: Any) -> Any:
     x = u[..., 1] * v[..., 2] - u[..., 2] * v[..., 1]
     y = u[..., 2] * v[..., 0] - u[..., 0] * v[..., 2]
     z = u[..., 0] * v[..., 1] - u[..., 1] * v[..., 0]
-    return np.array([x, y, z]) if np.isscalar(x) else np.stack([x, y, z], axis=-1)
+    return np.array([x, y, z]) if _is_number(x) else np.stack([x, y, z], axis=-1)
 
 
 def kron(a: Any, b: Any) -> Any:
@@ -249,7 +253,7 @@ def _sorts_before(x: Any, y: Any) -> Any:
 def searchsorted(a: Any, v: Any, side: str = "left") -> Any:
     if side not in ("left", "right"):
         raise ValueError("side must be 'left' or 'right'")
-    if np.isscalar(v):
+    if _is_number(v):
         return np.int64(_place(a, v, side == "right"))
     wanted = np.asarray(v)
     flat, places = wanted.ravel(), np.empty(wanted.size, np.int64)

@@ -13,7 +13,7 @@ from functools import reduce
 
 from numpy.exceptions import AxisError
 
-from kernelkit.errors import CompileError, located
+from kernelkit.errors import located
 from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.values import NONE, NeedsConstant, Value, not_an_array, scalar
 from kernelkit.frontend.window import Window, own_indices
