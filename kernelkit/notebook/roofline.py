@@ -7,6 +7,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from kernelkit.analysis.model.cost import Cost
+from kernelkit.analysis.occupancy import Work, occupancy, roofline
+from kernelkit.arch import Arch
+from kernelkit.emulator.checks.results import Counters
 from kernelkit.notebook.graph.shapes import (
     BLUE,
     GREY,
@@ -17,10 +20,13 @@ from kernelkit.notebook.graph.shapes import (
     lettering,
     measured,
 )
+from kernelkit.runtime.report import Launch, Report
 
 LEFT, TOP, WIDTH, HEIGHT = 62, 24, 400, 230  # of the frame
 RADIUS = 8
 GIGA = 1e9
+_REGISTERS = 32  # a guess, for a hand-written kernel
+_DOUBLES = ("float64", "complex128")
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,38 @@ class _Scale:
             yield self.at(10.0**power), label
 
 
+def counted_roofline(report: Report) -> Figure | None:
+    """Hand-written kernels, by the emulator's counts and the model's time for that much work."""
+    by_name: dict[str, list[Launch]] = {}
+    for launch in report.launches:
+        if launch.name in report.hand_written and launch.counters:
+            by_name.setdefault(launch.name, []).append(launch)
+    replays = [each.replay for some in by_name.values() for each in some if each.replay]
+    if not replays:
+        return None
+    arch, points = replays[0].arch, {}
+    is_float64 = any(finding.kind == "float64" for finding in report.findings) or any(
+        str(getattr(each, "dtype", "")) in _DOUBLES for replay in replays for each in replay.types
+    )
+    for name, launches in by_name.items():
+        works = [_work(launch, arch, is_float64) for launch in launches]
+        held = (occupancy(arch, math.prod(each.block), _REGISTERS, 0) for each in launches)
+        seconds = sum(roofline(arch, *each).seconds for each in zip(works, held, strict=True))
+        flops, moved = sum(w.operations for w in works), sum(w.global_bytes for w in works)
+        if flops and moved and math.isfinite(seconds):
+            points[name] = flops / moved, flops / seconds / GIGA
+    title = f"Counted work, at the speed of a model of one {arch.card}. No time was measured."
+    return _plot(points, arch, is_float64, title) if points else None
+
+
+def _work(launch: Launch, arch: Arch, is_float64: bool) -> Work:
+    count = launch.counters or Counters()
+    sectors = count.global_load_sectors + count.global_store_sectors + count.global_atomics
+    turns = count.shared_requests + count.bank_conflicts + count.shared_atomics
+    moved, staged = sectors * arch.sector_bytes, turns * arch.banks * arch.bank_bytes
+    return Work(math.prod(launch.grid), count.flops, moved, staged, is_float64)
+
+
 def roofline_figure(costs: Mapping[str, Cost]) -> Figure | None:
     """A point for each of these costs, by its name. None if none has flops that can be counted."""
     points = {
@@ -56,7 +94,14 @@ def roofline_figure(costs: Mapping[str, Cost]) -> Figure | None:
     if not points:
         return None
     last = costs[list(points)[-1]]
-    arch, is_float64 = last.arch, any(kernel.is_float64 for kernel in last.kernels)
+    title = f"A model of one {last.arch.card}. Nothing here was measured."
+    return _plot(points, last.arch, any(kernel.is_float64 for kernel in last.kernels), title)
+
+
+def _plot(
+    points: Mapping[str, tuple[float, float]], arch: Arch, is_float64: bool, title: str
+) -> Figure:
+    """A point is flops for each byte, and billions of flops a second."""
     peak = (arch.peak_float64 if is_float64 else arch.peak_float32) / GIGA
     slope = arch.bandwidth / GIGA
     intensities, rates = map(list, zip(*points.values(), strict=True))
@@ -70,11 +115,10 @@ def roofline_figure(costs: Mapping[str, Cost]) -> Figure | None:
         for at, name in enumerate(names)
     ]
     key = [line.replace("  ", "\N{NO-BREAK SPACE}" * 2) for line in key]
-    title = f"A model of one {arch.card}. Nothing here was measured."
     parts = [lettering([title], LEFT, 0), _frame(x, y), roof, _marks(list(spots))]
     parts.append(lettering(key, LEFT + WIDTH + 20, TOP))
     height = TOP + max(HEIGHT + 2 * LINE + 8, LINE * len(key))
-    return Figure(LEFT + WIDTH + 20 + measured(key), height, "".join(parts))
+    return Figure(LEFT + max(WIDTH + 20 + measured(key), measured([title])), height, "".join(parts))
 
 
 def _grouped(spots: Mapping[str, tuple[float, float]]) -> dict[tuple[float, float], list[str]]:

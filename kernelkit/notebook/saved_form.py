@@ -60,7 +60,7 @@ def _lowering(lowering: LoweringView) -> dict[str, Any]:
         "headings": lowering.headings,
         "folds": [asdict(fold) for fold in lowering.folds],
         "roofline": lowering.roofline and graph(lowering.roofline),
-        "drawings": [_drawing(figure) for figure in drawings],
+        "drawings": [saved_drawing(figure) for figure in drawings],
         "source": lowering.source,
         "origins": _words(lowering.origins.get(line, "-") for line in lines),
         "quotes": [
@@ -88,7 +88,7 @@ def _step(step: StepView, graphs: Iterable[dict[str, Any]]) -> dict[str, Any]:
 
 
 @functools.lru_cache(maxsize=64)
-def _drawing(figure: Figure) -> dict[str, Any]:
+def saved_drawing(figure: Figure) -> dict[str, Any]:
     """An SVG document with no marks. Deflating it saves about nine tenths."""
     width, height = size_of(figure)
     packed = base64.b64encode(zlib.compress(explorable(figure, {}).encode())).decode()

@@ -10,7 +10,7 @@ import functools
 import html
 import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from pygments.lexers.python import PythonLexer
 from pygments.token import Token
@@ -25,14 +25,13 @@ CODE += ";background-color:rgba(125,133,144,0.08)"
 NUMBER = "float:right;width:12.5em;text-align:right"
 STATUS = {"passed": "color:#1f9d4d;", "failed": "color:#e5484d;"}
 DIFF = {"+": "rgba(31,157,77,0.2)", "-": "rgba(229,72,77,0.2)"}
-TOKENS = {
-    Token.Keyword: "color:#1f9d4d",
-    Token.Operator.Word: "color:#1f9d4d",
-    Token.Comment: QUIET,
-    Token.String: "color:#e5484d",
-    Token.Number: "color:#c67600",
-    Token.Name.Function: "color:#2f81f7",
-    Token.Name.Decorator: "color:#9a63e8",
+TOKENS = {  # a tag and its style. The commonest have none, since each would repeat it.
+    Token.Keyword: ("b", ""),
+    Token.Operator.Word: ("b", ""),
+    Token.Comment: ("i", QUIET),
+    Token.String: ("span", "color:#e5484d"),
+    Token.Name.Function: ("b", "color:#2f81f7"),
+    Token.Name.Decorator: ("span", "color:#9a63e8"),
 }
 
 
@@ -89,12 +88,12 @@ def _steps(lowering: LoweringView, with_graphs: bool) -> str:
 @functools.lru_cache(maxsize=64)
 def _highlighted(source: str) -> str:
     pieces = (
-        (next((style for family, style in TOKENS.items() if token in family), ""), _text(text))
+        (next((look for family, look in TOKENS.items() if token in family), None), _text(text))
         for _, token, text in PythonLexer().get_tokens_unprocessed(source)
     )
     runs = itertools.groupby(pieces, key=lambda piece: piece[0])
-    texts = ((style, "".join(text for _, text in run)) for style, run in runs)
-    return "".join(_tag("span", text, style) if style else text for style, text in texts)
+    texts = ((look, "".join(text for _, text in run)) for look, run in runs)
+    return "".join(_tag(look[0], text, look[1]) if look else text for look, text in texts)
 
 
 def _panel(step: StepView, with_graphs: bool) -> str:
@@ -105,7 +104,7 @@ def _panel(step: StepView, with_graphs: bool) -> str:
     elif not step.applied:
         parts.append(_tag("div", "The program is unchanged.", QUIET))
     if step.diff:
-        diff = _tag("pre", "".join(map(_diff_line, step.diff)), CODE)
+        diff = _tag("pre", "".join(_diff_runs(step.diff)), CODE)
         parts.append(_folded("The change as text", diff, is_open=not with_graphs))
     return "".join(parts)
 
@@ -115,9 +114,10 @@ def _graph(graph: Graph) -> str:
     return _tag("div", content, "margin:4px 10px 4px 0")
 
 
-def _diff_line(line: str) -> str:
-    text = _text(line) + "\n"
-    return _tag("span", text, f"background-color:{DIFF[line[0]]}") if line[0] in DIFF else text
+def _diff_runs(diff: Sequence[str]) -> Iterator[str]:
+    for sign, lines in itertools.groupby(diff, lambda line: line[0]):
+        text = "".join(f"{_text(line)}\n" for line in lines)
+        yield _tag("span", text, f"background-color:{DIFF[sign]}") if sign in DIFF else text
 
 
 def _finding(finding: Finding) -> str:

@@ -30,6 +30,13 @@ export function highlighted(line: string): (Node | string)[] {
   return [...pieces, line.slice(done)];
 }
 
+/** One line that may wrap, and then stays right of its own indentation. */
+export function hanging(line: string, sign = ""): HTMLElement {
+  const code = make("code", "kk-hanging", sign, ...highlighted(line));
+  code.style.setProperty("--indent", `${sign.length + Math.max(0, line.search(/\S/)) + 2}ch`);
+  return code;
+}
+
 function scrollable(className: string, label: string, lines: HTMLElement[]): HTMLElement {
   const code = make("pre", `kk-code kk-listing ${className}`, ...lines);
   return Object.assign(code, { tabIndex: 0, role: "group", ariaLabel: label });

@@ -1,13 +1,13 @@
 // The one renderer, for live and saved views: from the saved form to its elements.
 import { sourceListing } from "./code";
 import { contained, folded, make, prose } from "./dom";
-import { inflated } from "./graph/drawing";
 import { type Connect, type Host, pointFrom } from "./host";
 import { Links } from "./links";
 import { PANELS } from "./panels";
+import { roofline } from "./panels/roofline";
 import { stepper } from "./stepper";
 import { type Tab, tabs } from "./tabs";
-import { type Finding, type Lowering, type Panel, type Table, type View, readView } from "./view";
+import { type Finding, type Panel, type Table, type View, readView } from "./view";
 import "./explorer.css";
 
 export function render(saved: unknown, connect: Connect): HTMLElement {
@@ -21,8 +21,8 @@ export function render(saved: unknown, connect: Connect): HTMLElement {
       "div",
       "",
       !!view.verdict && verdict,
-      !!view.where && make("div", "kk-quiet", view.where),
-      ...view.facts.map((fact) => make("div", "", ...prose(fact))),
+      !!view.where && parted("kk-quiet", view.where),
+      ...view.facts.map((fact) => parted("", fact)),
       ...view.findings.map(finding),
     ),
     contained(() => details(view, root, connect)),
@@ -69,7 +69,7 @@ function details(view: View, root: HTMLElement, connect: Connect): HTMLElement {
     ...ofEach(
       "Roofline",
       linked.filter(({ lowering }) => lowering.roofline),
-      (links) => roofline(links.lowering),
+      ({ lowering }) => roofline(lowering.drawings[lowering.roofline?.drawing ?? 0]),
     ),
     ...panels.map((each) => ({ title: each.title, open: each.open, build: () => panel(each) })),
   ];
@@ -82,12 +82,10 @@ function details(view: View, root: HTMLElement, connect: Connect): HTMLElement {
   return all.length ? tabs("Views", all, blamed < 0 ? first : 0) : make("div", "");
 }
 
-function roofline({ roofline, drawings }: Lowering): HTMLElement {
-  return make(
-    "div",
-    "kk-plot",
-    !!roofline && contained(() => inflated(drawings[roofline.drawing])),
-  );
+/** A line breaks between its parts, and not between a number and its unit. */
+function parted(className: string, text: string): HTMLElement {
+  const parts = text.includes("`") ? [text] : text.split(/(?<= · )/);
+  return make("div", className, ...parts.map((part) => make("span", "kk-part", ...prose(part))));
 }
 
 function finding({ severity, title, quote, repair }: Finding): HTMLElement {

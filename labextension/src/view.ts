@@ -26,7 +26,7 @@ export function record<T>(fields: { [Name in keyof T]: Reader<T[Name]> }): Reade
     Object.fromEntries(readers.map(([name, read]) => [name, read(Object(value)[name])])) as T;
 }
 
-const drawing = record({ width: number, height: number, deflated: text });
+export const drawing = record({ width: number, height: number, deflated: text });
 const graph = record({ title: text, drawing: number });
 
 // A statement is known by its origin, which it keeps from step to step.

@@ -141,7 +141,7 @@ def test_graphs_fold_zoom_pan_fit_and_are_saved_as_svg(live):
     assert svg.bounding_box()["width"] == whole["width"]
 
     with live.page.expect_download() as saving:
-        cell.get_by_role("button", name="Save SVG").last.click()
+        cell.get_by_role("button", name="Save as SVG").last.click()
     assert "y[i] = 2.0 * x[i]" in ElementTree.parse(saving.value.path()).getroot().itertext()
 
 

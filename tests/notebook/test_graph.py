@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from kernelkit.ir.nodes import Alloc, Assign, Const, Var
+from kernelkit.ir.nodes import Alloc, Assign, Const, Transfer, Var
 from kernelkit.ir.types import INT
 from kernelkit.notebook.graph import flow, layout, subsets
 from kernelkit.notebook.graph.changes import Change, changes
@@ -175,6 +175,19 @@ def test_changes_follow_statements_and_are_marked_with_a_sign():
     assert [words(mark) for mark in groups(added, "added")] == [["+"]] * 4
     removed = document(flow.figure_of(step.after), changes(step.after, step.before))
     assert [words(mark) for mark in groups(removed, "removed")] == [["−"]] * 4
+
+
+def test_only_the_copies_that_really_go_are_marked():
+    def twice(a):
+        for i in range(8):
+            a[i] += 1
+        for i in range(4):
+            a[2 * i] += 1
+
+    step = steps_of(program_of(twice, np.ones(8)))["place-transfers"]
+    copies = [stmt.origin for stmt in step.before.body if isinstance(stmt, Transfer)]
+    assert len(copies) == 4
+    assert changes(step.before, step.after) == dict.fromkeys(copies[1:3], Change.REMOVED)
 
 
 def test_two_loops_that_trade_places_have_changed():

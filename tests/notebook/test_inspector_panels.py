@@ -1,7 +1,10 @@
 """The saved pictures, the machine code and the controls."""
 
+import base64
 import dataclasses
 import json
+import zlib
+from xml.etree import ElementTree
 
 import numba.cuda
 import numpy as np
@@ -258,3 +261,17 @@ def test_a_trial_is_held_to_the_cells_reference(notebook, source, reference, ver
     notebook.define(a=np.ones(8), b=np.zeros(8))
     notebook.attempt(f"%%kernelkit --report r --reference '{reference}'\n{source}")
     assert verdict in trial_verdict(notebook["r"])
+
+
+def test_a_hand_written_kernel_is_on_the_roofline_by_its_counters(notebook):
+    notebook.define(a=np.ones(256, np.float32), b=np.ones(1, np.float32))
+    source = "@cuda.jit\ndef scaled(a, b):\n    a[cuda.grid(1)] *= b[0]\nscaled[1, 256](a, b)"
+    notebook.attempt(f"%%kernelkit --report r\nfrom kernelkit import cuda\n{source}")
+    plot = ElementTree.fromstring(
+        zlib.decompress(base64.b64decode(panels(notebook["r"])["roofline"]["deflated"]))
+    )
+    ticks = {text.text: float(text.get("x")) for text in plot.findall(".//{*}text")[:6]}
+    [point] = plot.findall(".//{*}circle")
+    decades = (float(point.get("cx")) - ticks["0.1"]) / (ticks["1"] - ticks["0.1"])
+    assert 0.1 * 10**decades == pytest.approx(256 / (32 * (32 + 8 + 32)), rel=0.01)
+    assert {"float32 peak", "1\xa0\xa0scaled"} <= {*plot.itertext()}

@@ -11,6 +11,7 @@ changes    what to mark between two programs
 from __future__ import annotations
 
 import base64
+import re
 
 from kernelkit.ir.program import Program
 from kernelkit.notebook.graph.flow import figure_of
@@ -27,7 +28,8 @@ def program_html(program: Program) -> str:
 
 def image(svg: str, description: str) -> str:
     """An <img>, since JupyterLab strips an inline <svg> from a notebook that it does not trust."""
-    data = base64.b64encode(svg.encode()).decode()
+    plain = re.sub(r" class='[^']*'", "", svg)  # no style reaches into an image
+    data = base64.b64encode(plain.encode()).decode()
     return (
         f'<img alt="{description}" style="max-width:100%" src="data:image/svg+xml;base64,{data}">'
     )

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from enum import Enum
 from typing import TypeAlias
 
-from kernelkit.ir.nodes import Block, For, Map
+from kernelkit.ir.nodes import Block, For, Map, Transfer
 from kernelkit.ir.printing import headline
 from kernelkit.ir.program import Program
 from kernelkit.ir.walk import blocks, statements
@@ -26,11 +26,33 @@ def changes(before: Program, after: Program) -> Marks:
     old, new = ({stmt.origin for stmt in statements(each.body)} for each in (before, after))
     kept = old & new
     was, now = _looks(before.body, kept), _looks(after.body, kept)
+    gone, come = _copies(before.body, kept), _copies(after.body, kept)
+    remade = {copies[place] for place in gone.keys() & come.keys() for copies in (gone, come)}
     return {
-        **dict.fromkeys(old - new, Change.REMOVED),
-        **dict.fromkeys(new - old, Change.ADDED),
+        **dict.fromkeys(old - new - remade, Change.REMOVED),
+        **dict.fromkeys(new - old - remade, Change.ADDED),
         **{origin: Change.CHANGED for origin in kept if was[origin] != now[origin]},
     }
+
+
+def _copies(body: Block, kept: set[int]) -> dict[tuple[object, ...], int]:
+    """The origins of the transfers, by their text and the scopes round them and before them.
+
+    A pass may take them all out and put some back where they were, which is no change.
+    """
+    found: dict[tuple[object, ...], int] = {}
+
+    def visit(block: Block, around: tuple[int, ...]) -> None:
+        last = None
+        for stmt in block:
+            if isinstance(stmt, Transfer) and stmt.origin not in kept:
+                found[headline(stmt), around, last] = stmt.origin
+            for inner in blocks(stmt):
+                visit(inner, (*around, stmt.origin))
+                last = stmt.origin
+
+    visit(body, ())
+    return found
 
 
 def _looks(body: Block, kept: set[int]) -> dict[int, set[tuple[str, frozenset[int]]]]:

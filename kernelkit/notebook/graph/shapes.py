@@ -1,8 +1,9 @@
 """The pieces that a graph is drawn from, as SVG. A size depends on text's length, never on a font.
 
 Ink is `currentColor` and tints are translucent, so one drawing suits a light and a dark page.
-The explorer finds statements by `data-spot`, and folds scopes by `data-height` and the classes
-`frame`, `card`, `body` and `edge`. Saved notebooks hold these, so their meaning must not change.
+The explorer finds statements by `data-spot`, and folds scopes by `data-height`, `data-width`,
+`data-least` (the width that a title needs) and the classes `frame`, `card`, `body` and `edge`.
+Saved notebooks hold these, so their meaning must not change.
 """
 
 from __future__ import annotations
@@ -99,8 +100,10 @@ def composed(width: float, height: float, parts: Iterable[tuple[float, float, Fi
     svg, spots = [], list[Spot]()
     for x, y, part in parts:
         place = f"translate({x:.0f} {y:.0f})"
-        moved = element("g", part.svg, transform=place, data_height=part.height)
-        svg.append(moved if x or y or part.spots else part.svg)
+        moved = element(
+            "g", part.svg, transform=place, data_height=part.height, data_width=part.width
+        )
+        svg.append(moved if part.width else part.svg)
         spots += (replace(spot, x=spot.x + round(x), y=spot.y + round(y)) for spot in part.spots)
     return Figure(width, height, "".join(svg), tuple(spots))
 
@@ -249,7 +252,8 @@ def scope(
     inner = composed(width, height, [((width - body.width) / 2, head + gap, body)])
     svg += lettering(lines, PADDING + HANDLE, 3) + element("g", inner.svg, class_="body")
     spot = Spot(origin, 0, 0, width, head)
-    svg = element("g", svg, class_=f"cluster {look.kind}", data_spot=str(spot))
+    least = heading + 2 * PADDING
+    svg = element("g", svg, class_=f"cluster {look.kind}", data_spot=str(spot), data_least=least)
     return Figure(width + rim, height + rim, svg, (spot, *inner.spots))
 
 
@@ -324,7 +328,7 @@ def size_of(figure: Figure) -> tuple[int, int]:
 
 def document(figure: Figure, marks: Marks) -> str:
     """A picture and no more. Origins would make two drawings of one program differ."""
-    return re.sub(r" data-(spot|height)='[^']*'", "", explorable(figure, marks))
+    return re.sub(r" data-[a-z]+='[^']*'", "", explorable(figure, marks))
 
 
 def explorable(figure: Figure, marks: Marks) -> str:

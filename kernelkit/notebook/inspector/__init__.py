@@ -16,7 +16,9 @@ from collections.abc import Callable
 
 from kernelkit.errors import KernelKitError
 from kernelkit.notebook.inspector import controls, evidence, machine, threads, timing
-from kernelkit.notebook.inspector.subjects import Data, Subject
+from kernelkit.notebook.inspector.subjects import Data, Subject, lowerings_of
+from kernelkit.notebook.roofline import counted_roofline
+from kernelkit.notebook.saved_form import saved_drawing
 from kernelkit.runtime.report import Report
 
 _TRIALS = 8  # that are remembered for each output
@@ -24,9 +26,11 @@ _TRIALS = 8  # that are remembered for each output
 
 def panels_of(subject: Subject) -> list[Data]:
     report = subject if isinstance(subject, Report) else None
+    plot, has_steps = report and counted_roofline(report), bool(lowerings_of(subject))
     panels = [
         ("race", "The race", report and evidence.races(report)),
         ("mismatch", "Where it is wrong", report and evidence.mismatches(report)),
+        ("roofline", "Roofline" + " (hand-written)" * has_steps, plot and saved_drawing(plot)),
         ("threads", "Threads on memory", report and threads.summary(report)),
         ("machine", "Machine code", machine.summary(subject)),
         ("timing", "Timing", report and timing.summary(report)),

@@ -5,9 +5,9 @@ const NAMESPACE = "http://www.w3.org/2000/svg";
 const MOST_CHARACTERS = 4_000_000;
 const ELEMENTS = new Set("svg g rect circle ellipse line path polyline text title".split(" "));
 const ATTRIBUTES = new Set(
-  `class color cx cy d data-height data-spot fill fill-opacity font-family font-size font-weight
-  height opacity points r rx ry stroke stroke-dasharray stroke-linejoin stroke-opacity stroke-width
-  text-anchor transform viewBox width x x1 x2 y y1 y2`.split(/\s+/),
+  `class color cx cy d data-height data-least data-spot data-width fill fill-opacity font-family
+  font-size font-weight height opacity points r rx ry stroke stroke-dasharray stroke-linejoin
+  stroke-opacity stroke-width text-anchor transform viewBox width x x1 x2 y y1 y2`.split(/\s+/),
 );
 // Numbers, names, colours and moves. With no other function, nothing can name an address.
 const PLAIN = /^(?:[\w #.,+-]|(?<=translate|rotate)\([\d .,e+-]*\))*$/;

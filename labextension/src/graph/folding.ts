@@ -1,22 +1,20 @@
 // Fold scopes with no new layout: a folded scope loses its body, and what is below it moves up.
 // kernelkit/notebook/graph/shapes.py writes the classes and heights that this reads.
 import { shape } from "./drawing";
-import { changesIn, spotOf, statementsIn } from "./marks";
+import { PLACE, bodyOf, changesIn, offsetOf, spotOf, statementsIn } from "./marks";
+import { narrow } from "./narrowing";
 
 const STUB = 20; // the height of what stands in for a body
-const PLACE = /translate\((\S+) (\S+?)\)/;
 
 /** A copy, in which the scopes with these origins are folded. */
 export function withFolds(whole: SVGElement, origins: Set<string>): SVGElement {
   const svg = whole.cloneNode(true) as SVGElement;
+  const [left, width] = narrow(svg, origins);
   const lost = squeeze(svg, origins);
   for (const element of [svg, ...svg.querySelectorAll(":scope > .paper")]) shorten(element, lost);
-  svg.setAttribute("viewBox", `0 0 ${svg.getAttribute("width")} ${svg.getAttribute("height")}`);
+  svg.setAttribute("width", String(width));
+  svg.setAttribute("viewBox", `${left} 0 ${width} ${svg.getAttribute("height")}`);
   return svg;
-}
-
-export function bodyOf(statement: Element): SVGElement | null {
-  return statement.querySelector(":scope > .body");
 }
 
 /** Gives the height that the element has lost. */
@@ -62,10 +60,12 @@ function squeezeScope(scope: SVGElement, body: SVGElement, origins: Set<string>)
   const handle = isFolded ? "M6 7v8l5 -4z" : "M4 9h8l-4 5z";
   scope.append(shape("path", { d: handle, opacity: 0.6 }));
   if (isFolded) {
-    const inside = [`${statementsIn(body).length} inside`, ...changesIn(body)].join(", ");
-    const words = inside.length * 6.1 < width ? inside : inside.replace(/ [a-z]+/g, "");
+    const [count, changes] = [`${statementsIn(body).length} inside`, changesIn(body)];
+    const full = [count, ...changes].join(", ");
+    const signs = changes.map((change) => change.replace(/[ a-z]/g, ""));
+    const words = full.length * 6.1 < width ? full : [count, ...signs].join(" ");
     const at = { x: width / 2, y: head + 13, "text-anchor": "middle", "font-size": 10 };
-    scope.append(shape("text", at, `⋯ ${words}`));
+    scope.append(shape("text", at, words));
     scope.classList.add("folded");
     body.setAttribute("display", "none");
   }
@@ -83,7 +83,7 @@ function moveLine(path: Element, moved: (y: number) => number) {
 }
 
 function topOf(element: Element): number {
-  return Number(element.getAttribute("transform")?.match(PLACE)?.[2] ?? 0);
+  return offsetOf(element)[1];
 }
 
 function place(element: Element, top: number) {

@@ -18,6 +18,17 @@ export function spotOf(statement: SVGElement) {
   return { origin, width: Number(width), height: Number(height) };
 }
 
+export function bodyOf(statement: Element): SVGElement | null {
+  return statement.querySelector(":scope > .body");
+}
+
+export const PLACE = /translate\((\S+) (\S+?)\)/;
+
+/** Where its parent has put it, as x and y. */
+export function offsetOf(element: Element | null): number[] {
+  return element?.getAttribute("transform")?.match(PLACE)?.slice(1).map(Number) ?? [0, 0];
+}
+
 /** A change gets an outline and a sign, so that colour is not the only clue. */
 export function mark(svg: SVGElement, step: Step) {
   for (const statement of statementsIn(svg)) {

@@ -1,9 +1,9 @@
 // One graph in a box that scrolls, with the pointer and the keys that work on it.
 import { button, make, onKeys, reveal } from "../dom";
 import { download } from "./drawing";
-import { bodyOf, withFolds } from "./folding";
+import { withFolds } from "./folding";
 import type { Graphs } from "./graphs";
-import { changesIn, spotOf, statementsIn } from "./marks";
+import { bodyOf, changesIn, spotOf, statementsIn } from "./marks";
 
 const KEYS =
   "Up and Down choose a statement, and Enter folds it or keeps it lit. " +
@@ -24,7 +24,7 @@ export class Viewport {
     private readonly graphs: Graphs,
   ) {
     this.svg = whole;
-    const save = button("kk-link", () => download(this.svg, `${name} ${title}`), "Save SVG");
+    const save = button("kk-link", () => download(this.svg, `${name} ${title}`), "Save as SVG");
     const key = make("span", "kk-key", changesIn(whole).join("   "));
     const caption = make("figcaption", "", make("b", "", title), key, save);
     this.element = make("figure", "", caption, this.box);

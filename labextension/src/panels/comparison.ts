@@ -1,5 +1,5 @@
 // Two settings side by side: A is kept, and B follows the controls.
-import { highlighted } from "../code";
+import { hanging } from "../code";
 import { make } from "../dom";
 import { row, table } from "./fields";
 
@@ -63,9 +63,9 @@ export function source({ source }: Comparison): HTMLElement {
       : make(
           "td",
           sign === "−" ? "kk-gone" : sign === "+" ? "kk-new" : "",
-          make("code", "", `${sign} `, ...highlighted(line)),
+          hanging(line, `${sign} `),
         );
-  const rows = source.flatMap(({ isSame, left, right }) => {
+  const runs = source.map(({ isSame, left, right }) => {
     const pairs = Array.from({ length: Math.max(left.length, right.length) }, (_, n) =>
       make("tr", "", side(isSame ? " " : "−", left[n]), side(isSame ? " " : "+", right[n])),
     );
@@ -78,6 +78,9 @@ export function source({ source }: Comparison): HTMLElement {
       );
     return pairs;
   });
-  const box = make("div", "kk-scroll", table("kk-sides", ["A", "B"], rows));
+  const box = make("div", "kk-scroll", table("kk-sides", ["A", "B"], runs.flat()));
+  // Helpers come before the kernels, and tell little.
+  const at = source.findIndex(({ left }) => left.some((line) => /^@\w+\.jit/.test(line)));
+  requestAnimationFrame(() => (box.scrollTop = (runs[at]?.at(-1)?.offsetTop ?? 0) - 90));
   return Object.assign(box, { tabIndex: 0, role: "group", ariaLabel: "The two sources" });
 }

@@ -58,11 +58,11 @@ export class Counter {
   }
 }
 
-export function copyButton(source: HTMLElement): HTMLElement {
+export function copyButton(source: HTMLElement, text?: string): HTMLElement {
   const copy = button("kk-button", () => void copied(), "Copy");
   async function copied() {
     try {
-      await navigator.clipboard.writeText(source.textContent);
+      await navigator.clipboard.writeText(text ?? source.textContent);
       copy.textContent = "Copied";
     } catch {
       // Browsers keep the clipboard from a page that is served over plain HTTP.

@@ -4,6 +4,7 @@ import { controls } from "./controls";
 import { machine } from "./machine";
 import { mismatch } from "./mismatch";
 import { race } from "./race";
+import { roofline } from "./roofline";
 import { threads } from "./threads";
 import { timing } from "./timing";
 import "./panels.css";
@@ -13,6 +14,7 @@ export type Panels = Record<string, (data: unknown, host: Host) => HTMLElement>;
 export const PANELS: Panels = {
   race,
   mismatch,
+  roofline,
   threads,
   machine,
   timing,

@@ -1,5 +1,5 @@
 // A kernel's source with its counters, and its PTX and SASS, tied together line by line.
-import { highlighted } from "../code";
+import { hanging } from "../code";
 import { make, onKeys, reveal } from "../dom";
 import type { Ask, Host } from "../host";
 import { list, record, text } from "../view";
@@ -60,7 +60,7 @@ function kernelView(kernel: number, ask: Ask, host: Host): HTMLElement {
     host.point(quote?.line ?? null, quote?.text);
   }
 
-  function column(title: string, content: HTMLElement, tool: HTMLElement | false): HTMLElement {
+  function column(title: string, content: HTMLElement, tool: HTMLElement): HTMLElement {
     const box = Object.assign(make("div", "kk-scroll", content), {
       tabIndex: 0,
       role: "group",
@@ -96,7 +96,9 @@ function kernelView(kernel: number, ask: Ask, host: Host): HTMLElement {
   });
   const reader = new Asker<Source>(ask, columns, "Fetching the source…", (source) => {
     lines = source.lines;
-    const element = column("Source, and what each line counted", sourceTable(source), false);
+    const counted = sourceTable(source);
+    const copy = copyButton(counted, lines.map(({ text }) => `${text}\n`).join(""));
+    const element = column("Source, and what each line counted", counted, copy);
     const step = (by: number) => () => {
       const at = lines.findIndex(({ line }) => line === current) + by;
       light(lines[Math.min(Math.max(at, 0), lines.length - 1)].line);
@@ -112,9 +114,9 @@ function kernelView(kernel: number, ask: Ask, host: Host): HTMLElement {
 function sourceTable({ headings, lines }: Source): HTMLElement {
   const rows = lines.map(({ line, text, counts }) => {
     const numbers = counts.map((count) => (count ? count.toLocaleString("en") : ""));
-    const element = row(String(line), ...numbers, make("code", "", ...highlighted(text)));
+    const element = row(String(line), hanging(text), ...numbers);
     element.dataset.line = String(line);
     return element;
   });
-  return table("kk-counted", ["line", ...headings, ""], rows);
+  return table("kk-counted", ["line", "", ...headings], rows);
 }
