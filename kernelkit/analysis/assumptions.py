@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 
-from kernelkit.analysis.solver import Example, NoExample, solve
+from kernelkit.analysis.solver import NoExample, obstacle
 from kernelkit.ir.arithmetic import compare
 from kernelkit.ir.estimates import Sizes
 from kernelkit.ir.nodes import Apply, Cast, Const, Dim, Expr, Var
@@ -34,13 +34,13 @@ def ruling_out(conditions: Sequence[Expr], sizes: Sizes) -> tuple[Expr, ...]:
     values = exactly(sizes)
     relations = list(relations_of(dict(itertools.islice(sizes.items(), MOST_RELATED))))
 
-    answers: list[Example | NoExample] = []
+    answers: list[NoExample | None] = []
 
     def suffice(facts: Sequence[Expr]) -> bool:
         if answers.count(NoExample.GAVE_UP) >= PATIENCE:
             return False
         pinned_first = sorted(facts, key=lambda fact: fact not in values)
-        answers.append(solve([*pinned_first, *conditions]))
+        answers.append(obstacle([*pinned_first, *conditions]))
         return answers[-1] is NoExample.IMPOSSIBLE
 
     candidates = relations

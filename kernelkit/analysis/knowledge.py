@@ -11,8 +11,9 @@ from kernelkit.analysis.solver import is_impossible
 from kernelkit.ir.arithmetic import FALSE, TRUE, compare, constant, mod, negated, precedes_stop, sub
 from kernelkit.ir.nodes import Apply, Dim, Expr, Load, Range, Select, Var
 from kernelkit.ir.ops import Op
+from kernelkit.ir.remembering import remembered
 from kernelkit.ir.types import BOOL
-from kernelkit.ir.walk import subexpressions
+from kernelkit.ir.walk import operands
 
 
 class Place(NamedTuple):
@@ -29,8 +30,13 @@ def place_of(expr: Var | Dim | Load) -> Place:
 
 
 def places_in(*exprs: Expr) -> frozenset[Place]:
-    parts = subexpressions(*exprs)
-    return frozenset(place_of(part) for part in parts if isinstance(part, Var | Dim | Load))
+    return frozenset[Place]().union(*map(_places_in, exprs))
+
+
+@remembered
+def _places_in(expr: Expr) -> frozenset[Place]:
+    inner = places_in(*operands(expr))
+    return inner | {place_of(expr)} if isinstance(expr, Var | Dim | Load) else inner
 
 
 def conjuncts(condition: Expr) -> Iterator[Expr]:

@@ -1,12 +1,14 @@
 """Ask z3 whether conditions can hold together. No other module imports it.
 
-An answer depends on the question alone: each gets a new context, and a budget that counts z3's
-steps rather than seconds. So a lesson prints the same text on a slow machine as on a fast one.
+A budget counts z3's steps rather than seconds, so a lesson prints the same text on a slow machine
+as on a fast one. What z3 did earlier in a context steers its search, so examples and hard questions
+get a new one. That takes far longer than an easy question does, so those share a context.
 """
 
 from __future__ import annotations
 
 import functools
+import threading
 from collections.abc import Iterable, Mapping
 from enum import Enum
 from typing import Any
@@ -19,6 +21,7 @@ from kernelkit.ir.nodes import Dim, Expr, Var
 
 # z3's `rlimit` for each check. Merely reading a long question uses some of it.
 EFFORT, EFFORT_PER_LINE = 80_000, 200
+QUICK_SHARE = 0.1  # of that. A question that needs no more is far from being given up.
 
 Example = Mapping[Expr, int]  # a value for each variable and shape
 
@@ -30,36 +33,81 @@ class NoExample(Enum):
 
 def solve(conditions: Iterable[Expr], smallest: Iterable[Expr] = ()) -> Example | NoExample:
     """Values that meet the conditions, and bring each of `smallest` in turn closest to zero."""
-    script = Script()
-    for condition in conditions:
-        script.assume(condition)
+    script = _script_of(conditions)
     goals = []
     for goal in smallest:
         goals.append(script.declare())
         script.require(f"(= {goals[-1]} (abs {script.term(goal)}))")
-    wanted = {atom: name for atom, name in script.atoms.items() if isinstance(atom, Var | Dim)}
-    if script.products:
-        loosely = "\n".join([*script.lines, *products.ordered(script.products)])
-        if _solved(loosely, ()) is NoExample.IMPOSSIBLE:
-            return NoExample.IMPOSSIBLE
-    found = _solved("\n".join([*script.lines, *products.defined(script.products)]), tuple(goals))
+    if _linear_answer(_linear_text(script)) == z3.unsat:
+        return NoExample.IMPOSSIBLE
+    found = _solved(_exact_text(script), tuple(goals))
     if isinstance(found, NoExample):
         return found
+    wanted = {atom: name for atom, name in script.atoms.items() if isinstance(atom, Var | Dim)}
     return {atom: found.get(name, 0) for atom, name in wanted.items()}
+
+
+def obstacle(conditions: Iterable[Expr]) -> NoExample | None:
+    """Why `solve` would find no example. This is faster where the example is not needed."""
+    script = _script_of(conditions)
+    answer = _linear_answer(_linear_text(script))
+    if answer == z3.unsat:
+        return NoExample.IMPOSSIBLE
+    if answer == z3.sat and not script.products:
+        return None
+    found = _solved(_exact_text(script), ())
+    return found if isinstance(found, NoExample) else None
 
 
 def is_impossible(conditions: Iterable[Expr]) -> bool:
     """False when unsure."""
-    return solve(conditions) is NoExample.IMPOSSIBLE
+    return obstacle(conditions) is NoExample.IMPOSSIBLE
+
+
+def _script_of(conditions: Iterable[Expr]) -> Script:
+    script = Script()
+    for condition in conditions:
+        script.assume(condition)
+    return script
+
+
+def _linear_text(script: Script) -> str:
+    """What is impossible here is impossible with exact products too."""
+    return "\n".join([*script.lines, *products.ordered(script.products)])
+
+
+def _exact_text(script: Script) -> str:
+    return "\n".join([*script.lines, *products.defined(script.products)])
+
+
+class _OfThisThread(threading.local):
+    @functools.cached_property
+    def context(self) -> Any:
+        return z3.Context()
+
+
+_reused = _OfThisThread()
+
+
+@functools.lru_cache(maxsize=4096)
+def _linear_answer(text: str) -> Any:
+    answer = _solver_for(text, _reused.context, share=QUICK_SHARE).check()
+    return _solver_for(text, z3.Context()).check() if answer == z3.unknown else answer
+
+
+def _solver_for(text: str, context: Any, share: float = 1) -> Any:
+    solver = z3.SimpleSolver(ctx=context)
+    budget = int(share * (EFFORT + EFFORT_PER_LINE * text.count("\n")))
+    # Left to itself, z3 would swallow the stop button and answer "unknown".
+    solver.set(rlimit=budget, ctrl_c=False)
+    solver.from_string(text)
+    return solver
 
 
 @functools.lru_cache(maxsize=4096)
 def _solved(text: str, goals: tuple[str, ...]) -> Mapping[str, int] | NoExample:
     context = z3.Context()
-    solver = z3.SimpleSolver(ctx=context)
-    # Left to itself, z3 would swallow the stop button and answer "unknown".
-    solver.set(rlimit=EFFORT + EFFORT_PER_LINE * text.count("\n"), ctrl_c=False)
-    solver.from_string(text)
+    solver = _solver_for(text, context)
     answer = solver.check()
     if answer != z3.sat:
         return NoExample.IMPOSSIBLE if answer == z3.unsat else NoExample.GAVE_UP

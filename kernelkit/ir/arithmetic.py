@@ -10,6 +10,7 @@ from functools import reduce
 from kernelkit.ir.evaluate import value_at
 from kernelkit.ir.nodes import Apply, Array, Const, Dim, Expr, Range, Select
 from kernelkit.ir.ops import COMPARISONS, Op
+from kernelkit.ir.remembering import remembered
 from kernelkit.ir.types import BOOL, INT, Scalar
 from kernelkit.ir.walk import with_operands
 
@@ -214,10 +215,12 @@ def precedes_stop(index: Expr, bounds: Range) -> Expr:
     return _by_direction(bounds, rising, falling)
 
 
+@remembered
 def is_entered(bounds: Range) -> Expr:
     return simplified(precedes_stop(bounds.start, bounds))
 
 
+@remembered
 def trip_count(bounds: Range) -> Expr:
     """How many iterations a range has. For an empty range this may be negative."""
     rising = ceildiv(sub(bounds.stop, bounds.start), bounds.step)

@@ -16,12 +16,14 @@ from kernelkit.arch import Level as Level
 from kernelkit.arch import Space as Space
 from kernelkit.errors import Span
 from kernelkit.ir.ops import Op
+from kernelkit.ir.remembering import hashed_once
 from kernelkit.ir.shorthand import Shorthand
 from kernelkit.ir.types import INT, Number, Scalar
 
 # Memory
 
 
+@hashed_once
 @dataclass(frozen=True)
 class Array:
     """A name for an array. The same name in global memory is its twin on the device."""
@@ -38,6 +40,7 @@ class Array:
 # Expressions. Operands already have the type that their operation works in: every cast is a node.
 
 
+@hashed_once
 @dataclass(frozen=True)
 class Const(Shorthand):
     value: Number = field(compare=False)
@@ -54,12 +57,14 @@ class Filler(Const):
     """A value for outputs that lie past the edge. They are never stored, so any would do."""
 
 
+@hashed_once
 @dataclass(frozen=True)
 class Var(Shorthand):
     name: str
     type: Scalar
 
 
+@hashed_once
 @dataclass(frozen=True)
 class Dim(Shorthand):
     """`array.shape[axis]`"""
@@ -72,6 +77,7 @@ class Dim(Shorthand):
         return INT
 
 
+@hashed_once
 @dataclass(frozen=True)
 class Load(Shorthand):
     """One element. As in Python, a negative index counts from the end."""
@@ -84,6 +90,7 @@ class Load(Shorthand):
         return Scalar(self.array.dtype)
 
 
+@hashed_once
 @dataclass(frozen=True)
 class Apply(Shorthand):
     op: Op
@@ -91,12 +98,14 @@ class Apply(Shorthand):
     type: Scalar
 
 
+@hashed_once
 @dataclass(frozen=True)
 class Cast(Shorthand):
     value: Expr
     type: Scalar
 
 
+@hashed_once
 @dataclass(frozen=True)
 class Select(Shorthand):
     """`then if condition else otherwise`"""
@@ -107,6 +116,7 @@ class Select(Shorthand):
     type: Scalar
 
 
+@hashed_once
 @dataclass(frozen=True)
 class Pick(Shorthand):
     """`choices[position]`, for a tuple of scalars and a position within it."""

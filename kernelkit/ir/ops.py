@@ -23,6 +23,8 @@ def _total(function: Callable[[float], float], at_fault: Callable[[float], float
 
 
 class Op(Enum):
+    __hash__ = object.__hash__  # Enum's own is written in Python, and slow
+
     ADD = np.add
     SUB = np.subtract
     MUL = np.multiply

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -36,12 +37,12 @@ class Scalar:
     def is_inexact(self) -> bool:
         return self.kind in "fc"
 
-    @property
+    @cached_property
     def python(self) -> type[Number]:
         kinds: dict[str, type[Number]] = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
         return kinds[self.kind]
 
-    @property
+    @cached_property
     def limits(self) -> range:
         """The values of an integer type."""
         info = np.iinfo(self.dtype)

@@ -40,12 +40,14 @@ from kernelkit.ir.nodes import (
     While,
     new_origin,
 )
+from kernelkit.ir.remembering import remembered
 
 Change = Callable[[Expr], Expr]
 
 # Expressions
 
 
+@remembered
 def operands(expr: Expr) -> tuple[Expr, ...]:
     match expr:
         case Load(_, parts) | Apply(_, parts):
@@ -78,7 +80,8 @@ def with_operands(expr: Expr, change: Change) -> Expr:
 def subexpressions(*exprs: Expr) -> Iterator[Expr]:
     """Each expression and everything in it, operands first."""
     for expr in exprs:
-        yield from subexpressions(*operands(expr))
+        if inner := operands(expr):
+            yield from subexpressions(*inner)
         yield expr
 
 
@@ -96,11 +99,17 @@ def substitute(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
 
 def names_in(*exprs: Expr) -> frozenset[str]:
     """The variables and arrays that the expressions mention."""
-    return frozenset(
-        part.name if isinstance(part, Var) else part.array.name
-        for part in subexpressions(*exprs)
-        if isinstance(part, Var | Dim | Load)
-    )
+    return frozenset[str]().union(*map(_names_in, exprs))
+
+
+@remembered
+def _names_in(expr: Expr) -> frozenset[str]:
+    match expr:
+        case Var(name):
+            return frozenset([name])
+        case Dim(array) | Load(array):
+            return names_in(*operands(expr)) | {array.name}
+    return names_in(*operands(expr))
 
 
 def reads_memory(*exprs: Expr) -> bool:
@@ -125,6 +134,7 @@ def with_arguments(takings: Iterable[Taking], change: Change) -> tuple[Taking, .
 # One statement, without the blocks in it
 
 
+@remembered
 def expressions(stmt: Stmt) -> tuple[Expr, ...]:
     """What a statement evaluates itself, in order."""
     found: list[Expr] = []
