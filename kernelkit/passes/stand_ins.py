@@ -13,7 +13,6 @@ it only if the new variables then turn out to be reductions.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -54,6 +53,7 @@ from kernelkit.ir.walk import (
     substitute,
     with_operands,
 )
+from kernelkit.passes.merging.operators import identity
 
 _ORDERINGS = (Op.LT, Op.LE, Op.GT, Op.GE)
 
@@ -180,15 +180,15 @@ class _Maker:
         reads = sum(part == held for part in all_subexpressions(self.loop.body))
         is_only_use = reads == sum(part == held for part in subexpressions(write.value))
         is_own = self._writes(held) == [write] and (isinstance(held, Var) or self._is_alone(held))
-        if held in (a, b) and term != held and is_only_use and is_own:
+        if held in (a, b) and held not in subexpressions(term) and is_only_use and is_own:
             extreme, seen = self._fresh("extreme", held), self._fresh("seen", FALSE)
-            fold, worst = (Op.MAX, -math.inf) if op is Op.GT else (Op.MIN, math.inf)
+            fold = Op.MAX if op is Op.GT else Op.MIN
             update = self._setting(extreme, Apply(fold, (extreme, term), held.type))
             is_number = Apply(Op.EQ, (term, term), BOOL)
             branch = If(is_number, (update, self._setting(seen)), span=write.span)
             final = replace(write, value=_replaced(write.value, {term: extreme}))
             yield Offer(
-                (self._setting(extreme, Const(worst, held.type)), self._setting(seen, FALSE)),
+                (self._setting(extreme, identity(fold, held.type)), self._setting(seen, FALSE)),
                 self._with({write.origin: (branch,)}),
                 (If(seen, (final,), span=write.span),),
             )
