@@ -49,6 +49,11 @@ def solve(conditions: Iterable[Expr], smallest: Iterable[Expr] = ()) -> Example 
 
 def obstacle(conditions: Iterable[Expr]) -> NoExample | None:
     """Why `solve` would find no example. This is faster where the example is not needed."""
+    return _obstacle(tuple(conditions))
+
+
+@functools.lru_cache(maxsize=4096)
+def _obstacle(conditions: tuple[Expr, ...]) -> NoExample | None:
     script = _script_of(conditions)
     answer = _linear_answer(_linear_text(script))
     if answer == z3.unsat:

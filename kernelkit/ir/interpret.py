@@ -98,12 +98,11 @@ class _Machine:
         return evaluate(expr, self._lookup)
 
     def _lookup(self, expr: Var | Dim | Load) -> Any:
-        match expr:
-            case Dim(array, axis):
-                return self.values[array].shape[axis]
-            case Load(array, indices):
-                return self.values[array][self._element(array, indices)]
-        return self.values[expr]
+        if isinstance(expr, Var):
+            return self.values[expr]
+        if isinstance(expr, Dim):
+            return self.values[expr.array].shape[expr.axis]
+        return self.values[expr.array][self._element(expr.array, expr.indices)]
 
     def _element(self, array: Array, indices: Iterable[Expr]) -> Element:
         element = tuple(map(self.value, indices))
@@ -144,6 +143,8 @@ class _Machine:
 
     def _step(self, stmt: Stmt) -> Running:
         match stmt:
+            case Assign() | Store():  # first, since most are
+                self._act(stmt)
             case If(condition, then, otherwise):
                 return (yield from self.run(then if self.value(condition) else otherwise))
             case While(condition, body):

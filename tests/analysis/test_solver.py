@@ -137,4 +137,5 @@ def test_an_answer_does_not_depend_on_earlier_questions():
     for bound in range(5):
         solve([compare(mul(X, Y), Op.EQ, bound)])
     solver._solved.cache_clear()
+    solver._linear_answer.cache_clear()
     assert solve(question) == first
