@@ -26,6 +26,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         case "lab":
             lab = importlib.import_module("kernelkit.lab")
             return int(lab.run(Path(options.folder).expanduser(), for_lab))
+        case "assignment":
+            assignments = importlib.import_module("kernelkit.assignments")
+            return int(assignments.run(Path(options.notebook).expanduser(), options.exercises))
         case "doctor":
             return int(importlib.import_module("kernelkit.doctor").run())
     parser.print_help()
@@ -47,6 +50,16 @@ def _parser() -> argparse.ArgumentParser:
     )
     lab.add_argument(
         "folder", nargs="?", default=DEFAULT_FOLDER, metavar="FOLDER", help="default: %(default)s"
+    )
+    assignment = commands.add_parser(
+        "assignment",
+        help="write exercises of the course as an nbgrader assignment",
+        description="Write an nbgrader source notebook, with starters, solutions and a point for "
+        "each exercise. A file that is already there is never replaced.",
+    )
+    assignment.add_argument("notebook", metavar="NOTEBOOK", help="such as source/lab1/lab1.ipynb")
+    assignment.add_argument(
+        "exercises", nargs="+", metavar="EXERCISE", help="a lesson's number, or an exercise's name"
     )
     commands.add_parser(
         "doctor",

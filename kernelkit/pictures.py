@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import importlib
 import io
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from PIL import Image
 
 from kernelkit.errors import OptionError
 
@@ -24,7 +24,7 @@ class Picture:
 
     def _repr_png_(self) -> bytes:
         file = io.BytesIO()
-        Image.fromarray(self.pixels).save(file, "PNG", optimize=True)
+        importlib.import_module("PIL.Image").fromarray(self.pixels).save(file, "PNG", optimize=True)
         return file.getvalue()
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -50,6 +50,8 @@ class Case:
         taken = _named_by(self.reference, {**self.sizes, **arguments})
         result = swap(self.reference)(**taken)
         if to_fill := [name for name in self.outputs if name not in taken]:
+            if result is None:
+                raise OptionError(f"the reference must return the contents of `{to_fill[0]}`.")
             for name, value in zip(to_fill, result if to_fill[1:] else [result], strict=True):
                 arguments[name][...] = value
             return Outcome({})
@@ -101,6 +103,16 @@ def only_read(case: Case, expected: Mapping[str, Any]) -> list[str]:
     """The arrays that must come out as they went in."""
     given = arrays_in(case.arguments).items()
     return [n for n, array in given if n not in case.outputs and same(array, expected[n]).all()]
+
+
+def require_some_work(exercise: Exercise, cases: Sequence[Case]) -> None:
+    """Or a reference that forgot its `return` would pass an answer that does nothing."""
+    for case in cases:
+        expected = case.expected()
+        given = arrays_in(case.arguments)
+        if not all(name in given and same(given[name], expected[name]).all() for name in expected):
+            return
+    raise OptionError(f"the reference of {exercise.name!r} changes nothing and returns nothing.")
 
 
 def wrong_results(

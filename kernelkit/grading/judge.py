@@ -12,7 +12,7 @@ from typing import Any
 from kernelkit.cuda.session import Configuration, launch
 from kernelkit.grading import hints
 from kernelkit.grading.budgets import Spending
-from kernelkit.grading.cases import Case, cases_of, only_read, wrong_results
+from kernelkit.grading.cases import Case, cases_of, only_read, require_some_work, wrong_results
 from kernelkit.grading.catalogue import find
 from kernelkit.grading.compiling import Outcome, as_plain_call, run_loops, run_pass, watched_pass
 from kernelkit.grading.exercise import Exercise
@@ -69,6 +69,7 @@ def judged(exercise: Exercise, answer: Any) -> Grade:
                 judge_value(exercise, answer)
                 return Grade(exercise.name, f"✓ {exercise.name}: right.")
             cases = list(cases_of(exercise))
+            require_some_work(exercise, cases)
             run = _runner(exercise, answer, cases)
         except Rejected as rejected:
             state = "not finished" if rejected.finding.kind == "unfinished" else "not yet"
@@ -174,7 +175,7 @@ def _tried(exercise: Exercise, case: Case, run: Runner) -> _Trial:
 
 def _concluded(exercise: Exercise, trials: list[_Trial], total: int) -> Grade:
     costly = [trial for trial in trials if trial.excesses]
-    every = f"all {total} inputs" if total > 1 else "its input"
+    every = {1: "its input", 2: "both inputs"}.get(total, f"all {total} inputs")
     if trials[-1].faults:
         telling, findings = trials[-1], trials[-1].faults
         is_unfinished = findings[0].kind == "unfinished"

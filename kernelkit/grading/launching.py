@@ -7,7 +7,7 @@ to the host, and we hear of every copy.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from types import FunctionType
@@ -45,6 +45,10 @@ class _Stopped(BaseException):
 
 
 class _Given(DeviceArray):
+    def _derived(self, change: Callable[[NDArray[Any]], NDArray[Any]]) -> DeviceArray:
+        view = super()._derived(change)
+        return _Given(view.memory, view.written)
+
     def transpose(self, axes: Any = None) -> NoReturn:
         raise Rejected("host-work", "The library transposes here.", callers_line(), _IN_A_KERNEL)
 
@@ -52,7 +56,7 @@ class _Given(DeviceArray):
 class Session(Observer):
     """One call of an answer. `kept` names the arrays that it may only read."""
 
-    def __init__(self, case: Case, kept: Collection[str], supervisor: Supervisor) -> None:
+    def __init__(self, case: Case, kept: list[str], supervisor: Supervisor) -> None:
         self._arrays = {
             name: _Given(
                 array.copy("A"), np.zeros_like(array, bool) if name in case.outputs else None
@@ -81,7 +85,8 @@ class Session(Observer):
                 result = host(*arguments.values())
         except _Stopped:
             return None
-        if len(self._reports) == 1:
+        has_work = result is not None or self._kept != list(self._arrays)
+        if has_work and len(self._reports) == 1:
             raise Rejected("host-work", "No kernel was launched.", heading_of(answer), _IN_A_KERNEL)
         self._require_host_only_moved_data(heading_of(answer))
         results = {n: getattr(value, "memory", value) for n, value in named_results(result).items()}

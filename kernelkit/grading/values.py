@@ -48,7 +48,7 @@ def _require_equal(answer: Any, expected: Any) -> None:
         keys = ", ".join(map(repr, expected))
         raise Rejected("wrong-form", f"The answer must be a dict with the keys {keys}.")
     elif wrong := [key for key in expected if not _equal(answer[key], expected[key])]:
-        right = f"{len(expected) - len(wrong)} of {len(expected)} are right."
+        right = f"You have {len(expected) - len(wrong)} of {len(expected)} right."
         raise Rejected("wrong-result", f"{right} Think again about {', '.join(map(repr, wrong))}.")
 
 
