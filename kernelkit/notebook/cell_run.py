@@ -30,6 +30,7 @@ from kernelkit.frontend.exposure import reads
 from kernelkit.frontend.source import own_nodes
 from kernelkit.ir.names import Names
 from kernelkit.ir.verify import InvalidProgram
+from kernelkit.grading.verdict import Grade
 from kernelkit.notebook.cell_kernels import as_array_kernel, as_kernel
 from kernelkit.notebook.cell_record import Record, raise_briefly
 from kernelkit.notebook.cell_text import CellText
@@ -79,6 +80,8 @@ class CellRun:
             self._show(report)
             raise
         self._conclude(report)
+        if not _has_runs(report) and not isinstance(value, Grade):
+            display({"text/plain": self._nothing_ran()}, raw=True)
         return value
 
     def _is_in_hand_written(self, error: KernelKitError) -> bool:
@@ -250,8 +253,6 @@ class CellRun:
             raise CheckFailed(f"--expect asks for a finding of kind {expected!r}, and got {found}.")
         if expected is None:
             raise_briefly(report)
-        if not _has_runs(report):
-            display({"text/plain": self._nothing_ran()}, raw=True)
 
     def _nothing_ran(self) -> str:
         kernels = (
