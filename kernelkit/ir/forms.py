@@ -109,7 +109,7 @@ def _with_formed_fields(node: Any) -> Any:
     try:
         parts = {
             name: formed(getattr(node, name), kind, f"{type(node).__name__}.{name}")
-            for name, kind in _annotations(type(node)).items()
+            for name, kind in _annotations(node.__class__).items()
         }
     except Malformed as error:
         if isinstance(node, Statement) and isinstance(node.span, Span):

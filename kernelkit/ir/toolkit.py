@@ -86,8 +86,11 @@ def apply(op: Op, *operands: Any) -> Expr:
 
 
 def fresh(program: Program, name: str, type: Scalar = INT) -> Var:
-    """A variable that the program does not use yet: `name`, or else `name_2`, `name_3`…"""
-    return Var(Names.of(program).fresh(name), type)
+    """A variable that neither the program nor an earlier call has: `name`, or `name_2`…"""
+    # They are kept on this very object, so that each run of a pass gives the same names.
+    if "_names" not in vars(program):
+        vars(program)["_names"] = Names.of(program)
+    return Var(vars(program)["_names"].fresh(name), type)
 
 
 def _expression(value: Any, type: Scalar | None, place: str) -> Expr:

@@ -260,7 +260,7 @@ def test_finding_rewriting_and_fresh_names():
     program = lowered([]).original
     assert [loop.index.name for loop in ir.find(program, ir.For)] == ["i", "k"]
     assert [str(load) for load in ir.find(program.body, ir.Load)] == ["x[i + k]"]
-    assert ir.fresh(program, "k") == ir.Var("k_2", ir.INT)
+    assert [ir.fresh(program, "k").name for _ in range(2)] == ["k_2", "k_3"]
     ones = ir.rewrite(program, lambda node: 1 if isinstance(node, ir.Load) else None)
     assert [const.type for const in ir.find(ones.body[0].body[1].body, ir.Const)] == [F32]
     assert "for k" not in str(
