@@ -73,8 +73,10 @@ def cell_number() -> int | None:
 
 def _told(finding: Finding) -> Told:
     """A report's verdict takes the title of its first fault. Ours does not."""
-    [told] = told_findings(Report("emulator", "", (finding,)))
-    title = finding.headline if finding.others or finding.repair else finding.message
+    told, *_ = told_findings(Report("emulator", "", (finding,)))  # less any blame of a pass
+    title = (
+        finding.headline if finding.others or finding.repair or finding.blame else finding.message
+    )
     return Told(told.severity, told.title or title, told.quote, told.repair)
 
 
