@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from types import FunctionType
 
+from kernelkit.edits import require_unedited
 from kernelkit.errors import CompileError, Span
 
 
@@ -23,6 +24,7 @@ def python_function(dispatcher: object) -> FunctionType | None:
 def parse(function: FunctionType) -> ast.FunctionDef:
     """The function's definition, with the lines and columns that it has in its file."""
     code = function.__code__
+    require_unedited(code)
     lines = linecache.getlines(code.co_filename, function.__globals__)[code.co_firstlineno - 1 :]
     if lines and code.co_name != "<lambda>":
         text = "".join(inspect.getblock(lines))

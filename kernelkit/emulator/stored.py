@@ -11,14 +11,14 @@ import numba
 
 from kernelkit.emulator.native import entry_point
 
-_SOURCES = ("thread.py", "packing.py", "native.py", "checks/hooks.py")
+SOURCES = sorted(Path(__file__).parent.rglob("*.py"))
 
 
 def compiled_once(
     function: Callable[..., Any], signature: tuple[Any, ...], **options: Any
 ) -> Callable[..., Any]:
     """numba notices changes only to the function's own file, so its name tells of the others."""
-    text = b"".join((Path(__file__).parent / source).read_bytes() for source in _SOURCES)
+    text = b"".join(source.read_bytes() for source in SOURCES)
     function.__qualname__ = f"{function.__name__}_{hashlib.sha256(text).hexdigest()[:16]}"
     try:
         dispatcher = numba.njit(function, cache=True, **options)

@@ -29,6 +29,7 @@ def kind_of(value: Any) -> str:
     """`a pandas Series`"""
     library = _LIBRARIES.get(type(value).__module__.partition(".")[0], "")
     words = f"{library} {type(value).__name__}".strip()
+    words = "array.array" if isinstance(value, array.array) else words
     return f"{'an' if words[0] in 'aeioAEIO' else 'a'} {words}"
 
 

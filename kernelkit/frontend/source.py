@@ -11,6 +11,7 @@ from functools import cached_property
 from types import FunctionType, MethodType
 from typing import Any
 
+from kernelkit.edits import require_unedited
 from kernelkit.errors import CompileError
 
 Function = ast.FunctionDef | ast.Lambda
@@ -90,6 +91,7 @@ def plain_method(value: Any) -> MethodType | None:
 
 def syntax_of(function: FunctionType) -> Function:
     code = function.__code__
+    require_unedited(code)
     try:
         lines, first = inspect.getsourcelines(code)
         body = parse_block("".join(lines), code.co_filename, first)

@@ -62,6 +62,13 @@ class CellRun:
     def run(self) -> Any:
         """Gives the value that the cell displays."""
         try:
+            return self._run()
+        except KeyboardInterrupt:  # even while the report is drawn: the cell will be run again
+            self._record.undo.restore()
+            raise
+
+    def _run(self) -> Any:
+        try:
             with self._hooked_up():
                 value = self._run_statements()
             report = self._record.final_report()

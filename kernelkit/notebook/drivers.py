@@ -13,7 +13,6 @@ from typing import Any
 from kernelkit.cuda.emulating import emulate
 from kernelkit.errors import CompileError
 from kernelkit.frontend.exposure import exposed_reads, reads
-from kernelkit.frontend.mirrors import is_on_device
 from kernelkit.frontend.source import body_of, bound_names, own_nodes, plain_function, syntax_of
 from kernelkit.runtime.kernel import Kernel, kernel
 
@@ -122,7 +121,8 @@ class Scope:
         return value is emulate
 
     def _is_device_array(self, node: ast.AST) -> bool:
-        return is_on_device(self.value(node))
+        """numba.cuda's, which has no arithmetic. CuPy's and PyTorch's are data like any other."""
+        return hasattr(type(self.value(node)), "copy_to_host")
 
     def _is_storing_helper(self, node: ast.AST) -> bool:
         """A function that stores into an array which it has not made itself."""

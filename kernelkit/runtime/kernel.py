@@ -28,6 +28,7 @@ from kernelkit.runtime.tuning import Changes, Compiled, Tuning, tuned
 Handler = Callable[["Kernel", tuple[Any, ...], dict[str, Any]], Any]
 """Takes a kernel and the arguments of a call, and gives the call's result."""
 
+_PACKED = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 _handler: ContextVar[Handler | None] = ContextVar("handler", default=None)
 
 
@@ -52,7 +53,6 @@ class Kernel:
         if isinstance(passes := options.get("passes"), list):
             self._given["passes"] = tuple(passes)  # as it is now
         self._tuned: dict[str, Any] = {}  # changed in place, since bound methods share it
-        self._signature = inspect.signature(plain, follow_wrapped=False)
         self._options = (defaults(), self._overrides, resolved(**self._overrides))
         self._cache = LoweringCache(plain)
 
@@ -119,6 +119,11 @@ class Kernel:
         return f"<Kernel {self.__name__}({', '.join(self._signature.parameters)})>"
 
     @property
+    def _signature(self) -> inspect.Signature:
+        """Not kept, since autoreload changes a function's parameters and defaults in place."""
+        return inspect.signature(self._function, follow_wrapped=False)
+
+    @property
     def _overrides(self) -> dict[str, Any]:
         return self._given | self._tuned
 
@@ -128,9 +133,10 @@ class Kernel:
         return self._options[2]
 
     def _arguments(self, args: tuple[Any, ...], named: Mapping[str, Any]) -> Mapping[str, Any]:
-        args, parameters = (*self._owner, *args), self._signature.parameters
-        if not named and len(args) == len(parameters) == self._function.__code__.co_argcount:
-            return dict(zip(parameters, args, strict=True))
+        args, code = (*self._owner, *args), self._function.__code__
+        is_simple = not (code.co_kwonlyargcount or code.co_flags & _PACKED)
+        if is_simple and not named and len(args) == code.co_argcount:
+            return dict(zip(code.co_varnames, args, strict=False))
         try:
             bound = self._signature.bind(*args, **named)
         except TypeError as error:

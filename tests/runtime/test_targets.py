@@ -38,7 +38,8 @@ def test_a_failed_trial_launch_gives_the_emulator_and_the_reason(card):
 
     card(trial)
     args = (2.0, np.ones(3), np.ones(3))
-    report = kk.kernel(saxpy, target="auto", arch=None).check(*args)
+    with pytest.warns(RuntimeWarning, match="CPU emulator, because a trial launch"):
+        report = kk.kernel(saxpy, target="auto", arch=None).check(*args)
     assert (report.ok, report.target, report.lowering.arch.name) == (True, "emulator", "sm_90")
     assert report.device == "a trial launch on the GPU failed: the driver is too old"
     with pytest.raises(TargetError, match=r"driver is too old.*kernelkit doctor"):
