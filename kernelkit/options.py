@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import operator
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
@@ -61,20 +62,24 @@ class Options:
         return options
 
 
+def _word(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
 def _target(value: Any) -> Any:
-    if value not in TARGETS:
+    if (value := _word(value)) not in TARGETS:
         raise OptionError(f"unknown target {value!r}. The targets are {', '.join(TARGETS)}.")
     return value
 
 
 def _reduce(value: Any) -> Any:
-    if value not in STRATEGIES:
+    if (value := _word(value)) not in STRATEGIES:
         raise OptionError(f"unknown way to reduce {value!r}. The ways are {', '.join(STRATEGIES)}.")
     return value
 
 
 def _tile(value: Any) -> Any:
-    if value is None or value == "auto":
+    if _is_auto(value):
         return None
     sizes = _whole_numbers(value)
     if len(sizes) not in (1, 3) or min(sizes) < 1 or min(sizes[0], sizes[-1]) < 2:
@@ -86,20 +91,31 @@ def _tile(value: Any) -> Any:
 
 
 def _arch(value: Any) -> Any:
-    if value is None or value == "auto":
+    if _is_auto(value):
         return None
-    return value if isinstance(value, Arch) else Arch.named(str(value))
+    if isinstance(value, Arch):
+        return value
+    number = re.fullmatch(r"(?:sm|compute)?[_ -]?(\d+)\.?(\d)", _word(str(value)))
+    return Arch.named(f"sm_{number[1]}{number[2]}" if number else _word(str(value)))
+
+
+def _is_auto(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and _word(value) == "auto")
 
 
 def _items(value: Any) -> list[Any]:
-    """A sequence, a lone value, or the text of a flag: `16,16`."""
+    """A sequence, a lone value, or the text of a flag: `16,16` or `(16, 16)`."""
     if isinstance(value, str):
-        return value.replace(",", " ").split()
+        return value.strip(" ()[]").replace(",", " ").split()
     return list(value) if isinstance(value, Iterable) else [value]
 
 
 def _whole_numbers(value: Any) -> list[int]:
-    """Empty if anything else is among them."""
+    """Empty if anything else is among them. `16x16` is two, as reports write it."""
+    if isinstance(value, str):
+        if re.search(r"(?<![\d_])0\d|^\W*0x", value):  # 1,024 is not 1 and 24
+            return []
+        value = re.sub(r"(?<=\d)\s*[xX×]\s*(?=\d)", ",", value)
     try:
         return [int(n) if isinstance(n, str) else operator.index(n) for n in _items(value)]
     except (TypeError, ValueError):
@@ -151,7 +167,7 @@ def _step_limit(value: Any) -> Any:
 
 
 def _block(value: Any) -> Any:
-    if value is None or (isinstance(value, str) and value == "auto"):
+    if _is_auto(value):
         return None
     sizes = _whole_numbers(value)
     if not 1 <= len(sizes) <= 3:

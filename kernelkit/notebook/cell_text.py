@@ -14,7 +14,8 @@ from IPython.core.interactiveshell import InteractiveShell
 
 from kernelkit.frontend.source import own_nodes, parse_block
 
-_MAGIC = re.compile(r"[ \t]*%%kernelkit(?=\s|$)")
+_INVISIBLE = " \t\r\n\f\xa0\ufeff\u200b"  # the last three come with text from a web page
+_MAGIC = re.compile(rf"[{_INVISIBLE}]*%%kernelkit(?=\s|$)")
 
 
 @dataclass(frozen=True)
@@ -68,13 +69,15 @@ def _as_python(shell: InteractiveShell, lines: list[str]) -> list[str]:
 
 
 def keep_line_numbers(lines: list[str]) -> list[str]:
-    """An input transformer. IPython drops blank lines above a magic, so move them below it."""
-    at = next((at for at, line in enumerate(lines) if line.strip()), None)
+    """An input transformer. A magic must come first, so move blank lines and comments below it."""
+    bare = (line.strip(_INVISIBLE) for line in lines)
+    at = next((at for at, line in enumerate(bare) if line and not line.startswith("#")), None)
     if at is None or not (magic := _MAGIC.match(lines[at])):
         return lines
+    indent = re.sub(r"[^ \t]", "", magic[0])
     # With no body at all, IPython would refuse the cell, and `--help` could not be asked for.
     body = ["\n"] * at + lines[at + 1 :] or ["\n"]
-    return [f"{magic[0]} {lines[at][magic.end() :].strip()}\n", *body]
+    return [f"{indent}%%kernelkit {lines[at][magic.end() :].strip()}\n", *body]
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import difflib
 import keyword
+import re
 import shlex
 import unicodedata
 from collections.abc import Mapping
@@ -27,6 +28,8 @@ _OPTION_HELP = {
     "step_limit": ("STEPS", "how long a kernel may loop before it is said to hang, such as 1e9"),
     "passes": ("PASS,PASS", "a function of yours to run first; or the whole pipeline, as mine,..."),
 }
+
+_LISTS = ("--block", "--tile", "--skip", "--passes")
 
 
 @dataclass(frozen=True)
@@ -78,10 +81,12 @@ def usage() -> str:
 
 def parse_flags(line: str, namespace: Mapping[str, Any] = {}) -> Flags:
     try:
-        words = shlex.split(line, comments=True)
+        words = _mended(shlex.split(_straightened(line), comments=True))
     except ValueError:
         raise OptionError("the %%kernelkit line has a quote that is never closed.") from None
     parsed, unknown = _parser().parse_known_args(words)
+    for flag in ("--reference", "--report", "--expect"):
+        _once(flag[2:], [word for word in words if word.partition("=")[0] == flag])
     if unknown:
         raise OptionError(_not_a_flag(unknown[0]))
     given = vars(parsed)
@@ -96,6 +101,27 @@ def parse_flags(line: str, namespace: Mapping[str, Any] = {}) -> Flags:
     if flags.no_check and flags.reference is not None:
         raise OptionError("--no-check would leave --reference unused. Give one or the other.")
     return flags
+
+
+def _straightened(line: str) -> str:
+    """Slides and web pages put their own spaces and quotes into a line."""
+    line = re.sub(r"\s", " ", re.sub("[\u200b\ufeff]", "", line))
+    first_quote = re.search("[\"'“„‘]", line)
+    is_curly = first_quote and not first_quote[0].isascii()
+    return line.translate(str.maketrans("“”„‘’", '"""\'\'')) if is_curly else line
+
+
+def _mended(words: list[str]) -> list[str]:
+    """`–tile` is `--tile`, and a list may have spaces in it: `--block 16, 16`."""
+    mended: list[str] = []
+    for word in (re.sub(r"^(?:[–—]-?|-[–—])(?=[a-z])", "--", word) for word in words):
+        flags = [each.partition("=")[0] for each in mended if each.startswith("--")]
+        has_value = bool(flags) and mended[-1] != flags[-1]
+        if has_value and flags[-1] in _LISTS and not word.startswith("-"):
+            mended[-1] += f" {word}"
+        else:
+            mended.append(word)
+    return mended
 
 
 def _not_a_flag(word: str) -> str:

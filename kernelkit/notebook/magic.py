@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import importlib
 from typing import Any
 
+import IPython
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.magic import Magics, cell_magic, magics_class, no_var_expand
 
+from kernelkit.errors import OptionError
 from kernelkit.notebook.cell_run import CellRun
 from kernelkit.notebook.cell_text import SyntaxCheck, keep_line_numbers, parse_cell
-from kernelkit.notebook.completion import complete_flags
 from kernelkit.notebook.flags import parse_flags, usage
 from kernelkit.notebook.tracebacks import users_frames_only
 from kernelkit.runtime.settings import resolved
@@ -37,6 +39,14 @@ class KernelKitMagics(Magics):
             return CellRun(shell, text, flags).run()
 
 
+def _misplaced(line: str) -> None:
+    """`%%kernelkit` belongs at the top of a cell."""
+    raise OptionError(
+        "%%kernelkit must come first in its cell, with only comments above it. Move it up, or "
+        "put the code above it in a cell of its own. That code has run, and the rest has not."
+    )
+
+
 def _cell_number(shell: InteractiveShell) -> int:
     running = shell.displayhook.exec_result
     return int((running and running.execution_count) or shell.execution_count)
@@ -44,7 +54,11 @@ def _cell_number(shell: InteractiveShell) -> int:
 
 def register(shell: InteractiveShell) -> None:
     shell.register_magics(KernelKitMagics)
+    # That is the name which IPython looks for, when it meets %%kernelkit below other code.
+    shell.register_magic_function(_misplaced, "line", "%kernelkit")
     transformers = shell.input_transformers_cleanup
     if keep_line_numbers not in transformers:
         transformers[:] = [keep_line_numbers, *transformers, SyntaxCheck(shell)]
-        shell.Completer.custom_matchers.append(complete_flags)
+        if IPython.version_info >= (8, 6):  # an older one has no such matchers, and Colab's may be
+            completion = importlib.import_module("kernelkit.notebook.completion")
+            shell.Completer.custom_matchers.append(completion.complete_flags)

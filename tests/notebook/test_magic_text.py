@@ -5,6 +5,7 @@ from IPython.core.completer import provisionalcompleter
 from kernelkit.errors import OptionError
 from kernelkit.notebook.flags import FLAGS, parse_flags
 from kernelkit.notebook.magic import register
+from kernelkit.runtime.settings import resolved
 
 CELL = """%%kernelkit --report report
 def twice(v):
@@ -17,6 +18,8 @@ SPELLINGS = {
     "tabs": (CELL.replace("    ", "\t").replace("kit ", "kit\t"), 5),
     "blank lines": (CELL.replace("\n", "\n  \n"), 9),
     "blank lines first": ("\n \n" + CELL, 7),
+    "comments first": ("#@title Doubling\n\n  # größe\n" + CELL, 8),
+    "pasted from a page": ("\ufeff" + CELL.replace(" --report ", "\xa0–report\xa0", 1), 5),
     "indented body": (CELL.replace("\n", "\n  "), 5),
     "all indented": ("  " + CELL.replace("\n", "\n  "), 5),
     "semicolons": (CELL.replace("v\n", "v;\n").replace("])\n", "]);"), 5),
@@ -34,6 +37,52 @@ def test_every_spelling_gives_the_same_result_and_the_editors_lines(notebook, ra
     assert notebook["report"].compiled_lines[-1][-1] == line
     error = notebook.attempt(raw.replace("(y[i])", "(nope)")).error
     assert (error.line, error.span.code) == (line, "nope")
+
+
+def test_code_above_the_magic_is_explained(notebook):
+    notebook.define(y=np.ones(3))
+    assert "must come first in its cell" in notebook.attempt(f"n = 3\n{CELL}").printed
+    assert (notebook["n"], notebook["y"].tolist()) == (3, [1, 1, 1])
+    assert notebook.run(f"# a text\ntext = '''\n{CELL}'''\ntext").value == f"\n{CELL}"
+
+
+@pytest.mark.parametrize(
+    ("usual", "others"),
+    [
+        ("--block 16,8", ["--block 16, 8", "--block 16 8", "--block=16x8", "--block (16, 8)"]),
+        ("--block 16,8", ["--block 16 × 8", "—block\xa016,8,", "--block '[16, 8]'"]),
+        ("--tile 64,32,8 --static", ["--tile 64x32x8 --static", "–-tile\t64, 32, 8 –static"]),
+        ("--arch sm_80", ["--arch SM_80", "--arch sm80", "--arch 8.0", "--arch compute_80"]),
+        ("--reduce tree --target gpu", ["--reduce Tree --target GPU"]),
+        ("--skip fuse,tile", ["--skip fuse, tile", "--skip tile fuse", "--skip fuse --skip tile"]),
+        ('--reference "y = x - 1"', ["--reference “y = x - 1”", "--reference ‘y\xa0= x - 1’"]),
+        ("--reference \"y = d['a']\"", ["--reference “y = d[‘a’]”"]),
+    ],
+)
+def test_flags_as_people_type_them(usual, others):
+    def read(line):
+        flags = parse_flags(line)
+        return resolved(**flags.options), flags.reference, flags.static
+
+    assert [read(line) for line in others] == [read(usual)] * len(others)
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("--block 1,024", "whole numbers"),
+        ("--block 0x10", "whole numbers"),
+        ("--tile 16.5", "whole number"),
+        ("--tile 16 32", "one whole number"),
+        ("--arch 8", "unknown arch"),
+        ("--skip map_to_grid", "map-to-grid"),
+        ("--reference a=1 --reference b=2", "given twice"),
+        ("--reference y = x", "in quotes"),
+    ],
+)
+def test_a_flag_that_could_mean_two_things_is_refused(line, words):
+    with pytest.raises(OptionError, match=words):
+        resolved(**parse_flags(line).options)
 
 
 def test_ipython_syntax_runs_in_order(notebook):
