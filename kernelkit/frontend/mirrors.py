@@ -118,4 +118,6 @@ def place_of(value: Any) -> Place:
     strides = value.strides if hasattr(value, "copy_to_host") else interface.get("strides")
     if strides is None:
         strides = (dtype.itemsize * np.prod(shape[axis + 1 :]) for axis in range(len(shape)))
-    return Place(int(interface["data"][0] or 0), shape, tuple(map(int, strides)), dtype)
+    # An axis of one element has no direction, and numba.cuda cannot copy one that runs backwards.
+    steps = (abs(step) if n == 1 else step for n, step in zip(shape, strides, strict=True))
+    return Place(int(interface["data"][0] or 0), shape, tuple(map(int, steps)), dtype)

@@ -48,11 +48,11 @@ class Gpu:
 
     def upload(self, array: NDArray[Any]) -> Any:
         return self._copy(
-            lambda: cuda.to_device(array), f"take an array of {size_text(array.nbytes)}"
+            lambda: cuda.to_device(_forwards(array)), f"take an array of {size_text(array.nbytes)}"
         )
 
     def refill(self, buffer: Any, array: NDArray[Any]) -> Any:
-        self._copy(lambda: buffer.copy_to_device(array))
+        self._copy(lambda: buffer.copy_to_device(_forwards(array)))
         return buffer
 
     def download(self, buffer: Any) -> NDArray[Any]:
@@ -114,6 +114,11 @@ class Gpu:
             milliseconds = sum(start.elapsed_time(end) for start, end in self._events)
         self._clock.seconds["kernel"] += milliseconds / 1000
         self._pending, self._events = 0, []
+
+
+def _forwards(array: NDArray[Any]) -> NDArray[Any]:
+    """NumPy calls `a[::-1]` contiguous if it has one row, but numba.cuda cannot copy that."""
+    return array.copy("A") if min(array.strides, default=0) < 0 else array
 
 
 @contextmanager

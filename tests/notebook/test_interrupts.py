@@ -5,6 +5,7 @@ import sys
 import numpy as np
 from numba import cuda
 
+import kernelkit as kk
 from tests.notebook.magic_support import cell
 
 CELL = """
@@ -55,3 +56,12 @@ def test_an_interrupt_takes_the_cell_back(notebook):
         assert (notebook["y"].tolist(), notebook["i"], cuda.to_device) == before, stage
     notebook.magic(CELL, "--static")
     assert notebook["y"].tolist() == [1, 5, 9, 13]
+
+
+def test_a_loop_on_the_emulators_device_arrays_is_compiled_and_taken_back(notebook):
+    y = kk.cuda.to_device(np.ones(4))
+    notebook.define(x=kk.cuda.to_device(np.arange(4.0)), y=y)
+    notebook.fail(f"{CELL}    raise KeyboardInterrupt", "--static")
+    assert y.copy_to_host().tolist() == [1] * 4
+    assert "Matches NumPy" in notebook.magic(CELL, "--static").report_text
+    assert (notebook["y"], y.copy_to_host().tolist()) == (y, [1, 5, 9, 13])

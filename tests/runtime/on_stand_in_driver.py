@@ -98,6 +98,12 @@ def test_numbers_of_each_kind_reach_a_kernel():
     assert y.tolist() == expected.tolist()
 
 
+def test_one_element_in_reverse_can_be_copied():
+    x, y = np.arange(4.0)[::-1][:1], np.ones(4)[::-1][:1]
+    assert add(x, y).tolist() == [4]
+    assert add(x, Foreign(np.ones(4), np.s_[:1], strides=(-8,))).tolist() == [4]
+
+
 # Faults
 
 

@@ -39,3 +39,13 @@ def test_a_bad_index_leaves_the_card_usable():
         kernel(np.arange(3.0), np.array([0, 10**9]), out[::2])
     kernel(np.arange(3.0), np.array([1, -1]), out[::2])
     assert out.tolist() == [1, 0, 2, 0]
+
+
+@pytest.mark.parametrize(("library", "where"), [("cupy", {}), ("torch", {"device": "cuda"})])
+def test_another_librarys_arrays_are_used_in_place(library, where):
+    xp = pytest.importorskip(library)
+    table, index = xp.arange(3.0, **where), xp.asarray([1, -1], **where)
+    out, kernel = xp.zeros(4, **where), kk.kernel(gather, target="gpu", arch=None)
+    kernel(table, index, out[:2])
+    kernel(table, index, out[1::2])
+    assert out.tolist() == [1, 1, 0, 2]
