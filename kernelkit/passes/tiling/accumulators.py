@@ -68,6 +68,8 @@ class Registers:
         """Outer loops first, so that an element stays in its register for as long as it can."""
         for element in dict.fromkeys(_in_loops(block)):
             uses = [at for at, stmt in enumerate(block) if element in _elements((stmt,))]
+            if not uses:  # its index was an element too, which is now a register
+                continue
             start, stop = uses[0], uses[-1] + 1
             if self._may_keep(element, region := block[start:stop]):
                 block = (*block[:start], *self._in_register(element, region), *block[stop:])
