@@ -7,12 +7,10 @@ from functools import partial
 import numpy as np
 import pytest
 
-from kernelkit.errors import Refusal
 from kernelkit.ir.evaluate import value_at
 from kernelkit.ir.interpret import interpret
 from kernelkit.ir.verify import verify
 from kernelkit.options import Options
-from kernelkit.passes.fuse import fuse
 from kernelkit.passes.pipeline import run_passes
 from tests.support import define, translation_of
 
@@ -29,16 +27,6 @@ def function_of(code, names):
     return define(f"def f({', '.join(names)}):\n    {body}")
 
 
-def attempted(run, program):
-    """The program after a pass, which may decline."""
-    try:
-        program = run(program, Options()).program
-    except Refusal:
-        return program
-    verify(program, after=run.__name__)
-    return program
-
-
 def interpreted(function, args, lower=lambda program: program):
     translation = translation_of(function, *args)
     verify(translation.program, after="the front end")
@@ -47,7 +35,6 @@ def interpreted(function, args, lower=lambda program: program):
     return interpret(program, translation.values)
 
 
-through_fuse = partial(interpreted, lower=partial(attempted, fuse))
 through_all_passes = partial(interpreted, lower=lambda each: run_passes(each, Options())[-1].after)
 
 

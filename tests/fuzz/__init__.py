@@ -1,0 +1,1 @@
+"""Differential testing: random programs, against Python. See docs/fuzzing.md."""

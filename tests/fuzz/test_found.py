@@ -1,0 +1,101 @@
+"""The small case of each fault that random programs have shown."""
+
+import textwrap
+
+import pytest
+
+from tests.fuzz.case import Case
+from tests.fuzz.oracle import judge
+
+
+def assert_right(body, level="interpreter", sizes=(5, 3, 4), options=None, **inputs):
+    """Each input is a dtype for a vector of n, or else the text of its value."""
+    body = textwrap.indent(textwrap.dedent(body).strip("\n"), "    ")
+    values = {k: v if "(" in v else f"data(n, {v!r}, {ord(k[0])})" for k, v in inputs.items()}
+    setup = "\n".join(f"{name} = {value}" for name, value in values.items())
+    source = f"def f({', '.join(inputs)}, n, m, p):\n{body}"
+    verdict = judge(Case(source, setup, (sizes,), options or {}), level)
+    assert not verdict.fault, f"{verdict.fault}\n{verdict.details}"
+    assert not verdict.refusal
+    return verdict
+
+
+@pytest.mark.parametrize("dtype", ["int32", "uint8", "bool"])
+@pytest.mark.parametrize("function", ["fmin", "fmax"])
+def test_fmin_and_fmax_of_types_with_no_infinity(function, dtype):
+    body = f"""
+        s = a[0]
+        for i in range(n):
+            s = np.{function}(s, a[i])
+        return s
+    """
+    assert "parallelize" in assert_right(body, a=f"data(n, {dtype!r}, 1, 2, 9)").applied
+
+
+def test_fmax_whose_term_reads_the_accumulator():
+    body = """
+        s = a[0]
+        for i in range(n):
+            s = np.fmax(s, s + a[i])
+        return s
+    """
+    assert_right(body, a="data(n, 'float64', 1, 1, 9)")
+
+
+def test_an_element_whose_index_goes_into_a_register_first():
+    body = """
+        for i in range(n):
+            for k in range(p):
+                out[i, at[i] % 3] += x[k]
+    """
+    assert_right(body, options={"tile": 2}, out="data((n, 3), 'int64', 1)", at="int64", x="int64")
+
+
+def test_a_row_whose_pieces_need_barriers_and_a_variable_that_one_loop_sets():
+    body = """
+        for i in range(m):
+            x = i
+            for k in range(n):
+                for j in range(k, n):
+                    hits[i, k, j] += 1
+                x = a[i, k - 1]
+            row[i] = a[i, 3] ^ 5
+            for k in range(m):
+                a[i, k] = a[i, k] ^ 5
+                hits[i, k, 0] += 1
+    """
+    shapes = {"a": "(m, n)", "hits": "(m, n, n)", "row": "m"}
+    inputs = {name: f"data({shape}, 'int64', 1)" for name, shape in shapes.items()}
+    assert "flatten-nested" in assert_right(body, "emulator", (9, 5, 0), **inputs).applied
+
+
+def test_a_team_with_a_temporary_and_no_rows():
+    body = """
+        for i in range(m):
+            spare = np.zeros(14, np.int64)
+            for k in range(-2, 10, 2):
+                a[i, k] = a[i, k - 1] ^ 5
+            for j in range(-2, 6, 2):
+                a[i, j] = j ^ 5
+            for j in range(n - 1, -1, -1):
+                spare[j] = a[i, n - 1 - j]
+    """
+    verdict = assert_right(body, "emulator", (0, 0, 0), a="data((6, 14), 'int64', 1)")
+    assert "flatten-nested" in verdict.applied
+
+
+def test_whole_arrays_and_a_store_between_swaps_in_a_host_loop():
+    body = """
+        s, u, v = a[0], np.ones(n, int), np.zeros((n, n), int)
+        t = np.zeros(n, int)
+        for _ in range(2):
+            t[:] = (v - u).sum(1)
+            a[0] = s
+            a, b = b, a
+            s = s + (a * b).sum()
+            for i in range(n):
+                q = a[i]
+                a[i] = q * q - s
+        return s
+    """
+    assert_right(body, a="int64", b="int64")
