@@ -51,7 +51,8 @@ def verdict_on(iterations, body):
 
 def with_verdicts(*verdicts):
     """Each loop stands as a comment beside the place for its verdict."""
-    entries = (f'"{name}": {each},' for name, each in zip(EIGHT_LOOPS, verdicts, strict=True))
+    quoted = (f'"{each}"' if each else "..." for each in verdicts)
+    entries = (f'"{name}": {each},' for name, each in zip(EIGHT_LOOPS, quoted, strict=True))
     comments = (f"for i in {iterations}: {body}" for iterations, body in EIGHT_LOOPS.values())
     lines = (f"    {entry}  # {loop}\n" for entry, loop in zip(entries, comments, strict=True))
     return f"verdicts = {{\n{''.join(lines)}}}"
@@ -67,7 +68,7 @@ eight_loops = Exercise(
         `"anti"` or `"output"`. Use pencil and paper, and not the compiler.
     """,
     answer="verdicts",
-    starter=with_verdicts(*["..."] * 8),
+    starter=with_verdicts(*[None] * 8),
     hints=[
         "Draw the lesson's table for the first three iterations, and for the last. Look for a "
         "column that has a W and any other mark.",
@@ -77,7 +78,7 @@ eight_loops = Exercise(
         "iterations meet only if 7 times their distance is a multiple of 100.",
     ],
     solution=with_verdicts(
-        *map('"{}"'.format, "parallel anti true parallel output true anti parallel".split())
+        "parallel", "anti", "true", "parallel", "output", "true", "anti", "parallel"
     ),
     explanation="""
         - **A** writes the first half, and reads the second.
