@@ -28,9 +28,9 @@ from kernelkit.frontend.cell import Loops, translate_loops
 from kernelkit.frontend.cell_arrays import array_statements, has_effect
 from kernelkit.frontend.exposure import reads
 from kernelkit.frontend.source import own_nodes
+from kernelkit.grading.verdict import Grade
 from kernelkit.ir.names import Names
 from kernelkit.ir.verify import InvalidProgram
-from kernelkit.grading.verdict import Grade
 from kernelkit.notebook.cell_kernels import as_array_kernel, as_kernel
 from kernelkit.notebook.cell_record import Record, raise_briefly
 from kernelkit.notebook.cell_text import CellText

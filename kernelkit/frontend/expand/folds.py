@@ -177,8 +177,9 @@ def scan(op: Op, builder: Builder, a: Value, axis: Value = NONE, dtype: Value = 
     order = [*(each for each in range(view.ndim) if each != along), along]
     rows = view.transposed(order)
     *others, length = rows.shape
-    count, abreast = builder.sizes.now(length) or 0, builder.sizes.now(size_of(others)) or 0
-    is_long = count > max(LONGEST_PLAIN_SCAN, abreast)
+    count, abreast = builder.sizes.now(length), builder.sizes.now(size_of(others)) or 0
+    # Where data decides the length, it is taken to be short only in a loop, as one row of many.
+    is_long = not builder.open_loops if count is None else count > max(LONGEST_PLAIN_SCAN, abreast)
     totals = _chunk_totals(builder, op, rows, start) if is_long else None
     result = allocated(builder, view.shape, start.type.dtype)
     with loops(builder, totals.shape if totals else others) as place:

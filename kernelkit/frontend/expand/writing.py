@@ -147,7 +147,7 @@ def _redirected(builder: Builder, target: Window, value: Value) -> bool:
     start = builder.allocation_of(value.array)
     if start is None or not builder.block[start + 1 :] or _needs_promise(target):
         return False
-    if target.part:
+    if target.part or target.may_repeat:
         return False
     nest, *later = builder.block[start + 1 :]
     stores = [stmt for stmt in statements((nest, *later)) if isinstance(stmt, Store)]

@@ -12,7 +12,7 @@ from kernelkit.analysis.facts import Facts, facts_before
 from kernelkit.arch import Arch
 from kernelkit.errors import Refusal
 from kernelkit.ir.aliases import Aliases, family, partners
-from kernelkit.ir.arithmetic import upto
+from kernelkit.ir.arithmetic import constant, trip_count, upto
 from kernelkit.ir.estimates import Sizes, likely_count
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import (
@@ -46,6 +46,7 @@ from kernelkit.passes.nests import nest_of, outermost_maps, with_axes, with_stea
 from kernelkit.passes.step import where
 
 MANY_LAUNCHES = 1000
+FEW_TURNS = 4  # of a loop that one thread may run, as for `b[[i, j]] = b[[j, i]]`
 
 
 def in_order(loop: Map) -> For:
@@ -170,4 +171,12 @@ def _is_loop_of_launches(stmt: Stmt) -> bool:
 
 
 def _is_simple(stmt: Stmt) -> bool:
-    return all(isinstance(part, Assign | Store | If | Check) for part in statements((stmt,)))
+    parts = statements((stmt,))
+    return all(isinstance(part, Assign | Store | If | Check) or _is_brief(part) for part in parts)
+
+
+def _is_brief(stmt: Stmt) -> bool:
+    if not isinstance(stmt, For) or stmt.reductions or contains(stmt.body, For):
+        return False
+    count = constant(trip_count(stmt.range))
+    return count is not None and count <= FEW_TURNS

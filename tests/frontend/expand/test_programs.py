@@ -65,6 +65,14 @@ def test_parts_of_one_array_that_never_meet_need_no_temporary():
     assert not any(isinstance(stmt, Alloc) for stmt in statements(program.body))
 
 
+def test_a_scan_whose_length_data_decides_is_parallel():
+    def running(a, ends):
+        return np.cumsum(a[: ends[0]])
+
+    body = steps_of(running, np.ones(5000), np.ones(1, int))["parallelize"].after.body
+    assert sum(isinstance(stmt, Map) for stmt in statements(body)) == 3
+
+
 def test_each_stage_of_a_long_scan_is_parallel():
     def running(a):
         return np.cumsum(a)
@@ -75,12 +83,23 @@ def test_each_stage_of_a_long_scan_is_parallel():
 
 def test_assignment_through_many_indices_is_parallel_and_the_last_wins():
     def scatter(a, order, b):
-        a[order] = b
+        a[order] = 2 * b
 
     order = np.random.default_rng(0).integers(-50, 50, 300)
     report = kk.kernel(scatter).check(np.zeros(50), order, np.arange(300.0))
     assert report.ok
     assert report.launches[-1].counters.active_threads == 300
+
+
+def test_a_swap_between_launches_leaves_its_array_on_the_device():
+    def mix(a, steps):
+        for k in range(steps):
+            a[[0, k]] = a[[k, 0]]
+            a *= 2
+
+    report = kk.kernel(mix).check(np.arange(40.0), 3)
+    assert report.ok
+    assert [each.name for each in report.transfers].count("a") == 2
 
 
 def test_one_mask_on_both_sides_is_one_loop():
