@@ -21,7 +21,7 @@ from kernelkit.notebook.saving import OPENING
 
 QUIET = "color:#7a828c"
 CODE = "margin:4px 0;padding:8px;overflow-x:auto;white-space:pre;line-height:1.4"
-CODE += ";background-color:rgba(125,133,144,0.08)"
+CODE += ";font-family:monospace;background-color:rgba(125,133,144,0.08)"
 NUMBER = "float:right;width:12.5em;text-align:right"
 STATUS = {"passed": "color:#1f9d4d;", "failed": "color:#e5484d;"}
 DIFF = {"+": "rgba(31,157,77,0.2)", "-": "rgba(229,72,77,0.2)"}
@@ -111,7 +111,8 @@ def _panel(step: StepView, with_graphs: bool) -> str:
 
 def _graph(graph: Graph) -> str:
     content = _tag("div", _text(graph.title + graph.key), QUIET) + image(graph.svg, graph.title)
-    return _tag("div", content, "margin:4px 10px 4px 0")
+    share = "max-width:48%;" * (graph.title in ("Before", "After"))  # so they stay side by side
+    return _tag("div", content, f"{share}margin:4px 10px 4px 0")
 
 
 def _diff_runs(diff: Sequence[str]) -> Iterator[str]:
