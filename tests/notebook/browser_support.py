@@ -27,6 +27,10 @@ OPTIONS = [
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     "--LabApp.extension_manager=readonly",
 ]
+BROWSER_OPTIONS = [
+    "--disable-gpu",  # which would be emulated on the CPU
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
 SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false"},
     "notebook-extension/tracker": {"windowingMode": "none"},  # cells out of sight are drawn too
@@ -45,16 +49,16 @@ class Lab:
         self.page, self.address, self.token, self.folder = page, address, token, folder
         self.errors, self.outside_requests = [], []
         page.on("pageerror", self._note)
-        page.route(lambda url: not url.startswith(f"{address}/"), self._refuse)
+        page.on("request", self._note_request)  # a route would switch the browser's cache off
 
     def _note(self, error):
         """JupyterLab has errors of its own. Ours come from the extension, or the widget's blob."""
         if re.search("kernelkit|blob:", error.stack or ""):
             self.errors.append(error)
 
-    def _refuse(self, route):
-        self.outside_requests.append(route.request.url)
-        route.abort()
+    def _note_request(self, request):
+        if not request.url.startswith((f"{self.address}/", "blob:", "data:")):
+            self.outside_requests.append(request.url)
 
     def load(self):
         self.page.goto(f"{self.address}/lab?token={self.token}&reset")
@@ -77,20 +81,28 @@ class Lab:
             "[...jupyterapp.shell.widgets('main')].forEach(each => each.context && each.dispose())"
         )
 
-    def open(self, name, with_kernel=True):
+    def show(self, name):
+        if self.page.evaluate(f"{CURRENT}?.context?.path") != name:
+            self.open(name)
+
+    def kernel_id(self):
+        return self.page.evaluate(f"{CURRENT}.sessionContext.session.kernel.id")
+
+    def open(self, name, with_kernel=True, kernel=None):
         """Unsaved changes to the last notebook are lost. Its kernel lives on."""
         self.close()
         preference = {} if with_kernel else {"shouldStart": False, "canStart": False}
-        self.command("docmanager:open", path=name, kernelPreference=preference)
+        given = {"kernel": {"id": kernel}} if kernel else {}
+        self.command("docmanager:open", path=name, kernelPreference=preference, **given)
         self.page.evaluate(f"{CURRENT}.revealed")
         if with_kernel:
             kernel = f"{CURRENT}?.sessionContext?.session?.kernel"
             self.page.wait_for_function(f"{kernel}?.connectionStatus === 'connected'")
 
-    def run(self, name, cells):
+    def run(self, name, cells, kernel=None):
         """Write a notebook, open it, and run each cell, even after one that fails."""
         self.write(name, cells)
-        self.open(name)
+        self.open(name, kernel=kernel)
         for position in range(len(cells)):
             self.run_cell(position)
 
@@ -113,7 +125,7 @@ def running_lab(folder):
         stop("there is no chromium on PATH")
     token = secrets.token_hex()
     with _server(folder, token) as address, sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page(
+        page = playwright.chromium.launch(executable_path=chromium, args=BROWSER_OPTIONS).new_page(
             viewport={"width": 1400, "height": 1400},
             permissions=["clipboard-read", "clipboard-write"],
         )

@@ -1,4 +1,7 @@
-"""The explorer and the extension, in a real JupyterLab."""
+"""The explorer and the extension, in a real JupyterLab.
+
+They are all in one file so that they share one server, one page and one kernel.
+"""
 
 import base64
 import copy
@@ -14,36 +17,23 @@ from playwright.sync_api import expect
 
 from kernelkit.notebook.saved_form import MIME
 from kernelkit.notebook.saving import WIDGET
+from tests.notebook.browser_cells import DOUBLE, LOOPS, MATRICES, RACE, RACY, SETUP, WIDGET_ALONE
 
 SAVED = Path(__file__).parent / "saved"
-SETUP = """%load_ext kernelkit
-import numpy as np
-from kernelkit import cuda
-x, y = np.ones(300), np.zeros(300)"""
-DOUBLE = """%%kernelkit --target emulator --report report
-for i in range(len(x)):
-    y[i] = 2 * x[i]"""
-RACE = """%%kernelkit --target emulator
-@cuda.jit
-def shift(x):
-    i = cuda.grid(1)
-    if i < 299:
-        x[i] = x[i + 1]
-shift[3, 128](x)"""
-# As in a front end that has no extension of ours.
-WIDGET_ALONE = f"display({{{WIDGET!r}: report._repr_mimebundle_()[{WIDGET!r}]}}, raw=True)"
 
 
 @pytest.fixture(scope="module")
 def has_run(shared_lab):
+    """Gives the kernel's id."""
     shared_lab.run("live.ipynb", [SETUP, DOUBLE, RACE, ""])
     shared_lab.command("docmanager:save")
+    return shared_lab.kernel_id()
 
 
 @pytest.fixture
 def live(lab, has_run):
-    """The notebook as it was saved, with the kernel that ran it."""
-    lab.open("live.ipynb")
+    """With the kernel that ran it. It stays open from one test to the next."""
+    lab.show("live.ipynb")
     return lab
 
 
@@ -145,6 +135,16 @@ def test_graphs_fold_zoom_pan_fit_and_are_saved_as_svg(live):
     assert "y[i] = 2.0 * x[i]" in ElementTree.parse(saving.value.path()).getroot().itertext()
 
 
+def test_a_folded_kernel_makes_its_graph_narrower(live):
+    cell = run_last(live, "report.lowering.steps[-1]")
+    svg = cell.locator(".kk-viewport svg").last
+    whole = float(svg.get_attribute("width"))
+    svg.locator(".kernel > .spot").click()
+    assert float(svg.get_attribute("width")) < whole - 20
+    frame, paper = svg.locator(".kernel > .frame").bounding_box(), svg.bounding_box()
+    assert paper["x"] < frame["x"] < frame["x"] + frame["width"] < paper["x"] + paper["width"]
+
+
 def test_the_dark_theme_reaches_the_graphs(live):
     paper = live.cell(1).locator("svg > .paper").first
     expect(paper).to_have_css("fill", "rgb(255, 255, 255)")
@@ -189,7 +189,7 @@ def test_errors_are_underlined(live, source, underlined, message):
 
 
 def test_tab_completes_the_name_of_a_pass(live):
-    line = live.cell(3).locator(".cm-line")
+    line = run_last(live, "").locator(".cm-line")
     line.click()
     live.page.keyboard.type("%%kernelkit --skip tile,pad-b")
     live.page.keyboard.press("Tab")
@@ -260,6 +260,110 @@ def test_saved_data_stays_text_and_may_be_incomplete(lab):
     expect(report.locator(".kk-tab")).to_have_text(["Steps", "Source"])
     expect(report.locator("img, image, script, style, a, [onload], [fill^=url]")).to_have_count(0)
     assert not lab.page.evaluate("window.ran")
+
+
+# The further tabs
+
+
+@pytest.fixture(scope="module")
+def panels_have_run(shared_lab, has_run):
+    cells = [MATRICES, LOOPS, RACY, "print(a.min(), a.max())"]
+    shared_lab.run("panels.ipynb", cells, kernel=has_run)
+    shared_lab.command("docmanager:save")
+
+
+@pytest.fixture
+def panels(lab, panels_have_run):
+    lab.show("panels.ipynb")
+
+
+def tab_of(lab, position, title):
+    cell = lab.cell(position)
+    cell.get_by_role("tab", name=title, exact=True).click()
+    return cell.get_by_role("tabpanel", name=title, exact=True)
+
+
+def test_threads_on_memory_by_keyboard(lab, panels):
+    panel = tab_of(lab, 2, "Threads on memory")
+    headline = panel.locator(".kk-headline b")
+    expect(headline).to_have_text("A load from a by 32 lanes: 4 sectors")
+    panel.get_by_label("Next phase").press("Enter")
+    expect(headline).to_have_text("A load from tile by 32 lanes: 31 bank conflicts")
+    panel.locator('.kk-site[aria-pressed="true"]').press("ArrowDown")
+    expect(headline).to_contain_text("A store to b")
+    expect(lab.cell(2).locator(".kk-pointed")).to_contain_text("= tile[x, y]")
+    panel.get_by_label("Block x", exact=True).press("ArrowUp")
+    panel.get_by_label("Warp", exact=True).fill("5")
+    lab.page.keyboard.press("Enter")
+    expect(panel).to_contain_text("warp 5 after the last barrier")
+    for _ in range(3):
+        panel.get_by_label("Lanes", exact=True).press("ArrowRight")
+    expect(panel.locator(".kk-readout")).to_contain_text("thread (2, 5). It stores b[5, 34]")
+
+    with lab.page.expect_download() as download:
+        panel.get_by_role("button", name="Save as SVG").press("Enter")
+    assert (
+        "global b, 64 × 64 float32" in ElementTree.parse(download.value.path()).getroot().itertext()
+    )
+
+
+def test_a_line_of_the_source_has_its_counters_and_lights_the_cell(lab, panels):
+    panel = tab_of(lab, 2, "Machine code")
+    line = panel.get_by_role("row", name="= tile[x, y]")
+    expect(line).to_contain_text(f"{2 * 32 * 31:,}")  # the bank conflicts
+    expect(panel.locator('[data-state="busy"]')).to_have_count(0)
+    line.hover()
+    expect(lab.cell(2).locator(".kk-pointed")).to_contain_text("= tile[x, y]")
+    panel.get_by_label("Source, and what").press("ArrowUp")
+    expect(lab.cell(2).locator(".kk-pointed")).to_contain_text("syncthreads")
+    panel.get_by_role("button", name="Copy").first.click()
+    expect(panel.get_by_role("button", name="Copied")).to_be_visible()
+    assert lab.page.evaluate("navigator.clipboard.readText()") in RACY
+
+
+def test_controls_lower_again_and_leave_the_notebook_alone(lab, panels):
+    panel = tab_of(lab, 1, "Try other settings")
+    panel.get_by_label("coalesce").press("Space")
+    expect(panel.get_by_role("row", name="global load sectors")).to_contain_text("8× more")
+    panel.get_by_role("button", name="Copy").click()
+    expect(panel.get_by_role("button", name="Copied")).to_be_visible()
+    assert lab.page.evaluate("navigator.clipboard.readText()") == "%%kernelkit --skip coalesce"
+
+    panel.get_by_label("Block", exact=True).fill("<b>2000")
+    lab.page.keyboard.press("Enter")
+    expect(panel.get_by_role("status")).to_contain_text("such as 16,16, not '<b>2000'")
+    panel.get_by_label("Block", exact=True).fill("32,2")
+    panel.get_by_label("Run B on the emulator").check()
+    tab_of(lab, 1, "B: Threads on memory")
+    expect(panel.locator(".kk-headline b")).to_contain_text("32 sectors")
+    expect(panel.locator(".kk-verdict")).to_contain_text("B: ✓ Matches NumPy")
+    panel.get_by_role("button", name="Keep as A").click()
+    expect(panel.locator(".kk-settings code").first).to_contain_text("--block 32,2")
+    expect(tab_of(lab, 1, "Source of both")).to_have_text("A and B have the same source.")
+
+    lab.run_cell(3)
+    expect(lab.cell(3).locator(".jp-OutputArea-output")).to_have_text("2.0 2.0")
+
+
+def test_the_saved_panels_need_no_kernel_and_bear_odd_data(lab, panels):
+    cell = nbformat.read(lab.folder / "panels.ipynb", 4).cells[2]
+    odd = copy.deepcopy(cell)
+    [saved] = [each.data[MIME] for each in odd.outputs if MIME in each.get("data", {})]
+    data = {"races": [{"rows": {"count": 1e9}}], "maps": [{}], "bars": [{"seconds": "<b>"}]}
+    saved["panels"] = [
+        {"kind": k, "title": k, "data": data} for k in ("race", "mismatch", "timing")
+    ]
+    odd.id = "odd"
+    lab.write("untrusted.ipynb", [cell, odd])
+    lab.open("untrusted.ipynb", with_kernel=False)
+
+    race = lab.cell(0).get_by_role("tabpanel", name="The race")
+    expect(race).to_contain_text("line 9: tile[y, x] = 0  # <img src=x>")
+    expect(race.locator("img")).to_have_count(0)
+    expect(tab_of(lab, 0, "Timing")).to_contain_text("not a GPU time")
+    expect(tab_of(lab, 0, "Threads on memory")).to_contain_text("Run this cell with a live kernel")
+    for kind in ("race", "mismatch", "timing"):
+        expect(tab_of(lab, 1, kind).locator("svg")).to_have_count(1)
 
 
 def test_the_launcher_opens_the_course(lab):
