@@ -45,6 +45,16 @@ class _Stopped(BaseException):
 
 
 class _Given(DeviceArray):
+    """An argument of the answer. It says why NumPy's ways do not work on it."""
+
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
+        message = "This is a device array, and the host cannot compute with it."
+        raise Rejected("host-work", message, callers_line(), _IN_A_KERNEL)
+
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __neg__ = _refuse
+    __truediv__ = __rtruediv__ = __matmul__ = __pow__ = __lt__ = __gt__ = _refuse
+    sum = min = max = mean = cumsum = dot = astype = _refuse
+
     def _derived(self, change: Callable[[NDArray[Any]], NDArray[Any]]) -> DeviceArray:
         view = super()._derived(change)
         return _Given(view.memory, view.written)

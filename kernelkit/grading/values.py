@@ -19,7 +19,14 @@ def judge_value(exercise: Exercise, answer: Any) -> None:
     if exercise.check:
         try:
             complaint = exercise.check(answer)
-        except (TypeError, ValueError, LookupError, AttributeError) as error:
+        except (
+            TypeError,
+            ValueError,
+            LookupError,
+            AttributeError,
+            NameError,
+            ArithmeticError,
+        ) as error:
             message = f"The answer does not have the form that the task asks for ({error})."
             raise Rejected("wrong-form", message) from error
         if complaint := complaint_of(complaint):

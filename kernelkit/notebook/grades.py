@@ -9,6 +9,8 @@ from kernelkit.notebook.parts import Table, View
 from kernelkit.notebook.static import view_html
 from kernelkit.notebook.view import finding_view
 
+_MORE = "To explore this run, add `.report` after `kk.grade(..., practice=True)`."
+
 
 def show_grade(grade: Grade) -> None:
     view = View(
@@ -18,7 +20,7 @@ def show_grade(grade: Grade) -> None:
         grade.where,
         findings=tuple(map(finding_view, grade.told)),
         tables=(Table("The inputs that were tried", grade.rows, True),) if grade.rows else (),
-        notes=grade.notes,
+        notes=(*grade.notes, *[_MORE] * bool(grade.report and not grade.ok)),
     )
     display({"text/plain": repr(grade), "text/html": view_html(view)}, raw=True)
 

@@ -133,6 +133,7 @@ def swapped(out, x):
     ("answer", "kind", "says", "on"),
     [
         (with_numpy, "host-work", "The host reads `x`", "x.copy_to_host()"),
+        (lambda x, out: 2 * x[::-1], "host-work", "cannot compute with it", "2 * x"),
         (lambda x, out: None, "host-work", "No kernel was launched", None),
         (through_a_copy, "host-work", "as much as the whole input", None),
         (filled_by_the_host, "host-work", "The host fills `out`", "def filled_by"),
