@@ -18,7 +18,7 @@ CELL = """
 # A function of ours, and which of its calls is interrupted: most are in the second loop.
 STAGES = {
     "translating": ("translate_loops", 2),
-    "solving": ("solve", 1),
+    "running the passes": ("run_passes", 2),
     "emitting": ("emit.py:emit", 2),
     "launching": ("Sanitizer.launch", 2),
     "checking": ("run_reference", 2),
