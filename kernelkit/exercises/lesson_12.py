@@ -249,9 +249,9 @@ by_four = Exercise(
         would skip the later copies, and a `break` would leave only the first of the two loops, so
         the pass declines those. Most of a real pass is such care.
     """,
-    sizes=[11, 8, 3, 1, 21],
+    sizes=[11, 8, 3, 21],
     inputs=signal_and_weights,
-    programs=[filtered, from_five, backwards, shrinking, jumping],
+    programs=[from_five, shrinking, backwards, jumping, filtered],
     pipeline=lambda answer: [..., answer],
     check=has_four_copies,
 )

@@ -6,6 +6,7 @@ import io
 from collections.abc import Callable, Mapping
 from contextlib import redirect_stderr
 from dataclasses import dataclass, replace
+from textwrap import indent
 from types import FunctionType
 from typing import Any
 
@@ -155,6 +156,9 @@ def _tried(exercise: Exercise, case: Case, run: Runner) -> _Trial:
         faults = wrong_results(case, expected, actual, report)
         findings = (*faults, *report.findings)
         report = replace(report, findings=findings, reference="the reference")
+    if faults and exercise.kind == "pass" and report.lowering:  # the learner has not seen it
+        program = f"The program, before any pass:\n{indent(str(report.lowering.original), '    ')}"
+        faults = (replace(faults[0], repair=program), *faults[1:])
     if faults or actual is None:
         clues = (each for each in report.findings if each.kind in ("never-written", "early-exit"))
         return _Trial(case.label, report, (*faults[:_MOST_FINDINGS], *clues))

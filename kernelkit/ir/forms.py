@@ -18,7 +18,18 @@ import numpy as np
 
 from kernelkit.errors import Span
 from kernelkit.ir.evaluate import convert
-from kernelkit.ir.nodes import Array, Assign, Block, Const, Expr, Statement, Stmt, Store, Var
+from kernelkit.ir.nodes import (
+    Array,
+    Assign,
+    Block,
+    Const,
+    Expr,
+    Return,
+    Statement,
+    Stmt,
+    Store,
+    Var,
+)
 from kernelkit.ir.types import DTYPES, Number, Scalar
 
 _NAMES: dict[Any, str] = {
@@ -61,6 +72,8 @@ def _spliced(value: Any) -> Iterator[Any]:
 
 def formed(value: Any, kind: Any, place: str) -> Any:
     """`kind` is the annotation of the place where `value` stands."""
+    if isinstance(kind, typing.ForwardRef):  # a result's annotation mentions itself by name
+        kind = _annotations(Return)["value"]
     origin, members = typing.get_origin(kind), typing.get_args(kind)
     if kind == Block:
         return as_block(value, place)
@@ -83,8 +96,7 @@ def _is_a(value: Any, kind: Any) -> bool:
     origin = typing.get_origin(kind) or kind
     if origin is tuple:
         return isinstance(value, tuple | list)
-    # A recursive annotation ends in a name. Only what a function returns has one.
-    return isinstance(origin, typing.ForwardRef) or isinstance(value, origin)
+    return isinstance(value, origin)
 
 
 def _with_formed_fields(node: Any) -> Any:
@@ -130,7 +142,7 @@ def _name(kind: Any) -> str:
         return _NAMES.get(kind, "a tuple")
     if origin in (UnionType, typing.Union):
         return " or ".join(map(_name, typing.get_args(kind)))
-    return _with_article(origin.__name__)
+    return "None" if origin is type(None) else _with_article(origin.__name__)
 
 
 def described(value: Any) -> str:

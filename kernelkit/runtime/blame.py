@@ -37,8 +37,8 @@ MOST_ITERATIONS = 1_000_000_000
 MOST_INTERPRETED = 20_000
 """In one run of the IR's interpreter, which is far slower than Python."""
 
-FAULTS = (ArithmeticError, AssertionError, LookupError, ValueError)
-"""What generated code raises, where Python would."""
+FAULTS = (ArithmeticError, AssertionError, LookupError, NameError, ValueError)
+"""What generated code may raise."""
 _THREADING = ("parallelize", "map-to-grid")
 
 Judge = Callable[[Mapping[str, Any], Any, Sequence[Step]], bool]
@@ -75,8 +75,11 @@ def raised_by_a_pass(
     if not (isinstance(error, KernelKitError) and applied_own(lowering.steps)):
         return None
     kind = "out-of-bounds" if isinstance(error, IndexError) else "wrong-result"
-    message = f"The compiled code raises {type(error).__name__}: {error.reason.rstrip('.')}."
-    findings = [Finding("error", kind, message, error.span)]
+    reason = error.reason.partition(". ")[0].rstrip(".")
+    message = f"The compiled code raises {type(error).__name__}: {reason}."
+    span, module = error.span, lowering.module
+    span = module.spans.get(span.line, span) if span and span.file == module.file else span
+    findings = [Finding("error", kind, message, span)]
     blame = blame_for(findings, lowering, values, lambda *_: False)
     if not (blame and blame.passes):
         return None

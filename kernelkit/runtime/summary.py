@@ -88,6 +88,8 @@ def where_it_ran(report: Report) -> str:
     """`CPU emulator (no GPU found) · 8×8 blocks of 16×16 threads`"""
     if report.lowerings and not any(lowering.module.kernels for lowering in report.lowerings):
         return "On the CPU, in order · no kernel"
+    if not (report.ok or report.launches or report.reference):  # an exception left no record
+        return f"{device_name(report)} · the run was cut short"
     return f"{device_name(report)} · {launches_line(report)}"
 
 

@@ -209,6 +209,7 @@ I, F32 = ir.Var("i", ir.INT), lowered([]).original.body[0].body[0].var.type  # n
         (with_body(ir.Assign(I, None)), "Assign.value holds None, where an expression belongs"),
         (with_body(ir.Assign(ir.Var("a b", ir.INT), 1)), "'a b' cannot be the name"),
         (with_body(ir.Assign(ir.Var("a", int), 1)), "Var.type holds .* such as ir.INT"),
+        (with_body(ir.Return((1, "a"))), "Return.value holds the str 'a'"),
         (with_body(ir.Break()), "no sequential loop to jump in"),
     ],
 )

@@ -7,6 +7,7 @@ import pytest
 
 import kernelkit as kk
 from kernelkit import ir
+from kernelkit.ir.nodes import Transfer
 from kernelkit.passes import pipeline
 from kernelkit.passes.step import Rewrite
 from kernelkit.runtime import blame
@@ -100,6 +101,15 @@ def test_a_bad_index_names_the_pass_whether_the_host_or_a_thread_finds_it(passes
     assert (report.findings[0].kind, report.findings[0].culprit) == ("out-of-bounds", "one_further")
     with pytest.raises(IndexError):  # and an unchecked call writes to no stray memory
         kernel(*arrays())
+
+
+def test_a_host_function_that_a_pass_broke_is_reported():
+    def no_copies(program):
+        return ir.rewrite(program, lambda node: [] if isinstance(node, Transfer) else None)
+
+    report = kk.kernel(shift, passes=[..., no_copies]).check(*arrays())
+    assert culprits(report) == {"no_copies"}
+    assert "the run was cut short" in repr(report)
 
 
 def test_a_kernel_that_a_pass_made_endless_is_stopped():
