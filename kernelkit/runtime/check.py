@@ -9,13 +9,10 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
-from kernelkit.errors import KernelKitError, Span, TargetError
+from kernelkit.errors import KernelKitError, TargetError
 from kernelkit.frontend.translate import Translation
-from kernelkit.ir.aliases import family
-from kernelkit.ir.nodes import Alloc, Apply, Array, Assign, Block, Return, Store, Var, View, While
-from kernelkit.ir.ops import MATH_FUNCTIONS, Op
 from kernelkit.ir.program import Program
-from kernelkit.ir.walk import all_subexpressions, contains, statements
+from kernelkit.ir.walk import statements
 from kernelkit.options import Options
 from kernelkit.passes.own import applied_own
 from kernelkit.passes.pipeline import PIPELINE, planned
@@ -37,13 +34,14 @@ from kernelkit.runtime.faults import in_users_code
 from kernelkit.runtime.fusion import fusion_advice
 from kernelkit.runtime.lowering import Lowering, lower, own_loops
 from kernelkit.runtime.overlap import require_safe_memory
+from kernelkit.runtime.places import first_place, places_of
 from kernelkit.runtime.progress import progress
 from kernelkit.runtime.reference import NJIT, Expected, Reference, run_reference
 from kernelkit.runtime.reordering import in_order, reordered_in
 from kernelkit.runtime.report import Blame, Finding, Report, without_repeats
 from kernelkit.runtime.rounding import rounding_advice
 from kernelkit.runtime.supervisor import Supervisor
-from kernelkit.runtime.variants import Variant, inputs_for
+from kernelkit.runtime.variants import Variant, inputs_for, is_telling
 from kernelkit.runtime.widening import hidden_by_rounding, widened
 from kernelkit.runtime.workload import Nest, iterations_of, nests_of
 
@@ -226,8 +224,8 @@ class _Judge:
             lambda variant: self._rerun(variant, compiled),
             iterations_of(self.nests),
             reference.is_same_code,
-            _places(self.lowering, reference),
-            _first_place(program),
+            places_of(self.lowering, reference),
+            first_place(program),
             reordered_in(self.lowering),
             self._in_order,
         )
@@ -241,7 +239,7 @@ class _Judge:
             return run_reference(self.reference.run, self.values, variant)
 
     def _rerun(self, variant: Variant, compiled: bool) -> Mapping[str, Any] | None:
-        if not _is_telling(variant, self.lowering.original, compiled):
+        if not is_telling(variant, self.lowering.original, compiled):
             return None
         try:
             expected = self._run(variant, compiled)
@@ -290,48 +288,3 @@ def _named_run(
     for name, value in parts(result).items():
         named[f"{name} (afterwards)" if name in named else name] = value
     return named
-
-
-def _is_telling(variant: Variant, program: Program, compiled: bool) -> bool:
-    """Whether a run of this variant is worth its time, and safe."""
-    match variant:
-        case Variant.REFILLED:
-            return any(isinstance(s, Alloc) and s.fill is None for s in statements(program.body))
-        case Variant.SHAKEN:
-            return not contains(program.body, While)  # which other inputs might never end
-        case Variant.EXTENDED:
-            return not compiled and not contains(program.body, While)
-        case Variant.WIDE:
-            types = {expr.type.dtype for expr in all_subexpressions(program.body)}
-            arrays = {s.array.dtype for s in statements(program.body) if isinstance(s, Store)}
-            return any(dtype.name in ("float32", "complex64") for dtype in types | arrays)
-    applied = {expr.op for expr in all_subexpressions(program.body) if isinstance(expr, Apply)}
-    return not compiled and not applied.isdisjoint({*MATH_FUNCTIONS, Op.POW})
-
-
-def _places(lowering: Lowering, reference: Reference) -> dict[str, Span | None]:
-    """For each input array and each result, the last line that writes it."""
-    body = lowering.original.body
-    places = {name: _last_write(name, body) or s.span for name, s in lowering.written.items()}
-    for stmt in statements(body):
-        if isinstance(stmt, Return):
-            for name, part in reference.named(stmt.value).items():
-                match part:
-                    case View(Array(written)) | Var(written):
-                        places.setdefault(name, _last_write(written, body) or stmt.span)
-                    case _:
-                        places.setdefault(name, stmt.span)
-    return places
-
-
-def _last_write(name: str, body: Block) -> Span | None:
-    names = family([name], body)
-    for stmt in reversed(list(statements(body))):
-        match stmt:
-            case Store(Array(written)) | Assign(Var(written)) if written in names and stmt.span:
-                return stmt.span
-    return None
-
-
-def _first_place(program: Program) -> Span | None:
-    return next((stmt.span for stmt in statements(program.body) if stmt.span), None)

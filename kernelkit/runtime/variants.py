@@ -16,7 +16,10 @@ from typing import Any
 import numpy as np
 
 from kernelkit.frontend.outside import memory_of
+from kernelkit.ir.nodes import Alloc, Apply, Store, While
 from kernelkit.ir.ops import MATH_FUNCTIONS, Op
+from kernelkit.ir.program import Program
+from kernelkit.ir.walk import all_subexpressions, contains, statements
 from kernelkit.runtime.copies import Copies
 
 
@@ -38,6 +41,23 @@ _INEXACT_NAMES = {
     *(name for op in MATH_FUNCTIONS - _EXACT for name in (op.name.lower(), op.value.__name__)),
     *("pow", "power", "float_power", "cbrt", "exp2", "logaddexp", "sinc", "angle", "phase"),
 }
+
+
+def is_telling(variant: Variant, program: Program, compiled: bool) -> bool:
+    """Whether a run of this variant is worth its time, and safe."""
+    match variant:
+        case Variant.REFILLED:
+            return any(isinstance(s, Alloc) and s.fill is None for s in statements(program.body))
+        case Variant.SHAKEN:
+            return not contains(program.body, While)  # which other inputs might never end
+        case Variant.EXTENDED:
+            return not compiled and not contains(program.body, While)
+        case Variant.WIDE:
+            types = {expr.type.dtype for expr in all_subexpressions(program.body)}
+            arrays = {s.array.dtype for s in statements(program.body) if isinstance(s, Store)}
+            return any(dtype.name in ("float32", "complex64") for dtype in types | arrays)
+    applied = {expr.op for expr in all_subexpressions(program.body) if isinstance(expr, Apply)}
+    return not compiled and not applied.isdisjoint({*MATH_FUNCTIONS, Op.POW})
 
 
 def inputs_for(variant: Variant, values: Mapping[str, Any]) -> Mapping[str, Any]:
