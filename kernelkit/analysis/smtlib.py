@@ -127,7 +127,7 @@ class Script:
     def _constant(self, expr: Expr) -> int | None:
         try:
             value = value_at(expr, self._pinned)
-        except (ValueError, OverflowError):  # such as an integer to a negative power
+        except OverflowError:
             return None
         return None if value is None else int(value)
 

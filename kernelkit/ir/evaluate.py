@@ -92,8 +92,8 @@ def _in_numpy(op: Op, type: Scalar, args: list[Any]) -> Any:
 
 
 def value_at(expr: Expr, known: Mapping[Expr, Any]) -> Any | None:
-    """The value of an expression, or None if it needs something that is not known."""
+    """The value of an expression, or None if it has none or needs something that is not known."""
     try:
         return evaluate(expr, known.__getitem__)
-    except (KeyError, IndexError):
+    except (KeyError, IndexError, ValueError):  # as of `2 ** -1`, in a branch that is not taken
         return None

@@ -81,6 +81,7 @@ class Case:
     def in_python(self, sizes):
         """What it returns, and what it leaves in its arrays."""
         function, arguments = self.call(sizes)
+        function.__globals__["int"] = lambda x: int(np.int64(int(x)))  # raises past 64 bits
         with warnings.catch_warnings(action="ignore"), _bounded(function.__code__.co_filename):
             result = function(**arguments)
         return outcome(result, function.__globals__)

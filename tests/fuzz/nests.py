@@ -8,6 +8,7 @@ from tests.fuzz.values import (
     cast,
     condition,
     element,
+    guarded,
     load,
     real,
     storable,
@@ -82,6 +83,19 @@ def visit(w, scope):
 def branch(w, scope):
     then = under(f"if {condition(w, scope)}:", store(w, scope))
     return joined(then, w.chance(0.4) and under("else:", store(w, scope)))
+
+
+def speculation(w, scope):
+    """What is safe only under its test, as a value, an index or the length of a loop."""
+    test, number = guarded(w, scope)
+    inner = scope.looping(index := new_index(w, scope))
+    if w.chance(0.4):
+        first = f"for {index.name} in range(min({number}, {index.size})):"
+        return under(f"if {test}:", under(first, store(w, inner)))
+    name = Value(w.fresh("g"), "int")
+    element = Value(f"{w.array(['4']).name}[{name} % 4].real > 1", "bool")
+    uses = name, Value(f"({name} * 0.5)", "float"), Value(f"({element})", "bool")
+    return under(f"if {test}:", f"{name} = {number}", store(w, scope.holding(*uses)))
 
 
 def jump(w, scope):
@@ -181,5 +195,5 @@ def promised(w, outer):
 
 DEFINITIONS = [variable, counting, of_a_row, carried, spare_array, reductions.inner]
 STATEMENTS = [*DEFINITIONS, variable, variable, reductions.inner, reductions.scatter]
-STATEMENTS += [store, store, visit, branch, branch, jump, survivor, helper_call]
+STATEMENTS += [store, store, visit, branch, branch, jump, survivor, helper_call, speculation]
 LOOPS = [loop, loop, loop, loop, around]

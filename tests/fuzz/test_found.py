@@ -86,8 +86,8 @@ def test_a_team_with_a_temporary_and_no_rows():
 
 def test_whole_arrays_and_a_store_between_swaps_in_a_host_loop():
     body = """
-        s, u, v = a[0], np.ones(n, int), np.zeros((n, n), int)
-        t = np.zeros(n, int)
+        s, u, v = a[0], np.ones(n, np.int64), np.zeros((n, n), np.int64)
+        t = np.zeros(n, np.int64)
         for _ in range(2):
             t[:] = (v - u).sum(1)
             a[0] = s
@@ -99,3 +99,20 @@ def test_whole_arrays_and_a_store_between_swaps_in_a_host_loop():
         return s
     """
     assert_right(body, a="int64", b="int64")
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "x[i] = table[p] * 0.5 if p < 3 else x[i]",
+        "if p < 3:\n  t = table[p]\n  x[i] = t",
+        "if m > 3:\n  t = 2 ** (m - 4)\n  x[i] = t",
+        "if m > 3:\n  for j in range(2 ** (m - 4)):\n   x[i] += j",
+        "for k in range(n):\n  if m > 3:\n   x[i] += a[k + 2 ** (m - 4) - 1]",
+    ],
+)
+def test_what_would_raise_is_not_worked_out_ahead_of_its_test(lines):
+    inputs = {"x": "float32", "a": "float32", "table": "(2, -1, 3)"}
+    options = {"tile": 2, "skip": "find-reductions"}
+    verdict = assert_right(f"for i in range(n):\n {lines}", options=options, **inputs)
+    assert "map-to-grid" in verdict.applied

@@ -2,7 +2,7 @@
 
 from tests.fuzz import reductions
 from tests.fuzz.loops import header
-from tests.fuzz.values import Value, applied, cast, condition, element, storable, value
+from tests.fuzz.values import Value, applied, cast, condition, element, guarded, storable, value
 from tests.fuzz.writer import Index, Scope, joined, under
 
 TERMS = ["{0} * {1}"] * 4 + ["{0} + {1}", "({0} - {1}) * ({0} - {1})", "{0} * {1} + {0}"]
@@ -43,6 +43,10 @@ def product(w, outer):
 def _folded(w, scope, target, term):
     forms = reductions.BY_KIND[target.kind] if w.chance(0.4) else reductions.SUMS[:1]
     text = w.pick(*forms).format(s=target, x=cast(term, target.type), one=f"np.{target.type}(1)")
+    if w.chance(0.1):
+        test, number = guarded(w, scope)
+        extra = cast(Value(f"{w.array(['p']).name}[{number} % p].real", "float"), target.type)
+        return under(f"if {test}:", text, f"{target} += {extra}")
     if w.chance(0.15):
         test = condition(w, scope)
         return w.pick(under(f"if {test}:", text), joined(under(f"if {test}:", "continue"), text))

@@ -92,6 +92,21 @@ def real(value):
     return applied("{}.real", value) if value.kind == "c" else value
 
 
+def guarded(w, scope):
+    """An integer that exists only if a test holds. No pass may work it out ahead of the test."""
+    k = w.pick("m", "p", *(each.name for each in scope.indices[-1:]))
+    array = w.array(["n"]).name
+    test, text = w.pick(
+        (f"{k} < 3", f"{w.given('table', '(2, -1, 3)')}[{k}]"),
+        (f"{k} > 3", f"2 ** (({k} - 4) // 4)"),
+        (f"{k} != 3", f"6 // ({k} - 3)"),
+        (f"{k} != 4", f"int(4 / ({k} - 4))"),
+        (f"{k} > 3", f"int(math.sqrt({k} - 4))"),
+        (f"{k} < n", f"int({array}[{k}] == 2)"),
+    )
+    return test, Value(text, "int")
+
+
 def subscript(w, index, oddness):
     i, n = index.name, index.size
     if not w.chance(oddness):
@@ -136,6 +151,8 @@ def atom(w, scope):
         return load(w, scope)
     if scope.indices and w.chance(0.5):
         return Value(w.pick(*scope.indices).name, "int")
+    if w.chance(0.2):
+        return Value("({1} if {0} else 1)".format(*guarded(w, scope)), "int")
     if scope.indices and w.chance(0.2):
         return Value(f"{w.given('table', '(2, -1, 3)')}[{scope.indices[-1].name} % 3]", "int")
     type_ = w.pick("int", "float", w.main)

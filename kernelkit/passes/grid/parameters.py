@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection
 
-from kernelkit.ir.arithmetic import zero
+from kernelkit.ir.arithmetic import integer, within, zero
 from kernelkit.ir.liveness import live_in
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import (
@@ -25,6 +25,7 @@ from kernelkit.ir.nodes import (
     Expr,
     For,
     Map,
+    Pick,
     Select,
     Stmt,
     Var,
@@ -72,11 +73,17 @@ def with_parameters(kernel: Block, live: Collection[str], names: Names) -> tuple
 
 
 def _unfailing(expr: Expr) -> Expr:
-    """`int(inf)` raises on the host, though perhaps no thread would have reached it."""
+    """The host would raise at `int(inf)` or `pair[2]`, though perhaps no thread reaches them."""
     match expr := with_operands(expr, _unfailing):
         case Cast(value, type) if value.type.kind == "f" and type.is_integer:
-            return Select(Apply(Op.ISFINITE, (value,), BOOL), expr, zero(type), type)
-    return expr
+            exists: Expr = Apply(Op.ISFINITE, (value,), BOOL)
+        case Pick(choices, position):
+            exists = within(position, integer(len(choices)))
+        case Apply(Op.POW, (_, power), type) if type.is_integer and not isinstance(power, Const):
+            exists = Apply(Op.GE, (power, zero(power.type)), BOOL)
+        case _:
+            return expr
+    return Select(exists, expr, zero(expr.type), expr.type)
 
 
 def _private(kernel: Block) -> set[str]:

@@ -18,6 +18,8 @@ def may_raise(expr: Expr, arch: Arch) -> bool:
     match expr:
         case Apply(op, (_, Const(divisor))) if op in _DIVISIONS and divisor:
             return False
+        case Apply(Op.POW, (_, exponent), type) if type.is_integer:  # it has no negative powers
+            return arch.is_basic or not isinstance(exponent, Const)
         case Apply(op):
             return arch.is_basic and op in _PARTIAL
         case Cast(value):
