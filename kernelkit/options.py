@@ -161,7 +161,8 @@ def _step_limit(value: Any) -> Any:
         steps = float(value.replace(",", "") if isinstance(value, str) else value)
     except (TypeError, ValueError, OverflowError):
         steps = 0
-    if not 1 <= steps <= 1e18:
+    is_ambiguous = isinstance(value, str) and re.search(r"\.\d{3}$|,\d{1,2}$", value)  # 1.500
+    if is_ambiguous or not 1 <= steps <= 1e18:
         raise OptionError(f"step_limit takes a count from 1 to 1e18, such as 1e9, not {value!r}.")
     return int(steps)
 

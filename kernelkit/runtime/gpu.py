@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import warnings
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal, TypeVar
 
@@ -31,7 +31,7 @@ class Gpu:
     def __init__(self, clock: Clock, measured: bool) -> None:
         self._clock = clock
         self._measured = measured
-        self._warm: set[Hashable] = set()
+        self._warm: set[object] = set()
         self._pending = 0
         self._events: list[tuple[Any, Any]] = []
 

@@ -74,6 +74,7 @@ def test_flags_as_people_type_them(usual, others):
         ("--block 0x10", "whole numbers"),
         ("--tile 16.5", "whole number"),
         ("--tile 16 32", "one whole number"),
+        ("--step-limit 1.500", "takes a count"),
         ("--arch 8", "unknown arch"),
         ("--skip map_to_grid", "map-to-grid"),
         ("--reference a=1 --reference b=2", "given twice"),
