@@ -56,13 +56,16 @@ def _out_of_bounds(evidence: Evidence) -> Keyed:
         if site.spans and (count := site.spans[place]) > 1:
             yield (line_of(span), name), _overrun(evidence, note, element, count)
             continue
-        if index >= 0 and any(array.name == name and array.is_dynamic for array in evidence.arrays):
+        named = [array for array in evidence.arrays if array.name == name]
+        if index >= 0 and any(array.is_dynamic for array in named):
             repair = (
                 "Its size comes from the launch, in bytes and not in elements: "
                 "kernel[grid, block, 0, bytes]. Give it more, or test the index."
             )
         elif not length:
             repair = "It is empty. Test its shape first."
+        elif index >= 0 and any(array.home in ("shared", "local") for array in named):
+            repair = f"Is it declared large enough? If so, keep the index below {length}."
         elif index >= 0:
             repair = f"Test that the index is below {length} first, with the array's shape."
         elif note.detail >> place & 1:

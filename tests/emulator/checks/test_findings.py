@@ -149,6 +149,20 @@ def test_the_words_suit_the_mistake(how, kind, words):
     assert any(fault.kind == kind and words in str(fault) for fault in found.faults)
 
 
+def test_an_array_that_the_kernel_declares_may_just_be_too_small():
+    @cuda.jit
+    def no_halo(a):
+        tile = cuda.shared.array(4, int32)
+        t = cuda.threadIdx.x
+        tile[t + 1] = a[t + 1]
+
+    repairs = {fault.message[:5]: fault.repair for fault in inspect(no_halo, 1, 4, zeros(4)).faults}
+    assert repairs == {
+        "`a[4]": "Test that the index is below 4 first, with the array's shape.",
+        "`tile": "Is it declared large enough? If so, keep the index below 4.",
+    }
+
+
 @cuda.jit
 def long_loops(a, n, how):
     k, total = 0, 0
