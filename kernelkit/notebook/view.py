@@ -105,14 +105,15 @@ def _lowering(lowering: Lowering) -> LoweringView:
         columns = costs.cost_columns(steps)
         # Formulas tell most where tiles change them, and a small cell should not wait for sympy.
         is_tiled = any(step.applied and step.name in TILING_STEPS for step in steps)
+        opened = _opened(lowering)
         folds = tuple(
             Fold(run.start, run.stop, *costs.idle_row(steps[run.start : run.stop]))
-            for run in costs.idle_runs(steps)
+            for run in costs.idle_runs(steps, but=opened)
         )
         _shown[lowering] = LoweringView(
             lowering.name,
             _steps(steps, columns, with_formulas=("map-to-grid", *TILING_STEPS) * is_tiled),
-            _opened(lowering),
+            opened,
             lowering.source,
             tuple(columns),
             folds,

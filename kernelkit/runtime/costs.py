@@ -31,12 +31,16 @@ def cost_columns(steps: Sequence[Step]) -> dict[str, list[str]]:
     }
 
 
-def idle_runs(steps: Sequence[Step]) -> list[range]:
-    """The runs of two or more steps that had nothing to do. A table gives each run one row."""
+def idle_runs(steps: Sequence[Step], but: int | None = None) -> list[range]:
+    """The runs of two or more steps that had nothing to do. A table gives each run one row.
+
+    The step at `but` keeps a row of its own, so that opening it unfolds no others.
+    """
 
     def is_idle(at: int) -> bool:
         step = steps[at]
-        return not (step.applied or step.reason.startswith("skipped") or step.function)
+        is_skipped = step.reason.startswith("skipped")
+        return not (step.applied or is_skipped or step.function or at == but)
 
     runs = (list(run) for idle, run in itertools.groupby(range(len(steps)), is_idle) if idle)
     return [range(run[0], run[-1] + 1) for run in runs if run[1:]]

@@ -2,6 +2,7 @@
 
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 
 from kernelkit.notebook.static import view_html
@@ -34,6 +35,17 @@ def test_steps_with_nothing_to_do_share_a_row_but_a_skipped_one_has_its_own(tran
     html = view_html(lowering_view(transposing))
     assert all(step.summary in html for step in folded)
     assert view.roofline is None  # it has no flops
+
+
+def test_the_step_that_says_why_there_is_no_kernel_is_not_folded_with_the_others():
+    def running_total(a):
+        for i in range(1, len(a)):
+            a[i] += a[i - 1]
+
+    [view] = lowering_view(lowered(running_total, np.zeros(100))).lowerings
+    assert view.steps[view.opened].name == "parallelize"
+    runs = [(fold.start, fold.stop) for fold in view.folds]
+    assert runs == [(0, view.opened), (view.opened + 1, len(view.steps))]
 
 
 def test_the_roofline_names_every_step_and_says_that_it_is_a_model():
