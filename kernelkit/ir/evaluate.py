@@ -72,7 +72,7 @@ def _evaluator(expr: Expr) -> Callable[[Lookup], Any]:
         case Apply(Op.OR):
             return lambda lookup: convert(parts[0](lookup) or parts[1](lookup), type)
         case Apply(op, args) if op in _ON_INTS and type.weak and args[0].type == INT:
-            return partial(_on_ints, op, type, *parts)
+            return partial(_on_ints, op, type, parts[0], parts[1])
         case Apply(op):
             return lambda lookup: _in_numpy(op, type, [part(lookup) for part in parts])
 

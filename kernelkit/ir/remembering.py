@@ -32,6 +32,6 @@ def hashed_once(kind: type[Node]) -> type[Node]:
     def fields_alone(node: Node) -> dict[str, Any]:  # a hash is of no use to another process
         return {name: part for name, part in vars(node).items() if not name.startswith(_MARK)}
 
-    kind.__hash__ = remembered(kind.__hash__)  # type: ignore[assignment, method-assign, arg-type]
+    kind.__hash__ = remembered(kind.__hash__)  # type: ignore[assignment, method-assign]
     kind.__getstate__ = fields_alone  # type: ignore[assignment, method-assign]
     return kind

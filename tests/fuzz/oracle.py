@@ -116,7 +116,7 @@ def _examine(case, expected, level, verdict):
                 verdict.runs += 1
     for arch in CUBIN_ARCHS if level == "cubins" else ():
         verdict.stage = f"the cubin for {arch}"
-        lower(subject.translation, case.chosen.updated(arch=arch)).resources()
+        lower(subject.translation, case.chosen.updated(arch=arch)).resources()  # links each kernel
 
 
 def emulated(lowering, verdict, values):
