@@ -1,6 +1,7 @@
 """What holds for every exercise, and takes no run to see."""
 
 import ast
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -16,6 +17,13 @@ def saved_exercises(number):
     [lesson] = COURSE.glob(f"{number:02}-*.ipynb")
     count = len(lesson_cells(by_lesson()[number]))
     return nbformat.read(lesson, as_version=4).cells[-count:]
+
+
+def test_twelve_lessons_have_at_least_36_exercises_and_each_is_tested():
+    assert list(by_lesson()) == list(range(1, 13))
+    assert len(EXERCISES) >= 36
+    for number in by_lesson():
+        assert Path(__file__).with_name(f"test_lesson_{number:02}.py").exists()
 
 
 def test_names_are_unique():
