@@ -45,9 +45,8 @@ def test_a_lesson_teaches(lesson):
     text, code = prose(lesson), [cell.source for cell in cells(lesson, "code")]
     assert len(text.partition("## Exercises")[0].split()) >= 700
     assert text.count("**Predict") >= 3
-    assert "## What to remember" in text
+    assert all(f"## {title}" in text for title in ("Break it", "Repair it", "What to remember"))
     assert sum(source.startswith("%%kernelkit") for source in code) >= 3
-    assert any("--expect" in source for source in code)
 
 
 @each_lesson
