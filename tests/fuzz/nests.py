@@ -9,6 +9,7 @@ from tests.fuzz.values import (
     condition,
     element,
     guarded,
+    literal,
     load,
     real,
     storable,
@@ -108,7 +109,7 @@ def jump(w, scope):
 def survivor(w, scope):
     """A variable that is read after the nest."""
     name, new = w.fresh("kept"), value(w, scope, w.pick(0, 1))
-    w.opening.append(f"{name} = {cast(Value('1', 'int8'), new.type)}")
+    w.opening.append(f"{name} = {literal(1, new.type)}")
     w.results.append(name)
     return f"{name} = {new}"
 
@@ -154,7 +155,7 @@ def of_a_row(w, scope):
 def carried(w, scope):
     """A variable that may keep what an earlier iteration gave it."""
     name, new = w.fresh("level"), value(w, scope, 0)
-    w.opening.append(f"{name} = {cast(Value('1', 'int8'), new.type)}")
+    w.opening.append(f"{name} = {literal(1, new.type)}")
     w.results += [name] * w.chance(0.5)
     return under(f"if {condition(w, scope)}:", f"{name} = {new}"), Value(name, new.type)
 

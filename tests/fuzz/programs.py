@@ -54,7 +54,7 @@ def numbered(seed, number, kinds=None):
 def attempt(rng, kinds=None):
     """None if Python's own run is no standard. `kinds` narrows what the program is made of."""
     w = Writer(rng, [0, 0, 0])
-    is_tiled = not kinds and w.chance(0.22)
+    is_tiled = not kinds and w.chance(0.3)
     w.sizes = dict(zip(SIZES, sizes := _sizes(w, is_tiled), strict=True))
     source = _function(w, _pieces(w, kinds or PLAIN, is_tiled))
     used = {node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)}

@@ -2,7 +2,17 @@
 
 from tests.fuzz import reductions
 from tests.fuzz.loops import header
-from tests.fuzz.values import Value, applied, cast, condition, element, guarded, storable, value
+from tests.fuzz.values import (
+    Value,
+    applied,
+    cast,
+    condition,
+    element,
+    guarded,
+    literal,
+    storable,
+    value,
+)
 from tests.fuzz.writer import Index, Scope, joined, under
 
 TERMS = ["{0} * {1}"] * 4 + ["{0} + {1}", "({0} - {1}) * ({0} - {1})", "{0} * {1} + {0}"]
@@ -34,7 +44,7 @@ def product(w, outer):
         loops = w.shuffled([*owners, k]) if w.chance(0.5) else [*owners, k]
         return nested(w, loops, _folded(w, around.looping(k), out, term))
     total = Value(w.fresh("s"), term.type)
-    start = cast(value(w, around, 0) if w.chance(0.25) else Value("0", "int8"), total.type)
+    start = cast(value(w, around, 0) if w.chance(0.25) else literal(0, total.type), total.type)
     loop = nested(w, [k], _folded(w, around.looping(k), total, term))
     result = applied("{} + {}", total, value(w, around)) if w.chance(0.3) else total
     return nested(w, owners, f"{total} = {start}", loop, f"{out} = {storable(result, out.type)}")

@@ -76,8 +76,15 @@ def cast(value, type_):
         value = Value(f"int({value}) % 50", "int")
     elif value.type == "int" and kind in "iu" and type_ not in ("int", "int64"):
         value = Value(f"np.int64({value})", "int64")  # Python's integers would not wrap
-    maker = f"np.{type_}" if type_ in DTYPES else type_.removeprefix("Python's ")
-    return Value(f"{maker}({value})", type_)
+    return Value(f"{_maker(type_)}({value})", type_)
+
+
+def literal(number, type_):
+    return Value(f"{_maker(type_)}({number})", type_)
+
+
+def _maker(type_):
+    return f"np.{type_}" if type_ in DTYPES else type_.removeprefix("Python's ")
 
 
 def storable(value, dtype):
@@ -156,7 +163,7 @@ def atom(w, scope):
     if scope.indices and w.chance(0.2):
         return Value(f"{w.given('table', '(2, -1, 3)')}[{scope.indices[-1].name} % 3]", "int")
     type_ = w.pick("int", "float", w.main)
-    return Value(w.given(w.fresh("alpha", "beta"), cast(Value("2", "int8"), type_).text), type_)
+    return Value(w.given(w.fresh("alpha", "beta"), literal(2, type_).text), type_)
 
 
 def value(w, scope, depth=1):
