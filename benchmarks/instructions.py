@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 import kernelkit as kk
-from benchmarks.gpu_ladder import RUNGS, matmul
+from benchmarks.gpu.ladders import RUNGS, matmul
 from benchmarks.sass import baselines, hot_loop
 
 GOAL = 1.10  # times the baseline's instructions for each unit of work

@@ -12,6 +12,23 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--rehearse", action="store_true", help="run the gpu tests that can on the emulator"
+    )
+
+
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and not cuda.is_available():
+    if not item.get_closest_marker("gpu"):
+        return
+    if item.config.getoption("rehearse"):
+        if "target" not in item.fixturenames:
+            pytest.skip("needs an NVIDIA GPU, and cannot be rehearsed")
+    elif not cuda.is_available():
         pytest.skip("needs an NVIDIA GPU")
+
+
+@pytest.fixture
+def target(request):
+    """Where a `gpu` test runs. A test for both places gives them as indirect parameters."""
+    return "emulator" if request.config.getoption("rehearse") else getattr(request, "param", "gpu")

@@ -172,7 +172,9 @@ def in_python(function, arguments):
     return function(*args), args
 
 
-@pytest.mark.parametrize("target", ["emulator", pytest.param("gpu", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize(
+    "target", ["emulator", pytest.param("gpu", marks=pytest.mark.gpu)], indirect=True
+)
 @each_case
 def test_a_call_and_its_check(case, target):
     function, arguments, launches, transfers = CASES[case]

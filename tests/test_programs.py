@@ -19,7 +19,9 @@ def test_every_step_keeps_the_meaning(function, arguments):
         assert_same_result(program, function, *arguments())
 
 
-@pytest.mark.parametrize("target", ["emulator", pytest.param("gpu", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize(
+    "target", ["emulator", pytest.param("gpu", marks=pytest.mark.gpu)], indirect=True
+)
 @each_sample
 def test_the_generated_source_does_what_python_does(function, arguments, target):
     ours, theirs = arguments(), arguments()

@@ -1,17 +1,18 @@
-"""What the GPU benchmarks share: run a lowering, time its kernels alone, and find a baseline.
+"""What the jobs share: run a lowering, time its kernels alone, and find a baseline.
 
-    card = Card.open(rehearsal=False)
+    card = Card.open("gpu")
     ran = card.run(kk.kernel(f).lower(a, out), a, out)  # in place, so check `out` now
     ours = card.seconds(ran.again)                      # only the launches, on the device's data
 
 A rehearsal runs the same code on the emulator, with its checks. It gives no time, only NaN.
 """
 
-import argparse
 import functools
 import importlib
+import importlib.metadata
 import math
 import os
+import platform
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,12 +21,15 @@ from typing import Any
 import numpy as np
 
 import kernelkit as kk
+from benchmarks.gpu.table import Record, Row
 from benchmarks.measure import medians
 from kernelkit import cuda
+from kernelkit.arch import DEFAULT_ARCH, Arch
 from kernelkit.codegen.module import load
 from kernelkit.cuda.dispatch import adopt
 from kernelkit.runtime.targets import best_target
 
+JOBS = ("card",)
 ROUNDS = 7
 ROUND_SECONDS = 0.02  # short work is repeated until a round takes about this long
 MOST_REPEATS = 20
@@ -63,23 +67,24 @@ class _Recording:
 @dataclass(frozen=True)
 class Card:
     name: str
+    arch: Arch
     is_rehearsal: bool
+    workers: int  # processes that a job may start
 
     @staticmethod
-    def open(rehearsal: bool) -> "Card":
+    def open(target: str, workers: int = 1) -> "Card":
         """This sets the target for the whole process."""
-        target = best_target()
-        if not rehearsal and target.name != "gpu":
-            raise SystemExit(
-                f"This benchmark needs a GPU: {target.device}. "
-                "Add --rehearse to check its results on the emulator."
-            )
-        kk.configure(target="emulator" if rehearsal else "gpu")
         warnings.filterwarnings("ignore", r"(?s).*Grid size \d+ will likely result")
-        if rehearsal:
+        if target == "emulator":
+            kk.configure(target=target, arch=DEFAULT_ARCH)
             warnings.filterwarnings("ignore", "These events timed the CPU emulator")
-            return Card("A rehearsal on the CPU emulator, at small sizes. No GPU time", True)
-        return Card(f"{target.device} ({target.arch.name})", False)
+            name = "A rehearsal on the CPU emulator, at small sizes. Nothing ran on a GPU"
+            return Card(name, DEFAULT_ARCH, True, workers)
+        found = best_target()
+        if found.name != "gpu":
+            raise SystemExit(f"{found.device}. {found.repair or 'Add --rehearse to do without.'}")
+        kk.configure(target=target)
+        return Card(f"{found.device} ({found.arch.name})", found.arch, False, workers)
 
     def run(self, lowering: kk.Lowering, *args: Any) -> Ran:
         """Call the generated host function once, as a user of its source would."""
@@ -120,11 +125,11 @@ class Card:
     def _delay(self) -> tuple[Any, Any]:
         return cuda.jit(_keep_busy), cuda.to_device(np.ones(1, np.float32))
 
-    def copy_bandwidth(self, size: int) -> float:
-        """Bytes read and written in a second, by a copy of `size` bytes within the device."""
-        source = cuda.to_device(np.zeros(size, np.uint8))
+    def copy_seconds(self, array: Any) -> float:
+        """The time of a copy within the device, which reads and writes each byte once."""
+        source = cuda.to_device(array)
         target = cuda.device_array_like(source)
-        return 2 * size / self.seconds(lambda: target.copy_to_device(source))
+        return self.seconds(lambda: target.copy_to_device(source))
 
     def cupy(self) -> Any:
         """The module, with TF32 off in cuBLAS. None if it is missing, or in a rehearsal."""
@@ -144,14 +149,25 @@ def _keep_busy(scratch: Any, steps: int) -> None:
     scratch[0] = x
 
 
-def parser(description: str | None) -> argparse.ArgumentParser:
-    options = argparse.ArgumentParser(description=description)
-    options.add_argument(
-        "--rehearse", action="store_true", help="check the results on the emulator, with no times"
-    )
-    return options
+def lacking_cupy(card: Card, what: str) -> Row:
+    why = "a rehearsal has no card" if card.is_rehearsal else "CuPy cannot be imported"
+    return Row(what, "skipped", why)
 
 
-def shown(value: float, form: str) -> str:
-    """A figure for a table, or a dash where nothing was measured."""
-    return "-" if math.isnan(value) else format(value, form)
+def compared(actual: Any, expected: Any, rtol: float = 0, atol: float = 0) -> str | None:
+    """What is wrong with a result, if anything is."""
+    if (shape := np.shape(actual)) != np.shape(expected):
+        return f"its shape is {shape}, and NumPy's is {np.shape(expected)}"
+    if np.array_equal(actual, expected):
+        return None
+    wrong = np.count_nonzero(~np.isclose(actual, expected, rtol, atol))
+    return f"{wrong:,} of {np.size(expected):,} values are not NumPy's" if wrong else None
+
+
+def run(card: Card, job: str, record: Record) -> None:
+    """The table's title."""
+    installed = {each.name.lower(): each.version for each in importlib.metadata.distributions()}
+    wanted = ("numpy", "numba", "numba-cuda", "cupy-cuda12x", "cupy-cuda13x")
+    versions = [f"{name} {installed[name]}" for name in wanted if name in installed]
+    host = [f"Python {platform.python_version()}", *versions, f"{card.workers} workers"]
+    record(Row(card.name, "ok", ", ".join(host)))

@@ -1,10 +1,6 @@
-"""Time every rung of the ladder on a GPU, beside cuBLAS and beside a plain copy.
-
-Run it as `python -m benchmarks.gpu_ladder`. It fails if a result is wrong, or a goal is not met.
-"""
+"""Time every rung of the ladder on a GPU, beside cuBLAS and beside a plain copy."""
 
 import math
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -12,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import kernelkit as kk
-from benchmarks.card import Card, parser, shown
+from benchmarks.gpu.card import Card, compared, lacking_cupy
+from benchmarks.gpu.table import Record, Row, goal, rate
 
 Matrix = NDArray[np.float32]
 
@@ -67,7 +64,7 @@ def cublas_seconds(card: Card, inputs: Sequence[Matrix], expected: Matrix) -> fl
 
 
 def copy_seconds(card: Card, inputs: Sequence[Matrix], expected: Matrix) -> float:
-    return 2 * expected.nbytes / card.copy_bandwidth(expected.nbytes)
+    return card.copy_seconds(inputs[0])
 
 
 @dataclass(frozen=True)
@@ -91,7 +88,7 @@ def _teraflops(size: int) -> float:
     return 2 * size**3 / 1e12
 
 
-WORKLOADS = {
+JOBS = {
     "matmul": Workload(
         matmul,
         4096,
@@ -117,57 +114,37 @@ def rungs(workload: Workload) -> Iterator[tuple[str, kk.Lowering]]:
     arrays = [np.empty((workload.size,) * 2, np.float32) for _ in range(workload.inputs + 1)]
     for number, added in enumerate(RUNGS):
         later = [name for rung in RUNGS[number + 1 :] for name in rung]
-        name = f"+ {', '.join(added)}" if added else "a thread for each element"
+        name = f"+ {', '.join(added)}" if added else "naive"
         yield name, kk.kernel(workload.function, skip=later).lower(*arrays)
 
 
-def climb(card: Card, workload: Workload) -> bool:
-    """Print one table, and say whether its goal is met. A wrong result raises an error."""
+def run(card: Card, job: str, record: Record) -> None:
+    workload = JOBS[job]
     size = REHEARSAL_SIZE if card.is_rehearsal else workload.size
-    # Sums of small whole numbers are exact in any order, so the results must be equal.
-    inputs = np.random.default_rng(0).integers(-4, 5, (workload.inputs, size, size), np.int8)
+    # Sums of whole numbers below 2**24 are exact in any order, so the results must be equal.
+    inputs = np.random.default_rng(0).integers(-50, 51, (workload.inputs, size, size), np.int8)
     arrays = list(inputs.astype(np.float32))
-    expected = workload.reference(*arrays)
+    expected = np.ascontiguousarray(workload.reference(*arrays))
     baseline = workload.baseline_seconds(card, arrays, expected)
 
-    def row(name: str, seconds: float, note: str = "") -> None:
-        figures = (1e3 * seconds, workload.work(size) / seconds, baseline / seconds)
-        cells = (shown(*pair) for pair in zip(figures, (".3f", ",.1f", ".2f"), strict=True))
-        print(f"{name:32}{''.join(f'{cell:>11}' for cell in cells)}  {note}".rstrip(), flush=True)
+    def timed(what: str, note: str, seconds: float) -> Row:
+        speed = rate(workload.work(size), seconds, workload.unit)
+        return Row(what, "ok", note, seconds, speed, baseline / seconds)
 
-    title = f"{workload.function.__name__}, {size}×{size}"
-    print(f"\n{title:32}{'ms':>11}{workload.unit:>11}{'share':>11}")
-    row(workload.baseline, baseline)
+    title = f"{job} {size}²"
+    if math.isnan(baseline):
+        record(lacking_cupy(card, f"{title}: the baseline"))
+    else:
+        record(timed(f"{title}: the baseline", workload.baseline, baseline))
     source, seconds = "", math.nan
     for name, lowering in rungs(workload):
         if lowering.source == source:
-            row(name, seconds, "changes nothing")
             continue
         source, out = lowering.source, np.zeros_like(arrays[0])
         ran = card.run(lowering, *arrays, out)
-        np.testing.assert_array_equal(out, expected, err_msg=f"{title}, at the rung {name}")
-        seconds = card.seconds(ran.again)
-        row(name, seconds, "right")
-    is_met = baseline / seconds >= workload.goal
-    if card.is_rehearsal:
-        verdict = "not measured"
-    elif math.isnan(baseline):
-        verdict = "not measured. Install CuPy, which calls cuBLAS"
-    else:
-        verdict = "met" if is_met else "missed"
-    print(f"Goal: {workload.goal} of the speed of {workload.baseline}: {verdict}.")
-    return is_met or card.is_rehearsal
-
-
-def main(argv: Sequence[str] | None = None) -> int:
-    options = parser(__doc__)
-    options.add_argument("--only", choices=WORKLOADS, help="run just this one")
-    given = options.parse_args(argv)
-    card = Card.open(given.rehearse)
-    print(f"{card.name}.")
-    met = [climb(card, each) for name, each in WORKLOADS.items() if given.only in (None, name)]
-    return int(not all(met))
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+        wrong = compared(out, expected)
+        seconds = math.nan if wrong else card.seconds(ran.again)
+        record(
+            Row(f"{job} {name}", "FAILED", wrong) if wrong else timed(f"{job} {name}", "", seconds)
+        )
+    record(goal(f"{job}, with every pass", baseline / seconds, workload.goal, workload.baseline))
