@@ -31,6 +31,7 @@ class Noted:
     thread: int
     address: int
     detail: int
+    crosses_blocks: int
     indices: list[int]
     lengths: list[int]
 

@@ -69,8 +69,13 @@ def _races(evidence: Evidence, notes: list[Noted]) -> Iterator[tuple[object, Fau
     places = evidence.places()
     all_sides = (side for note in notes for side in _sides(evidence, note))
     changing = {line_of(side.span) for side in all_sides if side.action != "read"}
+
+    def pair_of(note: Noted) -> frozenset[object]:
+        return frozenset(_place(side, changing) for side in _sides(evidence, note))
+
+    crossing = {pair_of(note) for note in notes if note.crosses_blocks}
     for note in notes:
-        sides = _sides(evidence, note)
+        sides, pair = _sides(evidence, note), pair_of(note)
         victim = min(reversed(sides), key=lambda side: list(_VERBS).index(side.action))
         array, index = places.locate(victim.site, note.address)
         element, across = array.element(index), sides[0].block != sides[1].block
@@ -93,15 +98,15 @@ def _races(evidence: Evidence, notes: list[Noted]) -> Iterator[tuple[object, Fau
             f"Race on {array.home} `{element}`{where}.",
             victim.span,
             tuple(lines),
-            _repair(evidence, sides, array.name, across),
+            _repair(evidence, sides, array.name, pair in crossing),
             note.count,
             Collision(array.name, array.home, array.shape, index, parties),
         )
-        pair = frozenset(_place(side, changing) for side in sides)
         yield (array.allocation or array.name, pair), fault
 
 
 def _repair(evidence: Evidence, sides: list[_Side], name: str, across: bool) -> str:
+    """`across`: these lines race between blocks somewhere, if not in the example `sides`."""
     first, second = sorted(sides, key=lambda side: (side.span.line, side.action != "read"))
     actions = {first.action, second.action}
     has_fences = evidence.survey.has_fences
@@ -112,8 +117,9 @@ def _repair(evidence: Evidence, sides: list[_Side], name: str, across: bool) -> 
             "A plain write races with an atomic. Release a lock with cuda.atomic.exch, and write "
             "a first value before a barrier, or before the launch."
         )
+    also = "This race also happens between blocks. " * (first.block == second.block)
     if across and has_fences:
-        return (
+        return also + (
             "No fence orders them. The earlier thread needs cuda.threadfence() and then an atomic "
             "on a flag, and the later one must wait for that flag with an atomic of its own."
         )
@@ -133,7 +139,7 @@ def _repair(evidence: Evidence, sides: list[_Side], name: str, across: bool) -> 
             "Give each thread an element of its own, or let only one thread write."
         )
     if across:
-        return "Blocks run in any order, and no barrier joins them. " + (
+        return f"{also}Blocks run in any order, and no barrier joins them. " + (
             "Do the plain access in a launch of its own, or on the host."
             if "atomic" in actions
             else "Write to a separate array, or finish the writes in a launch of their own."

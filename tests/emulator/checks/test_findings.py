@@ -28,6 +28,21 @@ def test_a_race_tells_the_element_the_threads_and_where_the_barrier_goes():
     ]
 
 
+@cuda.jit
+def differences(a, span):
+    i = cuda.grid(1)
+    if (i + 1) % span:
+        a[i] = a[i + 1] - a[i]
+
+
+@pytest.mark.parametrize("span", [64, 128, 256])
+def test_a_barrier_is_advised_only_if_the_race_stays_within_blocks(span):
+    (fault,) = inspect(differences, 4, 64, floats(256), span).faults
+    assert "in block 0" in fault.message
+    assert ("syncthreads" in fault.repair) == (span == 64)
+    assert ("also happens between blocks" in fault.repair) == (span > 64)
+
+
 def test_repeats_are_merged_and_counted():
     (fault,) = inspect(mistakes.global_index_into_a_tile, 4, 32, floats(128), True).faults
     assert fault.count == 96

@@ -110,6 +110,7 @@ class Note(Struct):
     thread: int
     address: int
     detail: int  # the other access's record, the other thread, or a mask
+    crosses_blocks: int  # whether any of these races does, even if the first does not
 
 
 class Knowledge(Struct):
@@ -252,11 +253,13 @@ class State(Struct):
 @compiled
 def note(state: State, kind: int, site: int, other_site: int, address: int, detail: int) -> None:
     """Count a fault of the running thread. Only the first of its sort is kept in full."""
+    crosses_blocks = kind == RACE and detail < state.block_start
     number = state.sites[site].first_note
     while number:
         old = state.notes[number]
         if old.kind == kind and old.other_site == other_site:
             old.count += 1
+            old.crosses_blocks |= crosses_blocks
             return
         number = old.next
     if state.note_count == state.note_room:  # only races can be so many, and those are told
@@ -266,6 +269,7 @@ def note(state: State, kind: int, site: int, other_site: int, address: int, deta
     new = state.notes[number]
     new.kind, new.site, new.other_site, new.count = kind, site, other_site, 1
     new.block, new.thread, new.address, new.detail = state.block, state.thread, address, detail
+    new.crosses_blocks = crosses_blocks
     new.next = state.sites[site].first_note
     state.sites[site].first_note = number
     for word in range(state.index_words):
