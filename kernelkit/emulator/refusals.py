@@ -29,6 +29,7 @@ from kernelkit.errors import CompileError, Span
 _NO_HEAP = "a GPU thread cannot allocate memory"
 _USE_LOCAL = "Use a tuple, or a cuda.local.array of constant size."
 _USE_LOOP = "Write a loop over the elements."
+_NO_AXIS = "an axis is missing here. Add .x, .y or .z, as in cuda.threadIdx.x."
 
 _SYNTAX = {
     **dict.fromkeys(
@@ -108,7 +109,8 @@ def refuse_syntax(tree: ast.FunctionDef, names: _Names) -> None:
 
 def refuse_member(path: str, at: Span) -> NoReturn:
     if path in PARAMETERS:
-        raise CompileError(f"call cuda.{path}(...) where you name it", at)
+        reason = f"cuda.{path} is a function. Call it here, with brackets: cuda.{path}(...)."
+        raise CompileError(reason, at)
     if "Array" in path:
         raise CompileError(
             "the emulator cannot capture a device array. Pass it as an argument.", at
@@ -207,6 +209,8 @@ def _fault_of(statement: Any, type_of: Any) -> str | None:
     is_store = isinstance(statement, ir.SetItem | ir.StaticSetItem)
     if is_store and is_array(statement.target) and not type_of(statement.target).mutable:
         return "this array is constant. Pass the kernel an array that it may write."
+    if is_store and INDEX_TYPE in map(type_of, statement.list_vars()):
+        return _NO_AXIS
     if not (isinstance(statement, ir.Assign) and isinstance(value := statement.value, ir.Expr)):
         return None
     whole = f"{_NO_HEAP} for the result of an operation on whole arrays. {_USE_LOOP}"
@@ -222,6 +226,10 @@ def _fault_of(statement: Any, type_of: Any) -> str | None:
             type_of(value.value) == INDEX_TYPE
         ):
             return "a GPU's indices are no tuples. Take .x, .y and .z one by one."
+        case "binop" | "inplace_binop" | "unary" | "getitem" if INDEX_TYPE in map(
+            type_of, value.list_vars()
+        ):
+            return _NO_AXIS
         case "call" if any(map(is_array, value.args)):
             function = getattr(type_of(value.func), "typing_key", None)
             has_output = isinstance(function, np.ufunc) and len(value.args) > function.nin

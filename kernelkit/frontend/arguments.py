@@ -16,7 +16,8 @@ from kernelkit.ir.types import DTYPES, INT
 def as_index(value: Value) -> Expr:
     index = scalar(value)
     if not index.type.is_integer:
-        raise located(IndexError)(f"an index must be an integer, not {index.type}. Use int(...).")
+        reason = f"an index must be an integer, not {index.type}. Divide with //, or use int(...)."
+        raise located(IndexError)(reason)
     return cast(index, INT)
 
 
