@@ -49,6 +49,14 @@ def verdict_on(iterations, body):
     return verdict
 
 
+def unknown_word_in(verdicts):
+    """Or `True` for "true" would be told as a mistake of reasoning."""
+    for name, verdict in verdicts.items():
+        if verdict not in ("parallel", *KINDS.values()):
+            return f'{name} has {verdict!r}. Write "parallel", "true", "anti" or "output".'
+    return None
+
+
 def with_verdicts(*verdicts):
     """Each loop stands as a comment beside the place for its verdict."""
     quoted = (f'"{each}"' if each else "..." for each in verdicts)
@@ -93,6 +101,7 @@ eight_loops = Exercise(
         - **H** writes each element once, since 7 and 100 have no common factor.
     """,
     reference=lambda: {name: verdict_on(*loop) for name, loop in EIGHT_LOOPS.items()},
+    check=unknown_word_in,
 )
 
 

@@ -53,10 +53,18 @@ class Case:
             if result is None:
                 raise OptionError(f"the reference must return the contents of `{to_fill[0]}`.")
             for name, value in zip(to_fill, result if to_fill[1:] else [result], strict=True):
-                arguments[name][...] = value
+                _fill(name, arguments[name], value)
             return Outcome({})
         is_in_place = any(result is array for array in arrays_in(arguments).values())
         return Outcome({} if is_in_place else named_results(result))
+
+
+def _fill(name: str, output: NDArray[Any], value: Any) -> None:
+    """Broadcasting would hide a reference that sums over the wrong axes."""
+    if np.shape(value) != output.shape and not np.size(value) == output.size == 1:
+        shapes = f"the shape {np.shape(value)}, but `{name}` has {output.shape}"
+        raise OptionError(f"what the reference returns has {shapes}.")
+    output[...] = value
 
 
 def _named_by(function: Callable[..., Any], known: Mapping[str, Any]) -> dict[str, Any]:
@@ -105,14 +113,25 @@ def only_read(case: Case, expected: Mapping[str, Any]) -> list[str]:
     return [n for n, array in given if n not in case.outputs and same(array, expected[n]).all()]
 
 
-def require_some_work(exercise: Exercise, cases: Sequence[Case]) -> None:
-    """Or a reference that forgot its `return` would pass an answer that does nothing."""
+def require_sound_reference(exercise: Exercise, cases: Sequence[Case]) -> None:
+    """Its slips would pass an answer that does nothing, or be blamed on one that is right."""
+    changed: set[str] = set()
+    returns = False
     for case in cases:
-        expected = case.expected()
-        given = arrays_in(case.arguments)
-        if not all(name in given and same(given[name], expected[name]).all() for name in expected):
-            return
-    raise OptionError(f"the reference of {exercise.name!r} changes nothing and returns nothing.")
+        expected, given = case.expected(), arrays_in(case.arguments)
+        changed |= {name for name in given if not same(given[name], expected[name]).all()}
+        returns |= bool(expected.keys() - given.keys())
+        if (changed or returns) and changed.issuperset(exercise.outputs):
+            break
+    if not changed and not returns:
+        fault = "changes nothing and returns nothing"
+    elif exercise.kind != "pass" and (unfilled := set(exercise.outputs) - changed):
+        fault = f"takes `{min(unfilled)}`, but does not fill it. To return it, do not take it"
+    elif returns and exercise.launch:
+        fault = "returns a value, which a kernel cannot. Name its array in `outputs`"
+    else:
+        return
+    raise OptionError(f"the reference of {exercise.name!r} {fault}.")
 
 
 def wrong_results(

@@ -17,12 +17,13 @@ from kernelkit.runtime.report import KINDS
 Limit = float | Callable[..., float | None]
 _KINDS = ("kernel", "loops", "pass", "function", "value")
 _TEXTS = ("task", "starter", "solution", "explanation")
+_FUNCTIONS = ("inputs", "reference", "launch", "check")
 _LISTS = ("outputs", "forbid", "hints")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Exercise:
-    """One task. docs/teaching.md has examples, and says what each field is for.
+    """One task. docs/exercises.md has examples, and says what each field is for.
 
         kk.Exercise(
             "double",
@@ -89,8 +90,11 @@ class Exercise:
         """A slip here would let wrong answers through, so none is passed over."""
         if self.kind not in _KINDS:
             return _unknown("kind", [self.kind], _KINDS)
+        for name in _FUNCTIONS:
+            if not callable(given := getattr(self, name)) and given is not None:
+                return f"needs a function for `{name}`, such as `lambda: {given!r:.40}`"
         budgets = [*self.at_most, *self.at_least]
-        if budgets and self.kind in ("function", "value"):
+        if (budgets or self.forbid) and self.kind in ("function", "value"):
             return f"has a budget, but a {self.kind} launches nothing to count"
         if self.launch and self.kind != "kernel":
             return "has a `launch`, which only the kind 'kernel' uses"

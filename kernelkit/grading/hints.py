@@ -6,6 +6,7 @@ import os
 from collections import Counter
 from importlib import import_module
 
+from kernelkit.cuda.callers import callers_name_for
 from kernelkit.grading.catalogue import find
 from kernelkit.grading.exercise import Exercise
 from kernelkit.grading.verdict import cell_number
@@ -49,7 +50,11 @@ def solution(exercise: Exercise | str) -> None:
 
 
 def argument_for(exercise: Exercise | str) -> str:
-    return f'"{exercise}"' if isinstance(exercise, str) else "exercise"
+    """As the learner would type it."""
+    if isinstance(exercise, str):
+        return f'"{exercise}"'
+    name = callers_name_for(exercise)
+    return name if name.isidentifier() else "exercise"
 
 
 def _say(*paragraphs: str) -> None:

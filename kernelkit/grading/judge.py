@@ -13,7 +13,13 @@ from typing import Any
 from kernelkit.cuda.session import Configuration, launch
 from kernelkit.grading import hints
 from kernelkit.grading.budgets import Spending
-from kernelkit.grading.cases import Case, cases_of, only_read, require_some_work, wrong_results
+from kernelkit.grading.cases import (
+    Case,
+    cases_of,
+    only_read,
+    require_sound_reference,
+    wrong_results,
+)
 from kernelkit.grading.catalogue import find
 from kernelkit.grading.compiling import Outcome, as_plain_call, run_loops, run_pass, watched_pass
 from kernelkit.grading.exercise import Exercise
@@ -70,7 +76,7 @@ def judged(exercise: Exercise, answer: Any) -> Grade:
                 judge_value(exercise, answer)
                 return Grade(exercise.name, f"✓ {exercise.name}: right.")
             cases = list(cases_of(exercise))
-            require_some_work(exercise, cases)
+            require_sound_reference(exercise, cases)
             run = _runner(exercise, answer, cases)
         except Rejected as rejected:
             state = "not finished" if rejected.finding.kind == "unfinished" else "not yet"

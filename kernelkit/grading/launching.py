@@ -53,7 +53,16 @@ class _Given(DeviceArray):
 
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __neg__ = _refuse
     __truediv__ = __rtruediv__ = __matmul__ = __pow__ = __lt__ = __gt__ = _refuse
-    sum = min = max = mean = cumsum = dot = astype = _refuse
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(f"a device array has no attribute {name!r}")
+        if name in ("copy", "flatten", "fill"):
+            raise AttributeError(
+                f"a device array has no .{name}. Make another with cuda.device_array_like(a), "
+                "and fill it with b[:] = a or b[:] = 0."
+            )
+        self._refuse()
 
     def _derived(self, change: Callable[[NDArray[Any]], NDArray[Any]]) -> DeviceArray:
         view = super()._derived(change)

@@ -14,8 +14,6 @@ from kernelkit.grading.verdict import Rejected
 def judge_value(exercise: Exercise, answer: Any) -> None:
     if _has_blank(answer):
         raise Rejected("unfinished", "Put your answer in the place of each `...`.")
-    if exercise.reference:
-        _require_equal(answer, exercise.reference())
     if exercise.check:
         try:
             complaint = exercise.check(answer)
@@ -31,6 +29,8 @@ def judge_value(exercise: Exercise, answer: Any) -> None:
             raise Rejected("wrong-form", message) from error
         if complaint := complaint_of(complaint):
             raise Rejected("check", complaint)
+    if exercise.reference:
+        _require_equal(answer, exercise.reference())
 
 
 def complaint_of(returned: Any) -> str:

@@ -70,8 +70,8 @@ def blamed_on(function: FunctionType) -> Iterator[None]:
         line = whole_line(*own[-1]) if own else None
         line = line if line and line.text else None
         if isinstance(error, KernelKitError):
-            reason = error.reason[:1].upper() + error.reason[1:]
-            raise Rejected("error", reason, error.span or line) from None
+            message = f"{type(error).__name__}: {error.reason}"
+            raise Rejected("error", message, error.span or line) from None
         if not own:
             raise
         if isinstance(error, NotImplementedError):

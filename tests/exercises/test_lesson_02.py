@@ -10,6 +10,7 @@ from tests.exercises.support import Wrong, checks_of, defined
 test_solution_passes, test_wrong_answer_fails = checks_of(
     2,
     Wrong("eight-loops", {'"F": "true"': '"F": "parallel"'}, "wrong-result", "again about 'F'"),
+    Wrong("eight-loops", {'"F": "true"': '"F": True'}, "check", 'F has True. Write "parallel"'),
     Wrong("name-a-witness", "witness = (19, 6)", "check", "this is an anti-dependence"),
     Wrong("name-a-witness", "witness = (55, 54)", "check", "55 writes a[385], but iteration 54"),
     Wrong("name-a-witness", "witness = (89, 104)", "check", "from 0 to 99"),
@@ -18,7 +19,8 @@ test_solution_passes, test_wrong_answer_fails = checks_of(
         "lose-the-counter",
         {"row * (row + 1)": "row * (row - 1)", "row in range": "row in prange"},
         "error",
-        "iterations row=0 and row=1 both write out[0]",
+        "prange promises that the iterations are independent, but iterations row=0 and row=1 "
+        "both write out[0]",
     ),
     Wrong("take-do-not-give", {"(i - 1)": "(i + 1)"}, "wrong-result", "`out` is wrong"),
 )

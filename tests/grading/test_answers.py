@@ -134,6 +134,8 @@ def swapped(out, x):
     [
         (with_numpy, "host-work", "The host reads `x`", "x.copy_to_host()"),
         (lambda x, out: 2 * x[::-1], "host-work", "cannot compute with it", "2 * x"),
+        (lambda x, out: x.argsort(), "host-work", "cannot compute with it", "argsort"),
+        (lambda x, out: x.copy(), "error", "cuda.device_array_like", "x.copy()"),
         (lambda x, out: None, "host-work", "No kernel was launched", None),
         (through_a_copy, "host-work", "as much as the whole input", None),
         (filled_by_the_host, "host-work", "The host fills `out`", "def filled_by"),
@@ -144,7 +146,7 @@ def swapped(out, x):
         (too_many_threads, "budget", "39,321,600 threads", "1024"),
         (never_ends, "hang", "ran 50,000 lines", "blocks"),
         (launches_for_ever, "hang", "20 kernels were launched", None),
-        (misspelt, "error", "AttributeError", "x.shap"),
+        (misspelt, "error", "AttributeError: a device array has no attribute", "x.shap"),
         (half_a_block, "error", "Divide with //", "len(x) / 128"),
         (left_blank, "unfinished", "double: not finished", "blocks = ..."),
         (given_up, "unfinished", "still to be written", "raise"),

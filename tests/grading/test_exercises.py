@@ -74,6 +74,11 @@ def test_inputs_are_seeded_and_outputs_poisoned():
         ({"reference": lambda y: y}, "asks for `y`, but has only n, x, out"),
         ({"reference": lambda x, out: None, "outputs": ()}, "changes nothing and returns nothing"),
         ({"reference": lambda x, out: None}, "changes nothing and returns nothing"),
+        ({"reference": lambda x, out: 2 * x}, "takes `out`, but does not fill it"),
+        ({"reference": lambda x: x.sum()}, r"the shape \(\), but `out` has \(300,\)"),
+        ({"outputs": (), "launch": lambda n: (n, 1)}, "Name its array in `outputs`"),
+        ({"launch": (2, 32)}, r"a function for `launch`, such as `lambda: \(2, 32\)`"),
+        ({"kind": "function", "forbid": "float64"}, "launches nothing to count"),
         ({"reference": lambda x: None}, "must return the contents of `out`"),
     ],
 )
@@ -122,3 +127,8 @@ def test_a_script_that_grades_loads_no_jupyter():
         assert not {"IPython", "nbformat", "graphviz"} & sys.modules.keys()
     """
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_the_call_for_a_hint_names_the_instructors_variable():
+    homework = kk.Exercise("four", kind="value", reference=lambda: 4, hints="Count.")
+    assert "`kk.hint(homework)`" in repr(kk.grade(homework, 5, practice=True))
