@@ -42,7 +42,7 @@ bends = repairing(
     task="""
         Six kernels follow, each with another fault. In each, try to find the fault by eye before
         you read its grade. A repair must keep the tile, so loads from global memory have a budget,
-        and so have barriers. Blocks have 128 threads, unless the task says otherwise.
+        and a block may wait only once. Blocks have 128 threads. A task says where it differs.
 
         The first measures how sharply a road bends: `a[i] - 2 * a[i + 1] + a[i + 2]`. Its author
         remembered both the halo and the barrier. Repair it without a second barrier.
@@ -297,7 +297,8 @@ long_ring = repairing(
         This ring is too long for one block, so each step is a launch, and the answer is the host's
         function. `ring` is on the device already, and must hold the result at the end. Within a
         block, every rule is kept. Keep a thread for each piece, and make at most two launches for
-        each step.
+        each step. The data must stay on the device: `cuda.device_array_like(a)` makes an empty
+        array there, and `b[:] = a` copies one to another.
     """,
     answer="cool_ring",
     starter="""
