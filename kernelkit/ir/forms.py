@@ -24,11 +24,14 @@ from kernelkit.ir.nodes import (
     Block,
     Const,
     Expr,
+    If,
     Return,
+    Select,
     Statement,
     Stmt,
     Store,
     Var,
+    While,
 )
 from kernelkit.ir.types import DTYPES, Number, Scalar
 
@@ -111,6 +114,11 @@ def _with_formed_fields(node: Any) -> Any:
             name
         ):
             raise Malformed(f"{name!r:.40} cannot be the name of a variable")
+        case If(bool() as known) | Select(bool() as known) | While(False as known):
+            raise Malformed(
+                f"{type(node).__name__}.condition is Python's {known}. `a == b` asks now whether "
+                "two nodes are the same; ir.apply(ir.Op.EQ, a, b) compares their values later"
+            )
         case Assign(Var(_, Scalar() as wanted), value) if is_number(value):
             node = replace(node, value=constant_of(value, wanted))
         case Store(Array(_, dtype), _, value) if is_number(value):

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 from kernelkit.ir.ops import Op
 
@@ -20,6 +20,17 @@ def _operator(op: Op, is_reflected: bool = False) -> Callable[..., Any]:
     return method
 
 
+def _comparison(op: Op) -> Callable[..., NoReturn]:
+    def method(left: Any, right: Any) -> NoReturn:
+        raise TypeError(
+            f"`{left}` is a node, and has no value until the program runs. To compare it then, "
+            f"build ir.apply(ir.Op.{op.name}, {left}, {right}). "
+            "To compare it now, match it with ir.Const(value)."
+        )
+
+    return method
+
+
 class Shorthand:
     __add__, __radd__ = _operator(Op.ADD), _operator(Op.ADD, is_reflected=True)
     __sub__, __rsub__ = _operator(Op.SUB), _operator(Op.SUB, is_reflected=True)
@@ -28,6 +39,7 @@ class Shorthand:
     __floordiv__, __rfloordiv__ = _operator(Op.FLOORDIV), _operator(Op.FLOORDIV, is_reflected=True)
     __mod__, __rmod__ = _operator(Op.MOD), _operator(Op.MOD, is_reflected=True)
     __neg__ = _operator(Op.NEG)
+    __lt__, __le__, __gt__, __ge__ = map(_comparison, (Op.LT, Op.LE, Op.GT, Op.GE))
 
     def __str__(self) -> str:
         return str(importlib.import_module("kernelkit.ir.printing").text(self))

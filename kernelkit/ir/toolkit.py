@@ -25,6 +25,13 @@ def find(tree: Any, *kinds: type) -> list[Any]:
 
     With no kinds, all of them. A statement comes before what it holds.
     """
+    for kind in kinds:
+        if not (isinstance(kind, type) and (issubclass(kind, Expr | Statement))):
+            name = kind.__name__ if isinstance(kind, type) else described(kind)
+            raise Malformed(
+                f"find looks for kinds of statement or expression, and {name} is neither. "
+                "Write find(tree, ir.For, ir.Load), and take a range or an array from those."
+            )
     return [node for node in _nodes(_formed(tree)) if not kinds or isinstance(node, kinds)]
 
 

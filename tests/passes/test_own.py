@@ -251,7 +251,10 @@ def test_expressions_are_built_with_operators_and_keep_their_types():
         (lambda: x + I, r"mixes `x` \(float32\) with `i` \(int\)"),
         (lambda: I * 0.5, "0.5 does not fit"),
         (lambda: I / 2, "DIV takes floats"),
-        (lambda: I < 8, "not supported"),  # which an `if` would take for true
+        (lambda: I < 8, r"ir.apply\(ir.Op.LT, i, 8\)"),  # which an `if` would take for true
+        (lambda: 8 <= I, r"ir.apply\(ir.Op.GE, i, 8\)"),  # noqa: SIM300
+        (lambda: ir.find(ir.If(I == 0, [])), r"Python's False.*ir.apply\(ir.Op.EQ"),
+        (lambda: ir.find(I, ir.Range), "Range is neither"),  # and not an empty list
     ]:
         with pytest.raises(TypeError, match=words):
             mistake()
