@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from kernelkit.ir.jumps import jumps_out
 from kernelkit.ir.nodes import Assign, Bind, Break, Expr, For, Reduction, Return, Var, While
 from kernelkit.ir.printing import headline, listed
 from kernelkit.ir.walk import statements
+from kernelkit.passes.step import where
 
 LONGEST_SUMMARY = 70
 CAN, MUST, MAY = VERBS = ("can run in parallel", "must run in order", "will stay in order")
@@ -52,8 +54,13 @@ def described(reductions: Iterable[Reduction]) -> str:
 
 
 def explained(decisions: Sequence[Decision]) -> str:
-    """A summary, and then a line for each loop."""
-    return "\n".join([_summary(decisions), *map(_sentence, decisions)])
+    """A summary, and then a line for each loop. Loops of which the same is true share one."""
+    alike = Counter((where(each.loop), title(each.loop), each.verb, each.why) for each in decisions)
+    lines = (
+        f"{line}{_counted(subject, count)} {verb}: {why}."
+        for (line, subject, verb, why), count in alike.items()
+    )
+    return "\n".join([_summary(decisions), *lines])
 
 
 def index_name(loop: For) -> str:
@@ -89,9 +96,10 @@ def _spelling(name: str, loop: For) -> str | None:
     return next((each for each in (name, re.sub(r"_\d+$", "", name)) if each in written), None)
 
 
-def _sentence(decision: Decision) -> str:
-    line = f"line {decision.loop.span.line}: " if decision.loop.span else ""
-    return f"{line}{title(decision.loop)} {decision.verb}: {decision.why}."
+def _counted(title: str, count: int) -> str:
+    """One whole-array statement becomes several loops, which no name tells apart."""
+    plural = title.removeprefix("the ").replace("loop", "loops", 1)
+    return title if count == 1 else f"each of {count} {plural}"
 
 
 def _summary(decisions: Sequence[Decision]) -> str:

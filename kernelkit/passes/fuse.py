@@ -17,7 +17,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from kernelkit.errors import Refusal
-from kernelkit.ir.nodes import Alloc, Block, For, Stmt
+from kernelkit.ir.nodes import Alloc, Array, Block, For, Stmt
 from kernelkit.ir.program import Program
 from kernelkit.ir.walk import blocks, statements, touched, with_blocks
 from kernelkit.options import Options
@@ -65,6 +65,8 @@ class _Fuser:
     shop: Workshop
     account: Account
     launches: set[int] = field(default_factory=set)  # the origins of the nests that would be one
+    # What the latest round could not join, and why. An earlier round's obstacles may have gone.
+    apart: list[tuple[Array, Stmt, str]] = field(default_factory=list)
 
     def block(self, block: Block, is_host: bool) -> Block:
         block = tuple(self._inside(stmt, is_host) for stmt in block)
@@ -77,6 +79,8 @@ class _Fuser:
         # What is left must be stored. Nests that meet in the first turn may join more in the next.
         for _ in range(2 if is_host else 0):
             block = self._joining(block, is_host, must_be_linked=False)
+        for obstacle in self.apart:
+            self.account.not_joined(*obstacle)
         return tuple(map(self._tidied, block))
 
     def _inside(self, stmt: Stmt, is_host: bool) -> Stmt:
@@ -117,6 +121,7 @@ class _Fuser:
         return block
 
     def _joining(self, block: Block, is_host: bool, must_be_linked: bool) -> Block:
+        self.apart.clear()
         links = None if is_host else {a.array.name for a in self._candidates(block, False)}
         return without_unread(self._neighbours_joined(block, must_be_linked, links), self.shop)
 
@@ -146,7 +151,7 @@ class _Fuser:
             except Refusal as refusal:
                 for name, array in touched(first.body).items():
                     if name in passed:
-                        self.account.not_joined(array, stmt, refusal.reason)
+                        self.apart.append((array, stmt, refusal.reason))
             else:
                 shop.merge(nest, first.outer, second.outer)
                 return (*done[:at], *before, self._remembering(nest), *after)

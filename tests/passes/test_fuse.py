@@ -58,6 +58,21 @@ def test_a_chain_becomes_one_nest_that_loads_each_input_once():
     assert "line 2: temp and temp_2 are computed where read" in rewrite.reason
 
 
+def test_the_reason_names_only_the_nests_that_are_apart_in_the_end():
+    softmax = by_hand("""
+        m = x.max(axis=1, keepdims=True)
+        e = np.exp(x - m)
+        total = e.sum(axis=1, keepdims=True)
+        return e / total
+    """)
+    lines = fused(softmax, *DATA.values()).reason.splitlines()
+    assert "line 4: a nest joins that of line 2, which has the same ranges." in lines
+    assert [line for line in lines if "not join" in line] == [
+        "line 5: a nest that uses m and total does not join the one that stores them: "
+        "their ranges differ."
+    ]
+
+
 def test_loops_written_by_hand_join_under_one_index():
     function = by_hand("""
         t = np.zeros(len(a))

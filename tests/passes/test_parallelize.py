@@ -40,6 +40,14 @@ def refusal(body, **sizes):
     return caught.value.reason
 
 
+def test_the_loops_of_one_array_statement_share_a_sentence():
+    assert parallelized("return a[:, None] + b").reason.splitlines() == [
+        "2 loops can run in parallel",
+        "line 2: each of 2 loops can run in parallel: "
+        "no iteration touches an element that another one writes.",
+    ]
+
+
 def test_matmul_is_parallel_in_all_but_its_sum():
     matmul = function_of(
         "A, B, C",

@@ -21,6 +21,7 @@ class Account:
     _inlined: dict[str, list[Array]] = field(default_factory=dict)  # by how their line starts
     _joined: list[str] = field(default_factory=list)
     _kept: dict[Array, str] = field(default_factory=dict)
+    _apart: dict[Array, tuple[str, str]] = field(default_factory=dict)  # where, and why
 
     def inlined(self, array: Array, nest: Stmt) -> None:
         self._inlined.setdefault(where(nest), []).append(array)
@@ -36,15 +37,24 @@ class Account:
         self._kept[array] = f"{where(nest)}{array.name} stays in memory: {why}."
 
     def not_joined(self, array: Array, reader: Stmt, why: str) -> None:
-        line = f"{where(reader)}the nest that uses {array.name} stays apart: {why}."
-        self._kept.setdefault(array, line)
+        self._apart.setdefault(array, (where(reader), why))
 
     @property
     def has_changes(self) -> bool:
         return bool(self._inlined or self._joined)
 
     def obstacles(self, removed: Sequence[Array]) -> list[str]:
-        return _in_order([why for array, why in self._kept.items() if array not in removed])
+        kept = [why for array, why in self._kept.items() if array not in removed]
+        alike: dict[tuple[str, str], list[Array]] = {}
+        for array, obstacle in self._apart.items():
+            if array not in removed and array not in self._kept:
+                alike.setdefault(obstacle, []).append(array)
+        apart = [
+            f"{start}a nest that uses {_named(arrays)} does not join the one that stores "
+            f"{'it' if len(arrays) == 1 else 'them'}: {why}."
+            for (start, why), arrays in alike.items()
+        ]
+        return _in_order([*kept, *apart])
 
     def reason(self, before: Traffic, after: Traffic, removed: Sequence[Array]) -> str:
         inlined = [

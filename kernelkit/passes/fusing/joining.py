@@ -54,7 +54,7 @@ def joined(first: Sweep, between: Block, second: Sweep, shop: Workshop) -> tuple
 
 def _same_box_if(first: Sweep, second: Sweep, shop: Workshop) -> list[Expr]:
     """Only a value that passes from one nest to the other is worth an assumption."""
-    different = Refusal("it has other ranges than the nest before it")
+    different = Refusal("their ranges differ")
     if len(first.loops) != len(second.loops):
         raise different
     provided: list[Expr] = []
