@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import redirect_stderr
 from dataclasses import dataclass, replace
 from textwrap import indent
 from types import FunctionType
 from typing import Any
 
+from kernelkit.codegen.loops import pieces
 from kernelkit.cuda.session import Configuration, launch
 from kernelkit.grading import hints
 from kernelkit.grading.budgets import Spending
@@ -27,7 +28,10 @@ from kernelkit.grading.form import function_of, heading_of, is_cuda_kernel, requ
 from kernelkit.grading.launching import Session
 from kernelkit.grading.values import complaint_of, judge_value
 from kernelkit.grading.verdict import Grade, Rejected, cell_number
+from kernelkit.ir.nodes import Block, Launch, Stmt
+from kernelkit.ir.walk import blocks
 from kernelkit.options import Options
+from kernelkit.passes.step import where
 from kernelkit.runtime.counting import counted
 from kernelkit.runtime.kernel import Kernel, intercepted
 from kernelkit.runtime.report import Finding, Report
@@ -136,10 +140,27 @@ def _on_the_grid(exercise: Exercise, function: FunctionType, outcome: Outcome) -
         message = "No kernel comes of this function."
         raise Rejected("host-work", message, heading_of(function), why_sequential(lowering))
     if lowering.module.host_loops and "host_loops" not in exercise.at_most:
-        why = [step.reason for step in lowering.steps if step.name == "parallelize"]
-        message = "One of these loops stays on the CPU, in order."
-        raise Rejected("host-work", message, heading_of(function), "\n".join(why))
+        loop = next(_host_loops(lowering.program.body))
+        lines = (
+            line
+            for step in lowering.steps
+            if step.name in ("parallelize", "map-to-grid")
+            for line in step.reason.splitlines()[1:]
+        )
+        why = "\n".join(line for line in lines if line.startswith(where(loop)))
+        message = "This loop stays on the CPU, in order."
+        raise Rejected("host-work", message, loop.span or heading_of(function), why)
     return outcome
+
+
+def _host_loops(block: Block) -> Iterator[Stmt]:
+    """The first of each stretch of loops that is compiled for the CPU."""
+    for piece in pieces(block):
+        if isinstance(piece, tuple):
+            yield piece[0]
+        elif not isinstance(piece, Launch):
+            for inner in blocks(piece):
+                yield from _host_loops(inner)
 
 
 @dataclass(frozen=True)
