@@ -26,10 +26,9 @@ def find(tree: Any, *kinds: type) -> list[Any]:
     With no kinds, all of them. A statement comes before what it holds.
     """
     for kind in kinds:
-        if not (isinstance(kind, type) and (issubclass(kind, Expr | Statement))):
-            name = kind.__name__ if isinstance(kind, type) else described(kind)
+        if isinstance(kind, type) and not issubclass(kind, Expr | Statement):
             raise Malformed(
-                f"find looks for kinds of statement or expression, and {name} is neither. "
+                f"find looks for statements and expressions, and {kind.__name__} is neither. "
                 "Write find(tree, ir.For, ir.Load), and take a range or an array from those."
             )
     return [node for node in _nodes(_formed(tree)) if not kinds or isinstance(node, kinds)]
