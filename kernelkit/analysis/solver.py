@@ -9,7 +9,8 @@ from __future__ import annotations
 
 import functools
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from enum import Enum
 from typing import Any
 
@@ -96,29 +97,34 @@ _reused = _OfThisThread()
 
 @functools.lru_cache(maxsize=4096)
 def _linear_answer(text: str) -> Any:
-    answer = _solver_for(text, _reused.context, share=QUICK_SHARE).check()
-    return _solver_for(text, z3.Context()).check() if answer == z3.unknown else answer
+    with _solver_for(text, _reused.context, share=QUICK_SHARE) as solver:
+        if (answer := solver.check()) != z3.unknown:
+            return answer
+    with _solver_for(text, z3.Context()) as solver:
+        return solver.check()
 
 
-def _solver_for(text: str, context: Any, share: float = 1) -> Any:
+@contextmanager
+def _solver_for(text: str, context: Any, share: float = 1) -> Iterator[Any]:
     solver = z3.SimpleSolver(ctx=context)
     budget = int(share * (EFFORT + EFFORT_PER_LINE * text.count("\n")))
     # Left to itself, z3 would swallow the stop button and answer "unknown".
     solver.set(rlimit=budget, ctrl_c=False)
     solver.from_string(text)
-    return solver
+    yield solver
+    solver.reset()  # freeing it takes a while, and Python ignores the stop button in `__del__`
 
 
 @functools.lru_cache(maxsize=4096)
 def _solved(text: str, goals: tuple[str, ...]) -> Mapping[str, int] | NoExample:
     context = z3.Context()
-    solver = _solver_for(text, context)
-    answer = solver.check()
-    if answer != z3.sat:
-        return NoExample.IMPOSSIBLE if answer == z3.unsat else NoExample.GAVE_UP
-    model = solver.model()
-    for goal in goals:
-        model = _minimised(solver, model, z3.Int(goal, context))
+    with _solver_for(text, context) as solver:
+        answer = solver.check()
+        if answer != z3.sat:
+            return NoExample.IMPOSSIBLE if answer == z3.unsat else NoExample.GAVE_UP
+        model = solver.model()
+        for goal in goals:
+            model = _minimised(solver, model, z3.Int(goal, context))
     return {each.name(): _number(model[each]) for each in model.decls() if each.arity() == 0}
 
 

@@ -59,6 +59,8 @@ def expectation(case, sizes):
     for part in map(np.asarray, expected.values()):
         if part.dtype.kind in "fc" and (abs(part) > LARGEST_FLOAT).any():
             raise Unsuitable("a float is too large to be exact")
+    if any(isinstance(part, int) and abs(part) >= 2**63 for part in expected.values()):
+        raise Unsuitable("a Python integer has more than 64 bits")
     return expected
 
 
