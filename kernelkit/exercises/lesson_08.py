@@ -29,7 +29,8 @@ thousand_bins = Exercise(
         A detector gives each gamma ray an energy from 0 to 999, and most fall in a few sharp
         lines. This kernel adds a new batch to `counts`. It is right, with a global atomic for each
         ray. Bring that down to one for each block and each energy *that occurs*. The grader
-        launches up to four blocks of 256 threads, so there are more bins than threads.
+        launches up to four blocks of 256 threads, so there are more bins than threads. They should
+        all share the counting.
     """,
     answer="tally",
     starter="""
@@ -161,7 +162,7 @@ long_scan = Exercise(
         `scan_chunks` is right: each block scans its own 128 elements, and reports their total.
         Finish `long_scan`, which gets device arrays of up to 128 × 128 elements. You may make
         three launches, and each block's worth of elements may cost 24 global loads. So no thread
-        has time to add up all the totals before its own.
+        has time to add up all the totals before its own. Keep a thread for each element.
     """,
     starter=f"""{SCAN_CHUNKS}
         def long_scan(a, out):

@@ -33,7 +33,7 @@ one_barrier_short = Exercise(
         Someone has saved a barrier. Before you run the cell, name two threads and an element that
         they fight over. With what depth would the kernel be right as it stands? Then repair it,
         with at most two barriers in each step. The grader launches blocks of 16×16 threads, and 16
-        divides all the sizes.
+        divides all the sizes. Keep the tiles.
     """,
     answer="thrifty",
     starter="""

@@ -197,6 +197,7 @@ blocks_held = Exercise(
         This function says how many blocks a multiprocessor holds at once, given a block's threads,
         a thread's registers and a block's bytes of shared memory. It forgets one resource.
         Complete it, for you will need it next. `kk.Arch.named("sm_75")` shows what an `arch` has.
+        A kernel may use no shared memory at all.
     """,
     kind="function",
     starter="""

@@ -26,6 +26,7 @@ surprises = Exercise(
     task="""
         `surprises` gets two device arrays, and computes how much each weight adds to the entropy,
         `-w * log(w)`. It takes two launches and five trips. Make that one launch and two trips.
+        The emulator counts a load for each `w[i]` that you write.
     """,
     starter="""
         @cuda.jit
@@ -51,7 +52,7 @@ surprises = Exercise(
     hints=[
         "Thread `i` of the second kernel needs only what thread `i` of the first computed. So one "
         "thread can do both, and `temp[i]` can be a variable.",
-        "Each `w[i]` in your text is a load. Read it into a variable once.",
+        "The formula needs `w[i]` twice. Read it into a variable once.",
     ],
     solution="""
         @cuda.jit
