@@ -4,6 +4,7 @@ Both must find a planted fault, and neither may find any in a generated kernel.
 """
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.gpu.card import Card
 from benchmarks.gpu.subjects import FINISHED, SUBJECTS, Generated, Unavailable, watched
@@ -43,9 +44,14 @@ def run(card: Card, job: str, record: Record) -> None:
     planted = {subject.fault} if subject.fault else set()
     ours = {each.kind for each in subject.emulated(card).findings if each.severity == "error"}
     note = f"emulator: {_listed(ours)}"
+    kinds = list(planted or TOOLS)[: 1 if card.is_rehearsal else None]  # no tool runs in one
     try:
-        kinds = planted or TOOLS
-        theirs = {kind for kind in kinds if is_found(kind, watched(card, command(kind), [job]))}
+        # Each tool's process spends most of its time starting and compiling.
+        with ThreadPoolExecutor(card.workers) as pool:
+            outputs = pool.map(lambda kind: watched(card, command(kind), [job]), kinds)
+            theirs = {
+                kind for kind, text in zip(kinds, outputs, strict=True) if is_found(kind, text)
+            }
     except Unavailable as why:
         record(Row(job, "skipped" if ours == planted else "FAILED", f"{note}; {why}"))
     else:
