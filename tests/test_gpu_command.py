@@ -92,8 +92,8 @@ def test_later_parts_share_what_is_left_and_a_missed_goal_fails(monkeypatch, tmp
         return [goal(name, 0.5 if name == "tests" else 1, 0.8, "a copy")]
 
     monkeypatch.setattr(command, "run", run)
-    assert command.main(["fusion", "tests", "--seconds", "750", "--out", str(tmp_path)]) == 1
-    assert (allowed["tests"], allowed["fusion"]) == (400, 750)
+    assert command.main(["fusion", "tests", "--seconds", "850", "--out", str(tmp_path)]) == 1
+    assert (allowed["tests"], allowed["fusion"]) == (500, 850)
 
 
 def test_the_table_counts_tests_and_cuts_a_long_list_of_failures():

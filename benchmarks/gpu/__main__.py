@@ -28,11 +28,11 @@ class Part:
 
 
 PARTS = {
-    "tests": Part("suites", "the gpu tests", 40, job="tests"),
-    "results": Part("suites", "the emulator's against the card's", 35, job="results"),
+    "tests": Part("suites", "the gpu tests", 50, job="tests"),
+    "results": Part("suites", "the emulator's against the card's", 50, job="results"),
     "counters": Part("counters", "the emulator's against Nsight Compute's", 45),
     "findings": Part("findings", "the emulator's against compute-sanitizer's", 50),
-    "ladders": Part("ladders", "each rung of float32, beside its baseline", 105, is_timed=True),
+    "ladders": Part("ladders", "each rung of float32, beside its baseline", 80, is_timed=True),
     "reductions": Part("reductions", "of float32, beside CuPy", 60, is_timed=True),
     "fusion": Part("fusion", "of float32, beside CuPy", 35, is_timed=True),
     "programs": Part("suites", "of the passes' tests, against NumPy", 90, job="programs"),
