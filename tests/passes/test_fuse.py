@@ -73,6 +73,11 @@ def test_the_reason_names_only_the_nests_that_are_apart_in_the_end():
     ]
 
 
+def test_the_stages_of_a_scan_stay_apart_for_what_lies_between_them():
+    with pytest.raises(Refusal, match="the code between the loops needs the first"):
+        fused(function_of("np.cumsum(a)", "a"), np.arange(5000))
+
+
 def test_loops_written_by_hand_join_under_one_index():
     function = by_hand("""
         t = np.zeros(len(a))

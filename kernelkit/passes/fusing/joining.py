@@ -29,8 +29,8 @@ from kernelkit.passes.fusing.workshop import Workshop
 def joined(first: Sweep, between: Block, second: Sweep, shop: Workshop) -> tuple[Block, For, Block]:
     """The one nest, with what stood between the two placed before or after it. Raises Refusal."""
     provided = _same_box_if(first, second, shop)
-    _require_gain(first, second, shop)
     before, after = _moved_aside(first, between, second, shop)
+    _require_gain(first, second, shop)
     one, other = shop.effects(first.outer), shop.effects(second.outer)
     reads = [live_in((sweep.outer,)) for sweep in (first, second)]
     if variables := (one.sets & reads[1]) | (other.sets & reads[0]):
