@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import dis
 import functools
 import linecache
@@ -55,7 +56,7 @@ def _meaning(code: CodeType) -> list[object]:
     for step in steps:
         operand = step.argval
         if step.opcode in dis.hasjrel:
-            operand = sum(each.offset < operand for each in steps)
+            operand = bisect.bisect_left(steps, operand, key=lambda each: each.offset)
         name = step.opname.replace("LOAD_METHOD", "LOAD_ATTR")
         meaning.append(
             (name, _meaning(operand) if isinstance(operand, CodeType) else repr(operand))

@@ -10,6 +10,8 @@ from typing import Protocol
 
 from wcwidth import wcswidth
 
+_LONGEST_QUOTE, _SHORTENED_QUOTE = 200, 80  # characters
+
 
 @dataclass(frozen=True)
 class Span:
@@ -32,12 +34,19 @@ class Span:
         end = node.end_col_offset if node.end_lineno == node.lineno else None
         return Span(file, node.lineno, text, characters(node.col_offset), characters(end))
 
+    @staticmethod
+    def of_line(file: str, line: int) -> Span:
+        text = linecache.getline(file, line).rstrip()
+        return Span(file, line, text, len(text) - len(text.lstrip()), len(text))
+
     @property
     def code(self) -> str:
         return self.text[self.start : self.end]
 
     def quoted(self) -> str:
         """The line, with carets under this stretch."""
+        if len(self.text) > _LONGEST_QUOTE:
+            return self._shortened().quoted()
 
         def width(characters: int) -> int:
             return wcswidth(self.text[:characters].expandtabs(4).lstrip())
@@ -45,6 +54,15 @@ class Span:
         margin = f"  line {self.line} | "
         carets = " " * width(self.start) + "^" * max(1, width(self.end) - width(self.start))
         return f"{margin}{self.text.expandtabs(4).lstrip()}\n{'| ':>{len(margin)}}{carets}"
+
+    def _shortened(self) -> Span:
+        """With only the part of a very long line that is round the start."""
+        first = max(0, self.start - _SHORTENED_QUOTE // 4)
+        last = first + _SHORTENED_QUOTE
+        before, after = "…" * (first > 0), "…" * (last < len(self.text))
+        shift = len(before) - first
+        text = before + self.text[first:last] + after
+        return Span(self.file, self.line, text, self.start + shift, min(self.end, last) + shift)
 
 
 class Located(Protocol):

@@ -6,7 +6,6 @@ import sys
 from types import FrameType
 from typing import Any
 
-from kernelkit.emulator.source import whole_line
 from kernelkit.errors import KernelKitError, Span, located
 
 _NOT_THE_USERS = ("kernelkit", "numba", "numpy", "contextlib")
@@ -21,7 +20,7 @@ def _users_frame() -> FrameType | None:
 
 def callers_line() -> Span | None:
     frame = _users_frame()
-    span = frame and whole_line(frame.f_code.co_filename, frame.f_lineno)
+    span = frame and Span.of_line(frame.f_code.co_filename, frame.f_lineno)
     return span if span and span.text else None
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from kernelkit.cuda.arrays import require_contiguous
 from kernelkit.cuda.session import Configuration, job_of
 from kernelkit.cuda.staging import Staged, as_numba_would
+from kernelkit.emulator.size import require_within_limits
 from kernelkit.errors import CompileError
 from kernelkit.frontend.mirrors import mirror_of
 from kernelkit.options import Options
@@ -63,6 +64,7 @@ class GpuLaunches:
             return replace(report, launches=(job.record(),))
         on_copies = job_of(job.kernel, configuration, as_numba_would(job.args))
         try:
+            require_within_limits(job.kernel.py_func)
             on_copies = self._supervisor.replayable(on_copies, self._options, Clock())
             inspection = self._supervisor.sample(on_copies, self._options, Clock())
         except CompileError as error:

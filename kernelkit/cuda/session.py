@@ -12,6 +12,7 @@ from typing import Any
 from kernelkit.arch import Dim3
 from kernelkit.cuda.callers import callers_line, misuse
 from kernelkit.cuda.staging import Staged, as_numba_would
+from kernelkit.emulator.size import require_within_limits
 from kernelkit.errors import CompileError, KernelKitError, TargetError
 from kernelkit.options import Options
 from kernelkit.runtime.device import Clock
@@ -105,6 +106,7 @@ def job_of(kernel: Any, configuration: Configuration, staged: Staged) -> Job:
 
 def emulated(job: Job, options: Options, supervisor: Supervisor, bounded: bool = False) -> Report:
     """Make the launch on the emulator, in place."""
+    require_within_limits(job.kernel.py_func)
     options, clock = with_arch(options), Clock()
     where = ASKED_FOR_EMULATOR
     report = Report(where.name, where.device, hand_written=frozenset([job.name]))

@@ -31,7 +31,6 @@ from kernelkit.emulator.native import DEVICE_OPTIONS
 from kernelkit.emulator.packing import add_packed_entry
 from kernelkit.emulator.refusals import InferAndRefuse
 from kernelkit.emulator.rewrite import Function
-from kernelkit.emulator.source import whole_line
 from kernelkit.emulator.thread import (
     COMMON_BYTES,
     THREAD_TYPE,
@@ -42,7 +41,7 @@ from kernelkit.emulator.thread import (
 )
 from kernelkit.emulator.translate import Translation, waits
 from kernelkit.emulator.uniformity import uniform_variables
-from kernelkit.errors import CompileError
+from kernelkit.errors import CompileError, Span
 
 _PACKED = ".packed"
 
@@ -189,7 +188,7 @@ class _DeviceLowering(lowering.Lower):  # type: ignore[misc]
             raise CompileError(
                 "the emulator cannot wait for other threads in a loop over np.nditer. "
                 "Loop over a range, or over np.ndindex.",
-                whole_line(statement.loc.filename, statement.loc.line),
+                Span.of_line(statement.loc.filename, statement.loc.line),
             )
 
         def slot(name: str, is_new: bool) -> Any:

@@ -13,8 +13,7 @@ from numba.core import sigutils
 from numba.core.errors import NumbaError, TypingError
 from numba.core.typing import templates
 
-from kernelkit.emulator.source import whole_line
-from kernelkit.errors import CompileError
+from kernelkit.errors import CompileError, Span
 
 Typed = tuple[Any, Callable[..., Any]] | None
 """An intrinsic's answer: its signature and a function that emits its LLVM, or None to refuse."""
@@ -104,7 +103,7 @@ def located_errors(name: str, files: Collection[str]) -> Iterator[None]:
     except NumbaError as error:
         report = re.sub(r"\x1b\[[\d;]*m", "", str(error))
         places = re.findall(r'File "(.+)", line (\d+)', report)
-        spans = (whole_line(f, int(line)) for shown, line in places for f in _named(shown, files))
+        spans = (Span.of_line(f, int(line)) for shown, line in places for f in _named(shown, files))
         if refused := re.search(r"<refused>(.*?)</refused>", report, re.DOTALL):
             raise CompileError(" ".join(refused[1].split()), next(spans, None)) from None
         reason = re.split(r"\nDuring:|\nFile \"|\nThere are \d+ candidate", report)[0]

@@ -22,7 +22,7 @@ from numba.core.registry import cpu_target
 
 from kernelkit.emulator.calls import PARAMETERS
 from kernelkit.emulator.members import Cuda
-from kernelkit.emulator.source import python_function, whole_line
+from kernelkit.emulator.source import python_function
 from kernelkit.emulator.thread import INDEX_TYPE
 from kernelkit.errors import CompileError, Span
 
@@ -197,7 +197,7 @@ def _refuse_by_type(state: Any) -> None:
     for block in state.func_ir.blocks.values():
         for statement in block.body:
             if reason := _fault_of(statement, lambda variable: state.typemap.get(variable.name)):
-                raise CompileError(reason, whole_line(statement.loc.filename, statement.loc.line))
+                raise CompileError(reason, Span.of_line(statement.loc.filename, statement.loc.line))
 
 
 def _fault_of(statement: Any, type_of: Any) -> str | None:

@@ -12,7 +12,8 @@ from contextlib import suppress
 from types import FunctionType
 
 from kernelkit.edits import require_unedited
-from kernelkit.errors import CompileError, Span
+from kernelkit.errors import CompileError
+from kernelkit.limits import parsed
 
 
 def python_function(dispatcher: object) -> FunctionType | None:
@@ -30,7 +31,7 @@ def parse(function: FunctionType) -> ast.FunctionDef:
         text = "".join(inspect.getblock(lines))
         # An `if` in front lets an indented definition parse without moving its columns.
         header = "if True:\n" if text[0].isspace() else "\n"
-        module = ast.increment_lineno(ast.parse(header + text), code.co_firstlineno - 2)
+        module = parsed(header + text, code.co_filename, first_line=code.co_firstlineno - 1)
         for node in ast.walk(module):
             if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
                 return node
@@ -47,8 +48,3 @@ def outer_names(function: FunctionType) -> Mapping[str, object]:
         with suppress(ValueError):  # the enclosing function has not assigned it yet
             closure[name] = cell.cell_contents
     return ChainMap(closure, function.__globals__, vars(builtins))
-
-
-def whole_line(file: str, line: int) -> Span:
-    text = linecache.getline(file, line).rstrip()
-    return Span(file, line, text, len(text) - len(text.lstrip()), len(text))

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from kernelkit.errors import KernelKitError, Span
+from kernelkit.frontend.budget import Budget
 from kernelkit.frontend.outside import Outside
 from kernelkit.frontend.promotion import cast
 from kernelkit.frontend.sizes import Sizes
@@ -45,6 +46,7 @@ from kernelkit.ir.walk import (
     subexpressions,
     substitute,
 )
+from kernelkit.limits import OPERATIONS, TooLarge
 
 LARGEST_KNOWN = 40  # nodes, in what a variable is known to equal
 _INDEX_NAMES = "ijklmpqrs"
@@ -75,6 +77,7 @@ class Builder:
     changing: set[str] = field(default_factory=set)  # names that may be given a second value
     column_major: set[str] = field(default_factory=set)
     unnamed: Array | None = None  # just allocated, and still to be named after its variable
+    budget: Budget = field(default_factory=Budget)
     _named: dict[Hashable, str] = field(default_factory=dict)
 
     # For whole-array statements
@@ -147,6 +150,10 @@ class Builder:
         outer, self.span = self.span, span
         try:
             yield
+        except TooLarge:
+            raise
+        except RecursionError:  # as in `max` of thousands of numbers, before its chain is measured
+            raise OPERATIONS.passed(span) from None
         except KernelKitError as error:
             error.span = error.span or span
             self.errors.append(error)

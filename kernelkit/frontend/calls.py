@@ -41,6 +41,7 @@ from kernelkit.ir.nodes import Block, Const, Dim, Return, Var, View
 from kernelkit.ir.ops import Op
 from kernelkit.ir.types import BOOL, Scalar
 from kernelkit.ir.walk import assigned
+from kernelkit.limits import CALLS
 
 FUNCTIONS = SCALAR_FUNCTIONS | ARRAY_FUNCTIONS
 _OUR_FILES = (library.__file__, recipes.__file__, numerics.__file__)
@@ -207,7 +208,7 @@ def _inline(
         enclosing,
         blame,
     )
-    with builder.nested() as body:
+    with caller.inside(CALLS, node), builder.nested() as body:
         for name, value in given.items():
             frame.assign(name, value, None, borrow=_is_plain(value))
         result = _run(frame)

@@ -44,14 +44,16 @@ def array_statements(
 
 def _working_on_arrays(body: Sequence[ast.stmt], namespace: Mapping[str, Any]) -> list[ast.stmt]:
     stretch: list[ast.stmt] = []
+    made: set[str] = set()
     for node in body:
-        made, names = bound_names(stretch), (name.id for name in reads([node]))
+        names = (name.id for name in reads([node]))
         uses_array = any(n in made or isinstance(namespace.get(n), np.ndarray) for n in names)
         # CuPy and PyTorch run such statements on the device themselves, and keep the result there.
         is_theirs = any(is_on_device(namespace.get(name.id)) for name in reads([node]))
         if is_theirs or not (uses_array and has_effect(node)):
             break
         stretch.append(node)
+        made.update(bound_names([node]))
     return stretch
 
 

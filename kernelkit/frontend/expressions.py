@@ -28,13 +28,18 @@ from kernelkit.ir.arithmetic import FALSE, TRUE, negated
 from kernelkit.ir.nodes import Apply, Const, Expr, If, Select, View
 from kernelkit.ir.ops import Op
 from kernelkit.ir.types import BOOL
+from kernelkit.limits import EXPRESSIONS, TERMS
 
 Later = Callable[[], Value]
 
 
 def expression(frame: Frame, node: ast.expr) -> Value:
+    if node in frame.settled:
+        return frame.settled.pop(node)
+    frame.spend(TERMS, node)
     try:
-        return frame.settled.pop(node) if node in frame.settled else _value(frame, node)
+        with frame.inside(EXPRESSIONS, node):
+            return _value(frame, node)
     except KernelKitError as error:
         error.span = error.span or frame.span(node)
         raise

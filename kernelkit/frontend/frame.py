@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -23,6 +24,7 @@ from kernelkit.ir.ops import Op
 from kernelkit.ir.program import Assumption
 from kernelkit.ir.types import INT, Scalar
 from kernelkit.ir.walk import mentioned, renamed
+from kernelkit.limits import Limit
 
 _TWO_NAMES = "Its name also holds arrays of another layout: use two names, or `.copy()`."
 
@@ -58,6 +60,16 @@ class Frame:
 
     def span(self, node: ast.stmt | ast.expr) -> Span:
         return self.blame or Span.of(node, self.definition.file)
+
+    def spend(self, limit: Limit, node: ast.stmt | ast.expr) -> None:
+        """Only the user's own code counts."""
+        if not self.blame:
+            self.builder.budget.spend(limit, partial(self.span, node))
+
+    def inside(self, limit: Limit, node: ast.stmt | ast.expr) -> AbstractContextManager[None]:
+        if self.blame:
+            return nullcontext()
+        return self.builder.budget.inside(limit, partial(self.span, node))
 
     def ir_name(self, name: str, key: Hashable, reserved: bool = False) -> str:
         """The user's own name where that is free. The outermost function has first choice."""

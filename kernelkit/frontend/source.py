@@ -8,11 +8,12 @@ import inspect
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from types import FunctionType, MethodType
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from kernelkit.edits import require_unedited
 from kernelkit.errors import CompileError
+from kernelkit.limits import parsed, require_few_lines, require_walkable
 
 Function = ast.FunctionDef | ast.Lambda
 
@@ -21,9 +22,9 @@ def parse_block(text: str, file: str, first_line: int) -> list[ast.stmt]:
     """Parse statements at any indentation, keeping the lines and columns that they have."""
     code = (line for line in text.splitlines() if line.strip() and line.strip()[0] != "#")
     if not next(code, "")[:1].isspace():
-        return ast.parse("\n" * (first_line - 1) + text, file).body
+        return parsed("\n" * (first_line - 1) + text, file).body
     # Dedenting would move the columns and change multi-line strings.
-    [wrapper, *rest] = ast.parse("if True:" + "\n" * max(1, first_line - 1) + text, file).body
+    [wrapper, *rest] = parsed("if True:" + "\n" * max(1, first_line - 1) + text, file).body
     assert isinstance(wrapper, ast.If)
     return wrapper.body + rest
 
@@ -91,6 +92,13 @@ def plain_method(value: Any) -> MethodType | None:
 
 def syntax_of(function: FunctionType) -> Function:
     code = function.__code__
+    require_few_lines(code)
+    node = _found(code)
+    require_walkable(body_of(node), code.co_filename)
+    return node
+
+
+def _found(code: CodeType) -> Function:
     require_unedited(code)
     try:
         lines, first = inspect.getsourcelines(code)

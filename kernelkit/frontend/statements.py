@@ -39,11 +39,13 @@ from kernelkit.ir.nodes import (
     Var,
     View,
 )
+from kernelkit.limits import BLOCKS, LOOPS, STATEMENTS
 
 
 def statements(frame: Frame, nodes: Sequence[ast.stmt]) -> None:
     for node in nodes:
         if frame.reaching is not None:
+            frame.spend(STATEMENTS, node)
             _start_afresh(frame.builder)
             with frame.builder.recovering(frame.span(node)):
                 _statement(frame, node)
@@ -86,13 +88,16 @@ def _statement(frame: Frame, node: ast.stmt) -> None:
             if not assigned_under_mask(frame, target, operator, value):
                 update(frame, target, operator, value)
         case ast.If():
-            _branch(frame, node)
+            with frame.inside(BLOCKS, node):
+                _branch(frame, node)
         case ast.For(orelse=[_, *_]) | ast.While(orelse=[_, *_]):
             raise CompileError("`else` on a loop is not supported. Set a flag before the `break`.")
         case ast.For():
-            for_loop(frame, node)
+            with frame.inside(LOOPS, node):
+                for_loop(frame, node)
         case ast.While():
-            while_loop(frame, node)
+            with frame.inside(LOOPS, node):
+                while_loop(frame, node)
         case ast.Break():
             frame.loops[-1].breaks.append(frame.reaching)
             _jump(frame, Break())

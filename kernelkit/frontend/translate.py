@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from kernelkit.errors import CompileError, Span
+from kernelkit.frontend.budget import require_shallow
 from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.calls import opening
 from kernelkit.frontend.expand.writing import refuse_written_stand_ins
@@ -104,6 +105,7 @@ def settled(
 
 def finished(frame: Frame, signature: inspect.Signature) -> Translation:
     builder, outside = frame.builder, frame.builder.outside
+    require_shallow(tuple(builder.block))
     body = with_users_indices((*outside.aliases, *builder.block), outside.values, builder.names)
     body = (*opening(body, given=outside.values), *body)
     inputs = tuple(outside.inputs)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from types import FunctionType
 from typing import Any
 
-from kernelkit.emulator.source import parse, whole_line
+from kernelkit.emulator.source import parse
 from kernelkit.errors import CompileError, Span
 from kernelkit.grading.verdict import Rejected
 
@@ -37,7 +37,7 @@ def function_of(answer: Any, wanted: str) -> FunctionType:
 def heading_of(function: FunctionType) -> Span | None:
     """The line of its `def`."""
     definition = _definition(function)
-    return whole_line(function.__code__.co_filename, definition.lineno) if definition else None
+    return Span.of_line(function.__code__.co_filename, definition.lineno) if definition else None
 
 
 def require_parameters(function: FunctionType, names: Sequence[str]) -> None:

@@ -12,8 +12,7 @@ from contextlib import contextmanager
 from types import FrameType, FunctionType
 from typing import Any
 
-from kernelkit.emulator.source import whole_line
-from kernelkit.errors import KernelKitError
+from kernelkit.errors import KernelKitError, Span
 from kernelkit.grading.form import UNFINISHED
 from kernelkit.grading.verdict import Rejected
 
@@ -35,7 +34,7 @@ def watched(function: FunctionType) -> Iterator[None]:
             raise Rejected(
                 "hang",
                 f"Your Python ran {MOST_LINES:,} lines and had not finished.",
-                whole_line(frame.f_code.co_filename, frame.f_lineno),
+                Span.of_line(frame.f_code.co_filename, frame.f_lineno),
                 "Does the loop around this line ever end?",
             )
         return on_line
@@ -67,7 +66,7 @@ def blamed_on(function: FunctionType) -> Iterator[None]:
     except (Exception, SystemExit) as error:
         frames = traceback.walk_tb(error.__traceback__)
         own = [(f.f_code.co_filename, n) for f, n in frames if f.f_globals is function.__globals__]
-        line = whole_line(*own[-1]) if own else None
+        line = Span.of_line(*own[-1]) if own else None
         line = line if line and line.text else None
         if isinstance(error, KernelKitError):
             message = f"{type(error).__name__}: {error.reason}"

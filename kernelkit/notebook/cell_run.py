@@ -31,6 +31,7 @@ from kernelkit.frontend.source import own_nodes
 from kernelkit.grading.verdict import Grade
 from kernelkit.ir.names import Names
 from kernelkit.ir.verify import InvalidProgram
+from kernelkit.limits import TooLarge
 from kernelkit.notebook.cell_kernels import as_array_kernel, as_kernel
 from kernelkit.notebook.cell_record import Record, raise_briefly
 from kernelkit.notebook.cell_text import CellText
@@ -76,7 +77,7 @@ class CellRun:
             value, report = None, self._record.report()
         except (KernelKitError, KeyboardInterrupt) as error:
             self._record.undo.restore()
-            if type(error) is CompileError and not self._is_in_hand_written(error):
+            if type(error) in (CompileError, TooLarge) and not self._is_in_hand_written(error):
                 error.add_note(_WAY_OUT)
             if not (report := self._record.report()).ok:  # a tick for undone work would mislead
                 self._show(report)

@@ -12,7 +12,9 @@ from dataclasses import dataclass
 
 from IPython.core.interactiveshell import InteractiveShell
 
+from kernelkit.errors import Span
 from kernelkit.frontend.source import own_nodes, parse_block
+from kernelkit.limits import LINES, require_walkable
 
 _INVISIBLE = " \t\r\n\f\xa0\ufeff\u200b"  # the last three come with text from a web page
 _MAGIC = re.compile(rf"[{_INVISIBLE}]*%%kernelkit(?=\s|$)")
@@ -40,15 +42,20 @@ class CellText:
 
 def parse_cell(shell: InteractiveShell, line: str, body: str, number: int) -> CellText:
     """`number` is that of the cell's `In[...]`. The magic is on line 1."""
-    lines = _as_python(shell, io.StringIO(body.rstrip() + "\n", newline=None).readlines())
+    lines = io.StringIO(body.rstrip() + "\n", newline=None).readlines()
+    if len(lines) <= LINES.most:  # or reading it would take long, and to no purpose
+        lines = _as_python(shell, lines)
     whole = [f"# %%kernelkit {line.strip()}\n", *lines]
     text = "".join(whole)
     file = shell.compile.cache(text, number)
     # IPython would also end lines at a form feed and the like, which Python does not.
     linecache.cache[file] = (len(text), None, whole, file)
+    if len(lines) > LINES.most:
+        raise LINES.passed(Span.of_line(file, LINES.most + 2))
     try:
         with warnings.catch_warnings(action="ignore"):  # the statements warn when they run
             statements = parse_block("".join(lines), file, first_line=2)
+            require_walkable(statements, file)
             # Some faults, such as a `return` outside a function, show only in compiling.
             compile(ast.Module(statements, []), file, "exec", dont_inherit=True)
     except SyntaxError as error:

@@ -48,13 +48,13 @@ class Scope:
 
     namespace: Namespace
     own: frozenset[str] = frozenset()  # a function's variables, which hide those of the notebook
-    callers: frozenset[FunctionType] = frozenset()
+    function: FunctionType | None = None  # whose scope it is
 
     @staticmethod
-    def of(function: FunctionType, callers: frozenset[FunctionType] = frozenset()) -> Scope:
+    def of(function: FunctionType) -> Scope:
         code = function.__code__
         own = frozenset((*code.co_varnames, *code.co_cellvars, *code.co_freevars))
-        return Scope(function.__globals__, own, callers | {function})
+        return Scope(function.__globals__, own, function)
 
     def value(self, node: ast.AST) -> Any:
         match node:
@@ -94,14 +94,17 @@ class Scope:
 
     def _reaches(self, code: ast.AST, test: Callable[[Scope, ast.AST], bool]) -> bool:
         """Whether the code holds such a node, or names a function of the user's that does."""
-        for node in ast.walk(code):
-            if test(self, node):
-                return True
-            function = self.value(node)
-            if isinstance(function, FunctionType) and function not in self.callers:
-                inner = Scope.of(function, self.callers)
-                if any(inner._reaches(stmt, test) for stmt in _users_body(function)):
+        waiting, seen = [(self, code)], {self.function}
+        while waiting:
+            scope, part = waiting.pop()
+            for node in ast.walk(part):
+                if test(scope, node):
                     return True
+                function = scope.value(node)
+                if isinstance(function, FunctionType) and function not in seen:
+                    seen.add(function)
+                    inner = Scope.of(function)
+                    waiting += ((inner, stmt) for stmt in _users_body(function))
         return False
 
     def _is_kernel(self, node: ast.AST) -> bool:
