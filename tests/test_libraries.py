@@ -13,6 +13,7 @@ import z3
 from IPython.core.completer import IPCompleter
 from IPython.core.displayhook import DisplayHook
 from IPython.core.inputtransformer2 import TransformerManager
+from llvmlite import binding as llvm
 from numba import cuda
 from numba.core.event import install_timer
 
@@ -23,6 +24,7 @@ from tests.notebook.conftest import notebook  # noqa: F401
 
 HOMES = {
     "_can_compile": "emulator/native.py",
+    "_dispose": "emulator/native.py",
     "_nrt": "emulator/native.py",
     "_defn": "emulator/recognition.py",
     "_numba_type_": "cuda/stand_ins.py",
@@ -132,3 +134,11 @@ def test_the_widget_protocol():
     data, _ = explorer._repr_mimebundle_()
     assert data["application/vnd.jupyter.widget-view+json"]["model_id"] == explorer.model_id
     explorer.release()
+
+
+def test_llvmlite_frees_its_pass_managers():
+    importlib.import_module("kernelkit.emulator.native")
+    for make in (llvm.create_new_module_pass_manager, llvm.create_new_function_pass_manager):
+        manager = make()
+        assert type(manager)._dispose is not llvm.ffi.ObjectRef._dispose
+        manager.close()

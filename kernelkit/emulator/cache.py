@@ -16,7 +16,7 @@ T = TypeVar("T")
 class Cache(Generic[T]):
     """Holds the `size` entries that were used last."""
 
-    def __init__(self, size: int = 256) -> None:
+    def __init__(self, size: int = 128) -> None:
         self._size = size
         self._entries: OrderedDict[Hashable, T] = OrderedDict()
         self._lock = threading.RLock()

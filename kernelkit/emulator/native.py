@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numba
+from llvmlite.binding import newpassmanagers
 from numba import extending, types
 from numba.core import sigutils
 from numba.core.errors import NumbaError, TypingError
@@ -25,6 +26,11 @@ DEVICE_OPTIONS = {
     "_nrt": False,  # a GPU has no heap, and arrays without reference counts are quicker
     "no_cfunc_wrapper": True,
 }
+
+# llvmlite's pass managers inherit an empty `_dispose` ahead of their own, and so are never freed.
+# That would cost a quarter of a megabyte each time that a cell is edited and run.
+for _manager in (newpassmanagers.ModulePassManager, newpassmanagers.FunctionPassManager):
+    _manager._dispose = newpassmanagers.NewPassManager._dispose
 
 
 def intrinsic(typer: Callable[..., Typed]) -> Any:

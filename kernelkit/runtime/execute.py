@@ -16,6 +16,7 @@ from kernelkit.codegen.module import Module, load
 from kernelkit.emulator import Interruptible, interruptible
 from kernelkit.frontend.mirrors import source_of
 from kernelkit.ir.nodes import Bind
+from kernelkit.ir.remembering import remembered
 from kernelkit.ir.walk import contains
 from kernelkit.options import Options
 from kernelkit.runtime.copies import arrays_in, with_arrays
@@ -101,12 +102,12 @@ def _device(target: Target, lowering: Lowering, clock: Clock, measured: bool) ->
     return Unified(lowering.arch, clock, may_stray(lowering))
 
 
-@functools.lru_cache(maxsize=256)
+@remembered
 def _trades_arrays(lowering: Lowering) -> bool:
     return contains(lowering.program.body, Bind)
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=128)
 def _loaded(module: Module) -> tuple[dict[str, Any], dict[str, Interruptible]]:
     """The module's globals, which hold on to what numba compiles, and its loops."""
     namespace = load(module)
