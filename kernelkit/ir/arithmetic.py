@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import reduce
 
 from kernelkit.ir.evaluate import value_at
-from kernelkit.ir.nodes import Apply, Array, Const, Dim, Expr, Range, Select
+from kernelkit.ir.nodes import Apply, Array, Const, Dim, Expr, Range, Select, Var
 from kernelkit.ir.ops import COMPARISONS, Op
 from kernelkit.ir.remembering import remembered
 from kernelkit.ir.types import BOOL, INT, Scalar
@@ -87,7 +87,7 @@ def _tidied(expr: Expr) -> Expr:
     """Simplify the outermost operation."""
     if not isinstance(expr, Apply) or expr.type not in (INT, BOOL):
         return expr
-    if (value := value_at(expr, {})) is not None:
+    if not _needs_a_name(expr) and (value := value_at(expr, {})) is not None:
         return Const(value, expr.type)
     match expr:
         case Apply(Op.ADD | Op.SUB | Op.MUL | Op.NEG):
@@ -99,6 +99,13 @@ def _tidied(expr: Expr) -> Expr:
         case Apply(Op.AND, args):
             return all_of(args)
     return expr
+
+
+def _needs_a_name(expr: Expr) -> bool:
+    """False when unsure. Asking this is far quicker than an evaluation that fails."""
+    if isinstance(expr, Apply) and expr.op not in (Op.AND, Op.OR):
+        return any(map(_needs_a_name, expr.args))
+    return isinstance(expr, Var | Dim)
 
 
 def _balanced(op: Op, difference: Linear) -> Expr:

@@ -72,6 +72,7 @@ from kernelkit.passes.grid.extremes import extremes
 from kernelkit.passes.nests import Nest
 
 LONGEST_INDEX = 200  # in nodes, once variables are replaced by their values
+NEIGHBOURS = 24  # on each side of a check, which may make it needless. All would be quadratic.
 
 
 @dataclass(frozen=True)
@@ -216,11 +217,11 @@ class _Guard:
 
     def needed_on_host(self, facts: Facts) -> Block:
         unproved = [condition for condition in self.on_host if not facts.proves(condition)]
-        for condition in reversed(unproved.copy()):
-            others = [other for other in unproved if other != condition]
-            related = [other for other in others if names_in(other) & names_in(condition)]
+        for at, condition in reversed(list(enumerate(unproved))):
+            near = unproved[max(0, at - NEIGHBOURS) : at] + unproved[at + 1 : at + 1 + NEIGHBOURS]
+            related = [other for other in near if names_in(other) & names_in(condition)]
             if related and facts.also(*related).proves(condition):
-                unproved = others
+                del unproved[at]
         self.on_host = {condition: self.on_host[condition] for condition in unproved}
         return _grouped(self.on_host.values())
 
