@@ -98,11 +98,9 @@ def _likely_culprit(text: str) -> tuple[Limit, int]:
             lengths[start] += 1
             branches += [start] * (token.string == "elif")
     [(line, length)] = lengths.most_common(1)
-    return (
-        (BLOCKS, branches[BLOCKS.most - 1])
-        if len(branches) > max(length, BLOCKS.most)
-        else (EXPRESSIONS, line)
-    )
+    if len(branches) > max(length, BLOCKS.most):
+        return BLOCKS, branches[BLOCKS.most - 1]
+    return EXPRESSIONS, line
 
 
 def require_walkable(body: Iterable[ast.stmt], file: str) -> None:
@@ -143,4 +141,6 @@ def _levels(node: ast.AST) -> int:
     match node:
         case ast.BoolOp(_, [_, *others]) | ast.Compare(_, _, others):
             return len(others)
+        case ast.Call(ast.Name("min" | "max"), [_, _, *others]):
+            return 1 + len(others)
     return isinstance(node, ast.expr)

@@ -10,6 +10,15 @@ from typing import Any
 
 from kernelkit.errors import Span
 from kernelkit.ir.types import Scalar
+from kernelkit.limits import EXPRESSIONS, LOOPS, TooLarge
+
+_TOO_DEEP = {
+    "too many levels of indentation": (
+        "Each early `continue` or `return` puts all that follows it in a block. Join their tests."
+    ),
+    "too many nested parentheses": EXPRESSIONS.way_out,
+    "too many statically nested blocks": LOOPS.way_out,
+}
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,20 @@ class Module:
     def file(self) -> str:
         """The name that tracebacks give the source. It depends on the text only."""
         return f"<kernelkit {hashlib.sha256(self.source.encode()).hexdigest()[:12]}>"
+
+
+def require_readable(module: Module) -> None:
+    """Passes add blocks and brackets to the user's own, and Python reads only so many."""
+    try:
+        compile(module.source, module.file, "exec", dont_inherit=True)
+    except SyntaxError as error:
+        if error.msg not in _TOO_DEEP:
+            raise
+        above = (line for line in module.spans if line <= (error.lineno or 0))
+        raise TooLarge(
+            f"the code that this becomes has {error.msg} for Python. {_TOO_DEEP[error.msg]}",
+            module.spans.get(max(above, default=0)),
+        ) from None
 
 
 def load(module: Module) -> dict[str, Any]:

@@ -61,7 +61,8 @@ class GpuLaunches:
     def _checked(self, job: Job, configuration: Configuration) -> Report:
         report = Report(self._target.name, self._target.device, hand_written=frozenset([job.name]))
         if not self._supervisor.can_afford(job):
-            return replace(report, launches=(job.record(),))
+            made = replace(job.record(), is_too_large=self._supervisor.checks)
+            return replace(report, launches=(made,))
         on_copies = job_of(job.kernel, configuration, as_numba_would(job.args))
         try:
             require_within_limits(job.kernel.py_func)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -15,6 +16,7 @@ from kernelkit.cuda.staging import Staged, as_numba_would
 from kernelkit.emulator.size import require_within_limits
 from kernelkit.errors import CompileError, KernelKitError, TargetError
 from kernelkit.options import Options
+from kernelkit.runtime.counting import coverage_line, is_checked
 from kernelkit.runtime.device import Clock
 from kernelkit.runtime.report import Report, Timing
 from kernelkit.runtime.settings import defaults
@@ -71,8 +73,11 @@ def launch(kernel: Any, configuration: Configuration, *args: Any) -> None:
         staged = as_numba_would(args)
         with Supervisor(traced_block=None) as supervisor:
             job = job_of(kernel, configuration, staged)
-            emulated(job, defaults(), supervisor).raise_if_failed()
+            report = emulated(job, defaults(), supervisor)
+        report.raise_if_failed()
         staged.copy_back()
+        if unchecked := coverage_line(report):
+            warnings.warn(f"{job.name} ran. {unchecked}.", stacklevel=2)
 
 
 def require_emulator_allowed(options: Options) -> None:
@@ -104,17 +109,22 @@ def job_of(kernel: Any, configuration: Configuration, staged: Staged) -> Job:
     return Job(name, kernel, grid, block, staged.args, staged.written, staged.offsets, shared)
 
 
-def emulated(job: Job, options: Options, supervisor: Supervisor, bounded: bool = False) -> Report:
-    """Make the launch on the emulator, in place."""
+def emulated(
+    job: Job, options: Options, supervisor: Supervisor, bounded: bool = False, in_full: bool = False
+) -> Report:
+    """Make the launch on the emulator, in place. `in_full` checks it however large it is."""
     require_within_limits(job.kernel.py_func)
     options, clock = with_arch(options), Clock()
     where = ASKED_FOR_EMULATOR
     report = Report(where.name, where.device, hand_written=frozenset([job.name]))
     if supervisor.checks:
         job = supervisor.replayable(job, options, clock)
-        inspection = supervisor.inspect(job, options, clock)
-        findings = tuple(map(finding_of, inspection.faults))
-        report = replace(report, findings=findings, launches=(job.record(inspection),))
+        check = supervisor.inspect if in_full else supervisor.check_in_place
+        inspection = check(job, options, clock)
+        findings = tuple(map(finding_of, inspection.faults if inspection else ()))
+        made = job.record(inspection)
+        made = replace(made, is_too_large=not is_checked(made))
+        report = replace(report, findings=findings, launches=(made,))
     else:
         supervisor.run(job, options, clock, bounded)
         report = replace(report, launches=(job.record(),))

@@ -4,6 +4,7 @@ A kernel becomes a function that runs one thread as far as its next wait, and a 
 that function for each thread of each block. In the order in which a kernel meets them:
 
     source       read a function's text, and find what its global names stand for
+    size         hold a hand-written kernel to the limits on the size of code
     rewrite      make a self-contained copy that the stop button can end (with `polling`)
     translate    replace cuda.* in that copy (with `members`, `calls`, `signatures` and `spins`)
     refusals     turn down what a GPU would not compile

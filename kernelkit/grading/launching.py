@@ -146,7 +146,7 @@ class Session(Observer):
             staged = as_numba_would(args)
             job = job_of(kernel, configuration, staged)
             require_finished(kernel.py_func)
-            report = emulated(job, defaults(), self._supervisor)
+            report = emulated(job, defaults(), self._supervisor, in_full=True)
             self._reports.append(report)
             if any(map(is_unsafe, report.findings)):
                 raise _Stopped

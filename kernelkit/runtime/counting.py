@@ -46,8 +46,9 @@ def coverage_line(report: Report) -> str:
     whole = sum(map(is_checked, launches))
     if whole == len(launches):
         return ""
-    if not any_checked(report):  # and if nothing was compared either, the verdict says so
-        return "Not checked for faults: the launches are too large" if report.reference else ""
+    if not any_checked(report):  # and if no check was asked for, the verdict says so
+        was_wanted = report.reference or any(launch.is_too_large for launch in launches)
+        return "Not checked for faults: the launches are too large" if was_wanted else ""
     parts = [f"{whole:,} of {len(launches):,} launches"] if whole else []
     parts += (
         f"the first {each.checked_blocks:,} of {math.prod(each.grid):,} blocks of "

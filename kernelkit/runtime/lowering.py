@@ -13,7 +13,7 @@ from kernelkit.analysis.model.cost import Cost
 from kernelkit.arch import Arch
 from kernelkit.codegen.emit import emit
 from kernelkit.codegen.literals import is_spellable
-from kernelkit.codegen.module import Module
+from kernelkit.codegen.module import Module, require_readable
 from kernelkit.errors import TargetError
 from kernelkit.frontend.mirrors import resident
 from kernelkit.frontend.outside import sizes_of
@@ -104,6 +104,7 @@ def lower(translation: Translation, options: Options) -> Lowering:
     steps = run_passes(program, options)
     with building_on(steps, "the emitter"):
         module = emit(steps[-1].after, constants)
+    require_readable(module)
     written = written_inputs(program)
     if applied_own(steps):
         written = {**written_inputs(steps[-1].after), **written}

@@ -76,6 +76,9 @@ class Launch:
     replay: Replay | None = field(default=None, compare=False, repr=False)
     # `lines`, by the lines of the generated source
     emitted_lines: Mapping[Span, Counters] = field(default_factory=dict, compare=False, repr=False)
+    is_too_large: bool = field(
+        default=False, repr=False
+    )  # hand-written, and so not checked in full
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -28,6 +28,8 @@ MOST_WORK = 4_000_000
 """Where a launch can safely run unchecked: the requests that are checked, for each kernel."""
 MOST_ELEMENTS = 2**25
 """The same for the arrays of one launch. Checking may take 32 bytes more for each element."""
+MOST_WORK_BY_HAND, MOST_ELEMENTS_BY_HAND = 100_000_000, 2**26
+"""For each launch of a hand-written kernel on the emulator, where faults are far likelier."""
 MOST_REPLAYS = 8
 """The first launches of each kernel that can be run again."""
 _WORK_OF_A_LAUNCH = 4000
@@ -154,6 +156,19 @@ class Supervisor:
             given = (job.grid, job.block, job.args, options.limits, job.shared_bytes, watch)
             return clock.timed("kernel", compiled.inspect, *given)
 
+    def check_in_place(self, job: Job, options: Options, clock: Clock) -> Inspection | None:
+        """Make the whole launch, and inspect as much of it as the limits allow, if any."""
+        arrays, inspection = list(_arrays_among(job.args)), None
+        if sum({id(array): array.size for array in arrays}.values()) <= MOST_ELEMENTS_BY_HAND:
+            before = [(array, array.copy()) for array in arrays if array.flags.writeable]
+            inspection = self.inspect(job, options, clock, most_requests=MOST_WORK_BY_HAND)
+            if inspection.finished or any(map(is_unsafe, inspection.faults)):
+                return inspection
+            for array, contents in before:
+                array[...] = contents
+        self.run(job, options, clock, bounded=True)
+        return inspection
+
     def can_afford(self, job: Job) -> bool:
         has_work_left = self._work_checked[job.kernel] < MOST_WORK
         return self.checks and has_work_left and job.elements <= MOST_ELEMENTS
@@ -168,6 +183,15 @@ class Supervisor:
         work = requests + overhead + _WORK_OF_A_LAUNCH
         self._work_checked[job.kernel] += work if inspection.finished else left
         return inspection
+
+
+def _arrays_among(args: Sequence[Any]) -> Iterator[NDArray[Any]]:
+    """A record is a view of its array, and a kernel may change it too."""
+    for arg in args:
+        if isinstance(arg, tuple):
+            yield from _arrays_among(arg)
+        elif isinstance(arg, np.ndarray | np.void):
+            yield np.asarray(arg)
 
 
 def _checked(job: Job, options: Options, clock: Clock) -> CompiledKernel:
