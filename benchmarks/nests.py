@@ -1,13 +1,13 @@
 """Lowering takes time in proportion to a nest's siblings, and to its depth."""
 
 import itertools
-import linecache
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 import kernelkit as kk
-from benchmarks.measure import Result, medians, seconds
+from benchmarks.measure import Result, cpu_seconds, medians
+from benchmarks.programs import defined
 
 GROWTH, DEEPEST = 4, 12
 GOAL = 1.5 * GROWTH  # linear would be 4, and quadratic 16
@@ -53,12 +53,9 @@ def lowering_time(shape: Callable[[int, int], list[str]], count: int) -> float:
     """A new shift makes a new program of it, whose proofs no cache has seen."""
     number = next(_numbers)
     arrays = {f"level{at}": np.zeros((100, *[2] * at)) for at in range(DEEPEST)}
-    source = "\n    ".join([f"def nest(a, n, {', '.join(arrays)}):", *shape(count, number)]) + "\n"
-    file, namespace = f"<nest {number}>", dict[str, Callable[..., None]]()
-    linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
-    exec(compile(source, file, "exec"), namespace)
-    kernel, a = kk.kernel(namespace["nest"], target="emulator"), np.zeros((40, 4, 1000))
-    return seconds(lambda: kernel.lower(a, 1000, **arrays))
+    function = defined(f"a, n, {', '.join(arrays)}", shape(count, number))
+    kernel, a = kk.kernel(function, target="emulator"), np.zeros((40, 4, 1000))
+    return cpu_seconds(lambda: kernel.lower(a, 1000, **arrays))
 
 
 def compared(what: str, shape: Callable[[int, int], list[str]], few: int) -> Result:
