@@ -1,4 +1,4 @@
 """The course's exercises, with their hints and solutions: one module for each lesson.
 
-The last section of each lesson is written from these. docs/teaching.md says how to add one.
+The last section of each lesson is written from these. docs/exercises.md says how to add one.
 """

@@ -1,15 +1,19 @@
 """One loop becomes threads."""
 
-import numpy as np
+from typing import Any
 
+import numpy as np
+from numpy.random import Generator
+
+from kernelkit.exercises.aliases import Array, Inputs
 from kernelkit.grading.exercise import Exercise
 
 
-def sound_and_output(rng, n):
+def sound_and_output(rng: Generator, n: int) -> Inputs:
     return {"x": rng.random(n, np.float32), "out": np.empty(n, np.float32)}
 
 
-def facts_of_a_launch(n=5000, size=192, i=4000):
+def facts_of_a_launch(n: int = 5000, size: int = 192, i: int = 4000) -> dict[str, int]:
     threads = [(block, thread) for block in range(len(range(0, n, size))) for thread in range(size)]
     return {
         "blocks": len(threads) // size,
@@ -19,11 +23,11 @@ def facts_of_a_launch(n=5000, size=192, i=4000):
     }
 
 
-def silenced(y):
+def silenced(y: Array) -> None:
     y[5::3] = 0
 
 
-def echoed(x):
+def echoed(x: Array) -> Any:
     return x + np.float32(0.5) * np.pad(x, (1, 0))[:-1]
 
 

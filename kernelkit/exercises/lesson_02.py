@@ -4,7 +4,9 @@ import itertools
 import operator
 
 import numpy as np
+from numpy.random import Generator
 
+from kernelkit.exercises.aliases import Complaint, Inputs
 from kernelkit.grading.exercise import Exercise
 
 EIGHT_LOOPS = {
@@ -23,23 +25,23 @@ KINDS = {("write", "read"): "true", ("read", "write"): "anti", ("write", "write"
 class Recorder:
     """Stands for an array, and notes what is done to which element."""
 
-    def __init__(self, name, accesses):
+    def __init__(self, name: str, accesses: list[tuple[str, object]]) -> None:
         self.name, self.accesses = name, accesses
 
-    def __getitem__(self, index):
+    def __getitem__(self, index: int) -> int:
         self.accesses.append(("read", (self.name, index)))
         return 0
 
-    def __setitem__(self, index, _):
+    def __setitem__(self, index: int, _: object) -> None:
         self.accesses.append(("write", (self.name, index)))
 
 
-def verdict_on(iterations, body):
+def verdict_on(iterations: str, body: str) -> str:
     """The lesson's rule, by brute force. Each of the eight loops breaks it in one way at most."""
-    rows = []
+    rows: list[list[tuple[str, object]]] = []
     for i in eval(iterations):
-        rows.append(row := [])
-        exec(body, {"i": i, "a": Recorder("a", row), "b": Recorder("b", row)})
+        rows.append([])
+        exec(body, {"i": i, "a": Recorder("a", rows[-1]), "b": Recorder("b", rows[-1])})
     [verdict] = {
         KINDS[first, second]
         for earlier, later in itertools.combinations(rows, 2)
@@ -49,7 +51,7 @@ def verdict_on(iterations, body):
     return verdict
 
 
-def unknown_word_in(verdicts):
+def unknown_word_in(verdicts: dict[str, str]) -> Complaint:
     """Or `True` for "true" would be told as a mistake of reasoning."""
     for name, verdict in verdicts.items():
         if verdict not in ("parallel", *KINDS.values()):
@@ -57,7 +59,7 @@ def unknown_word_in(verdicts):
     return None
 
 
-def with_verdicts(*verdicts):
+def with_verdicts(*verdicts: str | None) -> str:
     """Each loop stands as a comment beside the place for its verdict."""
     quoted = (f'"{each}"' if each else "..." for each in verdicts)
     entries = (f'"{name}": {each},' for name, each in zip(EIGHT_LOOPS, quoted, strict=True))
@@ -105,7 +107,7 @@ eight_loops = Exercise(
 )
 
 
-def flaw_in(witness):
+def flaw_in(witness: tuple[int, int]) -> Complaint:
     writer, reader = map(operator.index, witness)
     if writer not in range(100) or reader not in range(100):
         return "The loop's iterations go from 0 to 99."
@@ -153,7 +155,7 @@ name_a_witness = Exercise(
 )
 
 
-def square(rng, n):
+def square(rng: Generator, n: int) -> Inputs:
     return {"table": rng.random((n, n)), "out": np.empty(n * (n + 1) // 2)}
 
 
@@ -202,7 +204,7 @@ lose_the_counter = Exercise(
 )
 
 
-def heaps(rng, n):
+def heaps(rng: Generator, n: int) -> Inputs:
     return {"sand": rng.integers(0, 1000, n), "out": np.empty(n, np.int64)}
 
 

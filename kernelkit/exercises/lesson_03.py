@@ -1,13 +1,21 @@
 """Nested loops become one kernel."""
 
-import numpy as np
+from collections.abc import Callable
+from typing import Any
 
+import numpy as np
+from numpy.random import Generator
+
+from kernelkit.exercises.aliases import Array, Complaint, Inputs
 from kernelkit.grading.exercise import Exercise
 
-SIBLINGS = {"first": lambda i: range(i + 3, 9), "second": lambda i: range(2 * i + 2, 1, -2)}
+SIBLINGS: dict[str, Callable[[int], range]] = {
+    "first": lambda i: range(i + 3, 9),
+    "second": lambda i: range(2 * i + 2, 1, -2),
+}
 
 
-def fault_of_prediction(prediction):
+def fault_of_prediction(prediction: dict[str, Any]) -> Complaint:
     box, rows = prediction["box"], range(6)
     if not isinstance(box, range) or box.step != 1:
         return "Give the box as `range(start, stop)`."
@@ -24,27 +32,27 @@ def fault_of_prediction(prediction):
     return None
 
 
-def two_tables(rng, rows):
+def two_tables(rng: Generator, rows: int) -> Inputs:
     return {"a": rng.random((rows, 32)), "b": rng.random((rows, 32))}
 
 
-def both_siblings(a, b):
+def both_siblings(a: Array, b: Array) -> None:
     a[:, 10:20] += 1
     b[:, 29:13:-3] += 1
 
 
-def levelled(sound):
+def levelled(sound: Array) -> None:
     sound -= sound[:, :1].copy()
 
 
-def ragged_rows(rng, rows, columns):
+def ragged_rows(rng: Generator, rows: int, columns: int) -> Inputs:
     lengths = rng.integers(0, columns + 1, rows)
     lengths[-1] = columns
     sound, faded = rng.random((2, rows, columns))
     return {"sound": sound, "lengths": lengths, "faded": faded}
 
 
-def faded_rows(sound, lengths, faded):
+def faded_rows(sound: Array, lengths: Array, faded: Array) -> None:
     np.copyto(faded, sound / 2, where=np.arange(sound.shape[1]) < lengths[:, None])
 
 

@@ -1,13 +1,17 @@
 """Warps, divergence and coalescing."""
 
-import numpy as np
+from collections.abc import Callable
 
+import numpy as np
+from numpy.random import Generator
+
+from kernelkit.exercises.aliases import Array, Inputs
 from kernelkit.grading.exercise import Exercise
 
 LOADS = ["a[4 * lane]", "a[lane // 4]", "a[lane + 8]", "wide[lane]", "m[lane, 1]", "m[1, lane]"]
 
 
-def sectors_of(load):
+def sectors_of(load: str) -> int:
     """Each element holds its own address, so a load gives the addresses that it touches."""
     addresses = {
         "a": 4 * np.arange(200),
@@ -17,12 +21,12 @@ def sectors_of(load):
     return len(set(eval(load, {"lane": np.arange(32), **addresses}) // 32))
 
 
-def with_counts(*counts):
+def with_counts(*counts: object) -> str:
     lines = (f'    "{load}": {count},\n' for load, count in zip(LOADS, counts, strict=True))
     return f"sectors = {{\n{''.join(lines)}}}"
 
 
-def sectors_in(array):
+def sectors_in(array: Array) -> int:
     return (array.nbytes + 31) // 32
 
 
@@ -57,7 +61,7 @@ count_the_sectors = Exercise(
 )
 
 
-def samples(rng, n):
+def samples(rng: Generator, n: int) -> Inputs:
     return {"x": rng.random(n, np.float32), "out": np.empty(n, np.float32)}
 
 
@@ -112,16 +116,16 @@ from_32_to_4 = Exercise(
 )
 
 
-def pictures(rng, rows, columns):
+def pictures(rng: Generator, rows: int, columns: int) -> Inputs:
     picture = rng.random((rows, columns), np.float32)
     return {"picture": picture, "out": np.empty_like(picture)}
 
 
-def striped(picture):
+def striped(picture: Array) -> Array:
     return np.where(np.arange(len(picture))[:, None] % 2 == 0, picture * picture, 1 - picture)
 
 
-def for_whole_warps(limit):
+def for_whole_warps(limit: Callable[[Array], int]) -> Callable[[Array], int | None]:
     """A row that ends in the middle of a warp splits it at the guard, so it has no budget."""
     return lambda picture: None if picture.shape[1] % 32 else limit(picture)
 
@@ -192,7 +196,7 @@ stripes = Exercise(
 )
 
 
-def particles(rng, n):
+def particles(rng: Generator, n: int) -> Inputs:
     position, velocity = rng.random((2, n, 3), np.float32)
     return {"position": position, "velocity": velocity, "out": np.empty_like(position)}
 

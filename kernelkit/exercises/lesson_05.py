@@ -1,22 +1,27 @@
 """Shared memory and barriers: six broken kernels, each with another fault."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.random import Generator
 
+from kernelkit.exercises.aliases import Array, Inputs
 from kernelkit.grading.exercise import Exercise
 
 LENGTHS = [300, 127, 128, 129, 1]
 
 
-def blocks(n):
+def blocks(n: int) -> int:
     return (n + 127) // 128
 
 
-def a_thread_for_each(n):
+def a_thread_for_each(n: int) -> tuple[int, int]:
     return blocks(n), 128
 
 
-def samples(halo):
+def samples(halo: int) -> Callable[[Generator, int], Inputs]:
     return lambda rng, n: {
         "a": rng.integers(1, 1000, n + halo).astype(np.float32),
         "out": np.empty(n, np.float32),
@@ -27,7 +32,7 @@ def samples(halo):
 ONE_TILE = {"global_load_requests": lambda n: 8 * blocks(n), "barriers": lambda n: blocks(n)}
 
 
-def repairing(name, *, starter, repairs, **fields):
+def repairing(name: str, *, starter: str, repairs: dict[str, str], **fields: Any) -> Exercise:
     """The solution is the starter, with each key of `repairs` replaced by its value."""
     solution = starter
     for broken, mended in repairs.items():
@@ -83,7 +88,7 @@ bends = repairing(
 )
 
 
-def next_generation(world):
+def next_generation(world: Array) -> Any:
     crowd = sliding_window_view(world, (3, 3)).sum(axis=(2, 3))
     return (crowd == 3) | (crowd == 4) & (world[1:-1, 1:-1] == 1)
 
@@ -285,7 +290,7 @@ streaks = repairing(
 )
 
 
-def cooled(ring, steps):
+def cooled(ring: Array, steps: int) -> None:
     for _ in range(steps):
         ring[:] = (np.roll(ring, 1) + ring + np.roll(ring, -1)) / 3
 

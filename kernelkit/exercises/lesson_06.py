@@ -1,20 +1,22 @@
 """Transpose and banks."""
 
 import numpy as np
+from numpy.random import Generator
 
+from kernelkit.exercises.aliases import Inputs
 from kernelkit.grading.exercise import Exercise
 
 
-def matrices(rng, rows, columns):
+def matrices(rng: Generator, rows: int, columns: int) -> Inputs:
     a = rng.random((rows, columns), np.float32)
     return {"a": a, "out": np.empty((columns, rows), np.float32)}
 
 
-def a_block_for_each_tile(rows, columns):
+def a_block_for_each_tile(rows: int, columns: int) -> tuple[tuple[int, int], tuple[int, int]]:
     return ((columns + 31) // 32, (rows + 31) // 32), (32, 32)
 
 
-def sectors_of_a_copy(rows, columns):
+def sectors_of_a_copy(rows: int, columns: int) -> int | None:
     """A row that starts in the middle of a sector costs more, so only whole tiles have a limit."""
     return rows * columns // 4 if rows % 32 == columns % 32 == 0 else None
 

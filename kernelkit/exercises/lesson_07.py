@@ -1,19 +1,22 @@
 """Reductions and rounding."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
+from numpy.random import Generator
 
+from kernelkit.exercises.aliases import Array, Complaint, Inputs
 from kernelkit.grading.exercise import Exercise
 
 BLOCKS = 3
 
 
-def gaps_from(rng, n, lowest):
+def gaps_from(rng: Generator, n: int, lowest: int) -> Inputs:
     return {"gaps": lowest + rng.integers(0, 1000, n), "least": np.array([2**63 - 1])}
 
 
-def store_least(gaps, least):
+def store_least(gaps: Array, least: Array) -> None:
     least[0] = gaps.min()
 
 
@@ -60,12 +63,12 @@ narrowest_gap = Exercise(
 )
 
 
-def terms(rng, n, threads):
+def terms(rng: Generator, n: int, threads: int) -> Inputs:
     """None is zero, so a term that is lost always shows."""
     return {"values": rng.integers(1, 100, n, np.int32), "total": np.zeros(1, np.int32)}
 
 
-def store_sum(values, total):
+def store_sum(values: Array, total: Array) -> None:
     total[0] = values.sum()
 
 
@@ -134,13 +137,13 @@ tree_for_any_block = Exercise(
 )
 
 
-def marks_of(rng, n):
+def marks_of(rng: Generator, n: int) -> Inputs:
     marks = rng.integers(0, 2, n, np.int32)
     marks[:3] = marks[-3:] = 1  # so that the first pair and the last both count
     return {"marks": marks, "count": np.zeros(1, np.int32)}
 
 
-def store_twins(marks, count):
+def store_twins(marks: Array, count: Array) -> None:
     count[0] = (marks[:-2] * marks[2:]).sum()
 
 
@@ -201,7 +204,7 @@ climb_the_ladder = Exercise(
 )
 
 
-def flaw_in(numbers):
+def flaw_in(numbers: Sequence[float]) -> Complaint:
     with np.errstate(all="ignore"):
         a, b, c, d = map(np.float32, numbers)
         by_loop, by_tree = ((a + b) + c) + d, (a + c) + (b + d)

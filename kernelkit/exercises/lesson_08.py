@@ -3,22 +3,24 @@
 import math
 
 import numpy as np
+from numpy.random import Generator
 
+from kernelkit.exercises.aliases import Array, Inputs
 from kernelkit.grading.exercise import Exercise
 
 
-def spectrum(rng, n):
+def spectrum(rng: Generator, n: int) -> Inputs:
     """A few sharp lines, of which two are cut off by the first bin and the last."""
     lines = rng.choice([0, 255, 662, 999], n)
     energies = rng.normal(lines, 6).round().clip(0, 999).astype(np.int32)
     return {"energies": energies, "counts": rng.integers(1, 50, 1000).astype(np.int32)}
 
 
-def tallied(energies, counts):
+def tallied(energies: Array, counts: Array) -> None:
     np.add.at(counts, energies, 1)
 
 
-def tally_blocks(n):
+def tally_blocks(n: int) -> int:
     return min(4, (n + 255) // 256)
 
 
@@ -210,7 +212,7 @@ long_scan = Exercise(
 )
 
 
-def launches_of_one_scan(n):
+def launches_of_one_scan(n: int) -> int:
     """Its two ends, its rounds, and five to spare: fewer than a second scan would take."""
     return 2 + math.ceil(math.log2(math.ceil(n / 16))) + 5
 

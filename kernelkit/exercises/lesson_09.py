@@ -1,25 +1,27 @@
 """Matmul I: tiles and the roofline."""
 
 import numpy as np
+from numpy.random import Generator
 
+from kernelkit.exercises.aliases import Array, Inputs
 from kernelkit.grading.exercise import Exercise
 
 
-def whole_numbers(rng, *shape):
+def whole_numbers(rng: Generator, *shape: int) -> Array:
     """Their sums are exact in any order, and none is a zero that would hide a lost term."""
     return rng.integers(1, 100, shape).astype(np.float32)
 
 
-def factors(rng, rows, depth, columns):
+def factors(rng: Generator, rows: int, depth: int, columns: int) -> Inputs:
     A, B = whole_numbers(rng, rows, depth), whole_numbers(rng, depth, columns)
     return {"A": A, "B": B, "C": np.empty((rows, columns), np.float32)}
 
 
-def a_block_for_each_tile(rows, columns):
+def a_block_for_each_tile(rows: int, columns: int) -> tuple[tuple[int, int], tuple[int, int]]:
     return (columns // 16, rows // 16), (16, 16)
 
 
-def loads_with_tiles(rows, depth, columns):
+def loads_with_tiles(rows: int, depth: int, columns: int) -> int:
     """In each step, each warp loads its part of two tiles."""
     return (rows * columns // 32) * ((depth + 15) // 16) * 2
 
@@ -92,7 +94,7 @@ one_barrier_short = Exercise(
 )
 
 
-def fares(rng, rows, depth, columns, scale):
+def fares(rng: Generator, rows: int, depth: int, columns: int, scale: float) -> Inputs:
     made = factors(rng, rows, depth, columns)
     return made | {name: made[name] * np.float32(scale) for name in "AB"}
 
@@ -160,7 +162,7 @@ cheapest_connection = Exercise(
 )
 
 
-def both_by_rows(rng, rows, depth, columns):
+def both_by_rows(rng: Generator, rows: int, depth: int, columns: int) -> Inputs:
     A, Bt = whole_numbers(rng, rows, depth), whole_numbers(rng, columns, depth)
     return {"A": A, "Bt": Bt, "C": np.empty((rows, columns), np.float32)}
 
@@ -237,12 +239,12 @@ rows_times_rows = Exercise(
 )
 
 
-def both_by_columns(rng, rows, depth, columns):
+def both_by_columns(rng: Generator, rows: int, depth: int, columns: int) -> Inputs:
     At, B = whole_numbers(rng, depth, rows), whole_numbers(rng, depth, columns)
     return {"At": At, "B": B, "C": np.empty((rows, columns), np.float32)}
 
 
-def a_sixteenth_of_the_loads(rows, depth, columns):
+def a_sixteenth_of_the_loads(rows: int, depth: int, columns: int) -> int | None:
     """The starter's warps cover 2 rows of 16. A small product has too little to share."""
     warps = ((rows + 1) // 2) * ((columns + 15) // 16)
     return warps * 2 * depth // 16 if min(rows, depth, columns) > 40 else None

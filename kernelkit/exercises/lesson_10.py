@@ -3,13 +3,16 @@
 import ast
 
 import numpy as np
+from numpy.random import Generator
 
 from kernelkit.arch import Arch
 from kernelkit.emulator.source import parse
+from kernelkit.exercises.aliases import Complaint, Inputs
 from kernelkit.grading.exercise import Exercise
+from kernelkit.runtime.report import Report
 
 
-def matrices(rng, rows, depth, columns):
+def matrices(rng: Generator, rows: int, depth: int, columns: int) -> Inputs:
     """Small whole numbers, so that every sum is exact."""
     return {
         "A": rng.integers(1, 100, (rows, depth)).astype(np.float32),
@@ -18,7 +21,7 @@ def matrices(rng, rows, depth, columns):
     }
 
 
-def warp_steps(rows, depth, columns):
+def warp_steps(rows: int, depth: int, columns: int) -> int:
     """For each block of 32×32 outputs, its 8 warps take a step for each tile."""
     return rows * columns // 1024 * 8 * depth // 16
 
@@ -95,9 +98,11 @@ two_by_two = Exercise(
 )
 
 
-def keeps_a_tile_under_way(report):
+def keeps_a_tile_under_way(report: Report) -> Complaint:
     """No counter shows a wait that is too strict, so this reads the kernel."""
-    kernel = parse(report.launches[0].replay.kernel.py_func)
+    replay = report.launches[0].replay
+    assert replay, "a graded launch is checked"
+    kernel = parse(replay.kernel.py_func)
     calls = (node for node in ast.walk(kernel) if isinstance(node, ast.Call))
     waits = [call for call in calls if ast.unparse(call.func).endswith("wait_for_copies")]
     if not waits:
@@ -176,7 +181,7 @@ missing_wait = Exercise(
 )
 
 
-def room_by_resource(arch, threads, registers, shared_bytes):
+def room_by_resource(arch: Arch, threads: int, registers: int, shared_bytes: int) -> dict[str, int]:
     """How many blocks each resource of a multiprocessor has room for, with no rounding up."""
     room = {
         "blocks": arch.max_sm_blocks,
@@ -186,7 +191,7 @@ def room_by_resource(arch, threads, registers, shared_bytes):
     return room | ({"shared memory": arch.sm_shared_bytes // shared_bytes} if shared_bytes else {})
 
 
-def held(arch, threads, registers, shared_bytes):
+def held(arch: Arch, threads: int, registers: int, shared_bytes: int) -> int:
     return min(room_by_resource(arch, threads, registers, shared_bytes).values())
 
 
@@ -251,15 +256,19 @@ CHANGES = {
 }
 
 
-def cause_of(before, after):
+def cause_of(before: tuple[int, ...], after: tuple[int, ...]) -> str:
     t4 = Arch.named("sm_75")
-    was, now = (room_by_resource(t4, *kernel[1:3], kernel[3] * 1024) for kernel in (before, after))
+    was, now = (
+        room_by_resource(t4, threads, registers, kilobytes * 1024)
+        for _, threads, registers, kilobytes in (before, after)
+    )
     if after[0] < t4.multiprocessors:
         return "too few blocks"
-    return min(now, key=now.get) if min(now.values()) < min(was.values()) else "none of these"
+    scarcest = min(now, key=lambda resource: now[resource])
+    return scarcest if now[scarcest] < min(was.values()) else "none of these"
 
 
-def _table_row(name, before, after):
+def _table_row(name: str, before: tuple[int, ...], after: tuple[int, ...]) -> str:
     pairs = zip(before, after, strict=True)
     cells = (f"{old:,} → {new:,}" if old != new else f"{old:,}" for old, new in pairs)
     return f"        | {name} | {' | '.join(cells)} |"

@@ -1,22 +1,26 @@
 """Fusion: softmax."""
 
-import numpy as np
+from typing import Any
 
+import numpy as np
+from numpy.random import Generator
+
+from kernelkit.exercises.aliases import Array
 from kernelkit.grading.exercise import Exercise
 
 
-def scores(rng, shape, axis):
+def scores(rng: Generator, shape: tuple[int, ...], axis: int) -> Array:
     """Along `axis` they are close, so that many count. But `exp` of any of them overflows."""
     levels = rng.uniform(100, 200, np.delete(shape, axis))
     return (np.expand_dims(levels, axis) + rng.normal(0, 2, shape)).astype(np.float32)
 
 
-def largest_weight(x, axis):
+def largest_weight(x: Array, axis: int) -> Any:
     e = np.exp(x - x.max(axis=axis, keepdims=True))
     return (e / e.sum(axis=axis, keepdims=True)).max(axis=axis)
 
 
-def warps(n):
+def warps(n: int) -> int:
     return (n + 31) // 32
 
 

@@ -3,23 +3,27 @@
 import math
 
 import numpy as np
+from numpy.random import Generator
 
 from kernelkit import ir
+from kernelkit.exercises.aliases import Array, Complaint, Inputs
 from kernelkit.grading.exercise import Exercise
 from kernelkit.ir.interpret import interpret
+from kernelkit.ir.program import Program
 from kernelkit.passes.own import applied_own
+from kernelkit.runtime.report import Report
 
 OUTPUTS = 40
 
 
-def signal_and_weights(rng, n):
+def signal_and_weights(rng: Generator, n: int) -> Inputs:
     x, w = rng.integers(1, 100, OUTPUTS + n), rng.integers(1, 10, n)
     return {"x": x, "w": w, "y": np.zeros(OUTPUTS, np.int64)}
 
 
-def left_by_the_answer(report):
+def left_by_the_answer(report: Report) -> tuple[Program, Program]:
     """The program before the learner's pass, and after it."""
-    steps = report.lowering.steps
+    steps = report.lowerings[-1].steps
     step = next(iter(applied_own(steps)), steps[-1])
     return (step.before if step.function else step.after), step.after
 
@@ -27,12 +31,12 @@ def left_by_the_answer(report):
 # The programs that the passes are tried on
 
 
-def scaled(x, y):
+def scaled(x: Array, y: Array) -> None:
     for i in range(len(x)):
         y[i] = x[i] / 4 - x[i] / 3 + 8 / x[i] + (x[i] / 2) / -0.5 + i // 4
 
 
-def filtered(x, w, y):
+def filtered(x: Array, w: Array, y: Array) -> None:
     for i in range(len(y)):
         total = 0
         for k in range(len(w)):
@@ -40,21 +44,21 @@ def filtered(x, w, y):
         y[i] = total
 
 
-def from_five(w):
+def from_five(w: Array) -> int:
     code = 1
     for k in range(5, len(w)):
         code = 3 * code + w[k]
     return code
 
 
-def backwards(w):
+def backwards(w: Array) -> int:
     code = 1
     for k in range(len(w) - 1, -1, -2):
         code = 3 * code + w[k]
     return code
 
 
-def shrinking(w):
+def shrinking(w: Array) -> int:
     code, left = 1, len(w)
     for k in range(left):
         left -= 1
@@ -62,7 +66,7 @@ def shrinking(w):
     return code
 
 
-def jumping(w):
+def jumping(w: Array) -> int:
     code = 1
     for k in range(len(w)):
         if k == 1:
@@ -76,10 +80,10 @@ def jumping(w):
 # Whether they did their jobs
 
 
-def only_exact_divisions_went(report, x, y):
+def only_exact_divisions_went(report: Report, x: Array, y: Array) -> Complaint:
     for node in ir.find(left_by_the_answer(report)[1], ir.Apply):
         match node:
-            case ir.Apply(ir.Op.DIV, (_, ir.Const(by))) if abs(math.frexp(by)[0]) == 0.5:
+            case ir.Apply(ir.Op.DIV, (_, ir.Const(by))) if math.frexp(abs(by))[0] == 0.5:
                 return f"`{node}` is still a division."
     exact = np.empty_like(y)
     scaled(x, exact)
@@ -90,7 +94,7 @@ def only_exact_divisions_went(report, x, y):
     return None
 
 
-def has_four_copies(report):
+def has_four_copies(report: Report) -> Complaint:
     before, after = left_by_the_answer(report)
     if ir.find(before, ir.Break):
         return None
@@ -101,7 +105,7 @@ def has_four_copies(report):
     return None
 
 
-def is_special_and_general(report, n):
+def is_special_and_general(report: Report, n: int) -> Complaint:
     program = left_by_the_answer(report)[1]
     loads = (load for load in ir.find(program, ir.Load) if load.array.name == "w")
     written_out = {load.indices for load in loads if isinstance(load.indices[0], ir.Const)}
