@@ -65,4 +65,4 @@ def _run(job: Job, end: list[float]) -> list[Row]:
         process.wait(5)
     last = log.read_text(errors="replace").strip().rpartition("\n")[2]
     why = "out of time" if status is None else table.brief(f"ended with status {status}: {last}")
-    return [*table.read(rows), Row(job.name, "FAILED", f"{why}. See {log.name}")]
+    return [*table.read(rows), Row(job.name, "FAILED", f"{why.rstrip('.')}. See {log.name}")]
