@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import numbers
 import textwrap
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -93,6 +94,9 @@ class Exercise:
         for name in _FUNCTIONS:
             if not callable(given := getattr(self, name)) and given is not None:
                 return f"needs a function for `{name}`, such as `lambda: {given!r:.40}`"
+        for measure, limit in [*self.at_most.items(), *self.at_least.items()]:
+            if not callable(limit) and not isinstance(limit, numbers.Real):
+                return f"needs a number or a function as its limit for {measure}, not {limit!r}"
         budgets = [*self.at_most, *self.at_least]
         if (budgets or self.forbid) and self.kind in ("function", "value"):
             return f"has a budget, but a {self.kind} launches nothing to count"

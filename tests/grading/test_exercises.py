@@ -62,6 +62,7 @@ def test_inputs_are_seeded_and_outputs_poisoned():
     [
         ({"kind": "kernels"}, "unknown kind 'kernels'"),
         ({"at_most": {"conflicts": 0}}, "unknown measure 'conflicts'. There are .*bank_conflicts"),
+        ({"at_most": {"launches": "1"}}, "a number or a function as its limit for launches"),
         ({"forbid": "slow"}, "unknown finding 'slow'"),
         ({"sizes": []}, "needs `sizes`"),
         ({"sizes": [(1, 2)]}, r"has the size \(1, 2\)"),
