@@ -92,7 +92,7 @@ class CellRun:
             display({"text/plain": self._nothing_ran()}, raw=True)
         return value
 
-    def _is_in_hand_written(self, error: KernelKitError) -> bool:
+    def _is_in_hand_written(self, error: BaseException) -> bool:
         """Plain Python is no way out for a @cuda.jit kernel."""
         frames = traceback.walk_tb(error.__traceback__)
         return any(frame.f_globals.get("__package__") == "kernelkit.cuda" for frame, _ in frames)

@@ -94,7 +94,8 @@ class Scope:
 
     def _reaches(self, code: ast.AST, test: Callable[[Scope, ast.AST], bool]) -> bool:
         """Whether the code holds such a node, or names a function of the user's that does."""
-        waiting, seen = [(self, code)], {self.function}
+        waiting = [(self, code)]
+        seen: set[object] = {self.function}
         while waiting:
             scope, part = waiting.pop()
             for node in ast.walk(part):
