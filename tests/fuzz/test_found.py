@@ -116,3 +116,26 @@ def test_what_would_raise_is_not_worked_out_ahead_of_its_test(lines):
     options = {"tile": 2, "skip": "find-reductions"}
     verdict = assert_right(f"for i in range(n):\n {lines}", options=options, **inputs)
     assert "map-to-grid" in verdict.applied
+
+
+def test_the_cost_model_meets_an_edge_beyond_the_end_of_a_loop():
+    body = """
+        for i in range(n):
+            for j in range(p):
+                for k in range(m):
+                    spare = np.zeros(n + 1, np.uint16)
+                    for t in range(n):
+                        spare[t] += np.uint16(i)
+                    one = a[i, j, order[k]]
+                    for t in range(p - 1, 0, -3):
+                        other = b[j, k, t]
+                        if k % 2:
+                            continue
+                        c[i, j, k, t] = b[t, k, (j + 1) % p] + spare[-2]
+        return one, other
+    """
+    shapes = {"a": "(n, p, m)", "b": "(p, m, p)", "c": "(n, p, m, p)"}
+    inputs = {name: f"data({shape}, 'uint16', 1)" for name, shape in shapes.items()}
+    body = "one = other = np.uint16(1)" + textwrap.dedent(body)
+    order = "data(m, 'int64', 1, 0, m)"
+    assert_right(body, sizes=(1, 2, 17), options={"arch": "basic"}, order=order, **inputs)

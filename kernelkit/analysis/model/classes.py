@@ -80,6 +80,9 @@ def classes_of(
         if not survey.edges:
             yield first, stop, survey.stretch.period
             return
+        if any(begin >= stop for begin, _ in survey.edges):  # cutting there would gain nothing
+            yield first, stop, stop - first
+            return
         for begin, end in sorted(survey.edges):
             yield from stretches(first, max(first, begin))
             yield max(first, begin), max(first, end), stop
