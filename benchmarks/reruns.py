@@ -23,7 +23,8 @@ def resident_bytes(is_edited: bool) -> list[int]:
         client.shell_channel.send(request)
         if (reply := client.get_shell_msg()["content"])["status"] != "ok":
             raise RuntimeError(f"{reply['ename']}: {reply['evalue']}")
-        client.iopub_channel.get_msgs()  # the outputs, which would pile up in the kernel's queue
+        while client.iopub_channel.msg_ready():  # outputs would pile up in the kernel's queue
+            client.get_iopub_msg()
         return int(psutil.Process(manager.provisioner.pid).memory_info().rss)
 
     try:
