@@ -80,13 +80,12 @@ def for_loop(frame: Frame, node: ast.For) -> None:
     unrolled = len(builder.webs.unrolled)
     with builder.recovering(builder.span):
         _rolled(frame, node, items)
-    has_jumps = any(isinstance(each, ast.Break | ast.Continue) for each in own_nodes(node.body))
     is_stuck = any(isinstance(error, NeedsConstant) for error in builder.errors[errors:])
     is_innermost = len(builder.webs.unrolled) == unrolled
     if (
         is_stuck
         and is_innermost
-        and not has_jumps
+        and not any(isinstance(each, ast.Break | ast.Continue) for each in own_nodes(node.body))
         and 0 < (count := _count(builder, items)) <= MOST_UNROLLED
     ):
         builder.webs.unrolled[key] = [copy.deepcopy(node) for _ in range(count)]
@@ -117,6 +116,8 @@ def _rolled(frame: Frame, node: ast.For, items: Iteration) -> None:
         frame.open_indices.append(hint)
         frame.translate(frame, node.body)
         frame.open_indices.pop()
+        # The next round would learn this anyway, but a nest would take a round for each level.
+        exits.breaks.append(frame.reaching)
     builder.emit(For(index, items.range, tuple(body), items.promised))
 
 

@@ -20,7 +20,8 @@ EITHER = RISING | FALLING
 
 def extremes(index: Expr, box: Mapping[Var, Range], sign: int, facts: Facts) -> list[Expr] | None:
     """The index at each corner where `sign * index` may be largest. None if it may peak inside."""
-    ends = []
+    ends, used = [], names_in(index)
+    box = {var: bounds for var, bounds in box.items() if var.name in used}
     for var, bounds in box.items():
         if (trend := _trend(index, var, facts)) is None:
             return None
