@@ -1,6 +1,11 @@
+import gc
+
 import pytest
 from hypothesis import HealthCheck, settings
 from numba import cuda
+
+# Compiled functions live on as millions of objects, and each full collection walks them all.
+gc.set_threshold(200_000, 10, 10)
 
 settings.register_profile(
     "seeded",
