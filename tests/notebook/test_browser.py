@@ -294,6 +294,7 @@ def test_threads_on_memory_by_keyboard(lab, panels):
     expect(lab.cell(2).locator(".kk-pointed")).to_contain_text("= tile[x, y]")
     panel.get_by_label("Block x", exact=True).press("ArrowUp")
     panel.get_by_label("Warp", exact=True).fill("5")
+    expect(panel.locator('[data-state="busy"]')).to_have_count(0)  # an answer may come meanwhile
     lab.page.keyboard.press("Enter")
     expect(panel).to_contain_text("warp 5 after the last barrier")
     for _ in range(3):

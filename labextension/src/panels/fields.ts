@@ -19,6 +19,7 @@ export class Counter {
   private readonly input = Object.assign(make("input", ""), { type: "number" });
   private readonly range = make("span", "kk-quiet");
   private count = 1;
+  private isBeingTyped = false;
 
   constructor(
     label: string,
@@ -28,6 +29,7 @@ export class Counter {
     const move = (step: number) => {
       const at = Math.min(Math.max(this.value + step, 0), this.count - 1);
       this.input.value = String(at + origin);
+      this.isBeingTyped = false;
       change();
     };
     const [back, on] = [
@@ -38,6 +40,8 @@ export class Counter {
       (way) => `${way} ${label.toLowerCase()}`,
     );
     Object.assign(this.input, { ariaLabel: label, min: origin, value: origin });
+    this.input.addEventListener("input", () => (this.isBeingTyped = true));
+    this.input.addEventListener("blur", () => (this.isBeingTyped = false));
     this.input.addEventListener("change", () => move(0));
     const name = make("span", "kk-quiet", label);
     this.element = make("span", "kk-field", name, back, this.input, on, this.range);
@@ -51,7 +55,9 @@ export class Counter {
   /** With only one to choose from, it is hidden. */
   set(at: number, count: number) {
     this.count = count;
-    Object.assign(this.input, { value: at + this.origin, max: count - 1 + this.origin });
+    this.input.max = String(count - 1 + this.origin);
+    // The answer to an earlier question must not wipe out half a number.
+    if (!this.isBeingTyped) this.input.value = String(at + this.origin);
     this.input.style.width = `${String(count).length + 2}ch`;
     this.range.textContent = `of ${count.toLocaleString("en")}`;
     this.element.hidden = count < 2;
