@@ -45,6 +45,7 @@ def test_running_a_cell_again_keeps_nothing_of_each_run(notebook, monkeypatch):
             notebook.magic(loop(["y[i] = x[i] + 1"]), "--target emulator")
         return live_objects()
 
-    settled = run(3)
-    grown = run(8) - settled
+    # A cache may fill once, but what each run keeps grows in both stretches.
+    first, second, third = run(3), run(8), run(8)
+    grown = (second - first) & (third - second)
     assert not [kind for kind, count in grown.items() if count >= 8]
