@@ -1,4 +1,5 @@
 import gc
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -6,6 +7,9 @@ from numba import cuda
 
 # Compiled functions live on as millions of objects, and each full collection walks them all.
 gc.set_threshold(200_000, 10, 10)
+
+# A shell's background jobs ignore interrupts, and the tests of the stop button would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",
