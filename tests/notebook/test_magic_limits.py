@@ -38,6 +38,7 @@ def live_objects():
 
 def test_running_a_cell_again_keeps_nothing_of_each_run(notebook, monkeypatch):
     monkeypatch.setattr(widget, "MOST_CELLS", 1)  # this shell cannot tell that it is one cell
+    monkeypatch.setattr(widget, "_runs", {})  # or each run only takes the place of another test's
     notebook.define(x=X, y=X.copy())
 
     def run(times):
