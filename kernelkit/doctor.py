@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 
 from kernelkit.errors import KernelKitError, TargetError
+from kernelkit.runtime.devices.targets import best_target
 from kernelkit.runtime.kernel import kernel
 from kernelkit.runtime.lowering import Lowering
-from kernelkit.runtime.targets import best_target
 
 LOAD_THE_MAGIC = "%load_ext kernelkit\nassert get_ipython().find_cell_magic('kernelkit')"
 TOOLKIT = "It comes with the cu13 or cu12 extra."

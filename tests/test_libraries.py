@@ -19,7 +19,7 @@ from numba.core.event import install_timer
 
 import kernelkit
 from kernelkit.errors import CompileError
-from kernelkit.runtime.resident import is_transfer_hint
+from kernelkit.runtime.devices.resident import is_transfer_hint
 from tests.notebook.conftest import notebook  # noqa: F401
 
 HOMES = {
@@ -28,13 +28,13 @@ HOMES = {
     "_nrt": "emulator/native.py",
     "_defn": "emulator/recognition.py",
     "_numba_type_": "cuda/stand_ins.py",
-    "numba:compiler_lock": "runtime/reference.py",
+    "numba:compiler_lock": "runtime/references/reference.py",
     "numba.cuda.dispatcher.get_current_device": "codegen/toolchain.py",
     "numba.cuda.cudadrv": "codegen/toolchain.py",
-    "numba.cuda.api": "runtime/gpu_memory.py",
-    "driver library cannot be found": "runtime/targets.py",
-    "will likely result": "runtime/gpu.py",
-    '"InOut"': "runtime/resident.py",
+    "numba.cuda.api": "runtime/devices/gpu_memory.py",
+    "driver library cannot be found": "runtime/devices/targets.py",
+    "will likely result": "runtime/devices/gpu.py",
+    '"InOut"': "runtime/devices/resident.py",
     "ctrl_c": "analysis/solver.py",
     "do_one_token_transform": "notebook/cell_text.py",
     "has_side_effects": "notebook/cell_text.py",

@@ -14,7 +14,8 @@ from kernelkit.emulator.checks.results import STEP_LIMIT
 from kernelkit.errors import CompileError
 from kernelkit.notebook import widget
 from kernelkit.notebook.graph import flow
-from kernelkit.runtime import check, keeping, supervisor
+from kernelkit.runtime.checking import check
+from kernelkit.runtime.running import keeping, supervisor
 from tests.support import assert_same_result, define
 
 X = np.arange(4, dtype=np.float32)

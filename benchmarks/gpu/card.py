@@ -27,7 +27,7 @@ from kernelkit import cuda
 from kernelkit.arch import DEFAULT_ARCH, Arch
 from kernelkit.codegen.module import load
 from kernelkit.cuda.dispatch import adopt
-from kernelkit.runtime.targets import best_target
+from kernelkit.runtime.devices.targets import best_target
 
 JOBS = ("card",)
 ROUNDS = 7

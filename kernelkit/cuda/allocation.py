@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from kernelkit.cuda.arrays import DeviceArray, MappedArray, observer, require_contiguous
 from kernelkit.cuda.callers import misuse
 from kernelkit.errors import TargetError
-from kernelkit.runtime.emulated import fresh_memory
+from kernelkit.runtime.devices.emulated import fresh_memory
 
 Order = Literal["C", "F"]
 

@@ -9,8 +9,8 @@ from kernelkit.cuda.session import Configuration, at_the_callers_line, dim3, emu
 from kernelkit.cuda.staging import in_place
 from kernelkit.errors import OptionError
 from kernelkit.runtime.report import Report
+from kernelkit.runtime.running.supervisor import Supervisor
 from kernelkit.runtime.settings import resolved
-from kernelkit.runtime.supervisor import Supervisor
 
 Sizes = int | tuple[int, ...] | list[int]
 

@@ -16,11 +16,11 @@ from kernelkit.emulator.size import require_within_limits
 from kernelkit.errors import CompileError
 from kernelkit.frontend.mirrors import mirror_of
 from kernelkit.options import Options
-from kernelkit.runtime.device import Clock, Device
+from kernelkit.runtime.devices.device import Clock, Device
+from kernelkit.runtime.devices.resident import borrowed
+from kernelkit.runtime.devices.targets import Target, with_arch
 from kernelkit.runtime.report import Report, Timing
-from kernelkit.runtime.resident import borrowed
-from kernelkit.runtime.supervisor import Job, Supervisor, finding_of, is_unsafe
-from kernelkit.runtime.targets import Target, with_arch
+from kernelkit.runtime.running.supervisor import Job, Supervisor, finding_of, is_unsafe
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,9 @@ class GpuLaunches:
     def __init__(self, target: Target, options: Options, supervisor: Supervisor) -> None:
         self._target, self._options, self._supervisor = target, with_arch(options), supervisor
         self._clock = Clock()
-        self._gpu: Device = importlib.import_module("kernelkit.runtime.gpu").Gpu(self._clock, True)
+        self._gpu: Device = importlib.import_module("kernelkit.runtime.devices.gpu").Gpu(
+            self._clock, True
+        )
 
     def launch(self, kernel: Any, configuration: Configuration, args: Sequence[Any]) -> Report:
         converted = {id(arg): _as_numbas(arg) for arg in args}

@@ -16,12 +16,12 @@ from kernelkit.cuda.staging import Staged, as_numba_would
 from kernelkit.emulator.size import require_within_limits
 from kernelkit.errors import CompileError, KernelKitError, TargetError
 from kernelkit.options import Options
-from kernelkit.runtime.counting import coverage_line, is_checked
-from kernelkit.runtime.device import Clock
+from kernelkit.runtime.devices.device import Clock
+from kernelkit.runtime.devices.targets import ASKED_FOR_EMULATOR, with_arch
 from kernelkit.runtime.report import Report, Timing
+from kernelkit.runtime.running.supervisor import Job, Supervisor, finding_of
 from kernelkit.runtime.settings import defaults
-from kernelkit.runtime.supervisor import Job, Supervisor, finding_of
-from kernelkit.runtime.targets import ASKED_FOR_EMULATOR, with_arch
+from kernelkit.runtime.wording.counting import coverage_line, is_checked
 
 
 @dataclass(frozen=True)

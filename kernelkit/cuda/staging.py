@@ -14,7 +14,7 @@ from kernelkit.cuda.arrays import DeviceArray, MappedArray, observer, require_co
 from kernelkit.cuda.callers import misuse
 from kernelkit.frontend.foreign import conversion_of, kind_of
 from kernelkit.frontend.mirrors import Mirrors
-from kernelkit.runtime.resident import fetch, is_transfer_hint, send
+from kernelkit.runtime.devices.resident import fetch, is_transfer_hint, send
 
 
 @dataclass

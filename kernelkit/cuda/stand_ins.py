@@ -11,8 +11,8 @@ from numba import types
 from kernelkit.cuda import allocation, card, dispatch, streams
 from kernelkit.cuda.callers import misuse
 from kernelkit.errors import TargetError
+from kernelkit.runtime.devices.targets import target_for
 from kernelkit.runtime.settings import defaults
-from kernelkit.runtime.targets import target_for
 
 _COVERED = {
     allocation: (

@@ -1,7 +1,7 @@
 """Arrays that are on a device already: CuPy's, PyTorch's, numba.cuda's and the emulator's.
 
 Each gets a *mirror*: a NumPy array of the same shape, strides and dtype, which the compiler takes
-for any other. A mirror starts with no contents, and so takes no memory. runtime/resident.py fills
+for any other. A mirror starts with no contents, and so takes no memory. runtime/devices/resident.py fills
 it only where the host needs them.
 """
 

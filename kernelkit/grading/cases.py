@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 
 from kernelkit.errors import OptionError, Span
 from kernelkit.grading.exercise import Exercise
-from kernelkit.runtime.compare import Comparison, compare
-from kernelkit.runtime.copies import arrays_in
-from kernelkit.runtime.reference import Outcome, named_results, run_reference
-from kernelkit.runtime.reordering import reordered_in
+from kernelkit.runtime.checking.compare import Comparison, compare
+from kernelkit.runtime.checking.reordering import reordered_in
+from kernelkit.runtime.checking.tolerance import same
+from kernelkit.runtime.references.reference import Outcome, named_results, run_reference
+from kernelkit.runtime.references.swap import Swap
+from kernelkit.runtime.references.variants import Variant
 from kernelkit.runtime.report import Finding, Report
-from kernelkit.runtime.swap import Swap
-from kernelkit.runtime.tolerance import same
-from kernelkit.runtime.variants import Variant
+from kernelkit.runtime.running.copies import arrays_in
 
 _POISON_BYTE = 111
 

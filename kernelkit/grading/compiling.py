@@ -13,12 +13,12 @@ from kernelkit.grading.verdict import Rejected
 from kernelkit.grading.watchdog import blamed_on, watched
 from kernelkit.ir.nodes import While
 from kernelkit.ir.walk import contains
-from kernelkit.runtime.check import check
-from kernelkit.runtime.copies import Copies, arrays_in
-from kernelkit.runtime.counting import coverage_line, is_checked
+from kernelkit.runtime.checking.check import check
 from kernelkit.runtime.kernel import Kernel, as_plain_python, prepared
-from kernelkit.runtime.reference import named_results
+from kernelkit.runtime.references.reference import named_results
 from kernelkit.runtime.report import Report
+from kernelkit.runtime.running.copies import Copies, arrays_in
+from kernelkit.runtime.wording.counting import coverage_line, is_checked
 
 Outcome = tuple[Report, dict[str, Any] | None]
 """The arrays and results are None if a fault ended the run."""

@@ -32,12 +32,12 @@ from kernelkit.ir.nodes import Block, Launch, Stmt
 from kernelkit.ir.walk import blocks
 from kernelkit.options import Options
 from kernelkit.passes.step import where
-from kernelkit.runtime.counting import counted
 from kernelkit.runtime.kernel import Kernel, intercepted
 from kernelkit.runtime.report import Finding, Report
+from kernelkit.runtime.running.supervisor import Supervisor
 from kernelkit.runtime.settings import defaults, pinned
-from kernelkit.runtime.summary import launches_line, why_sequential
-from kernelkit.runtime.supervisor import Supervisor
+from kernelkit.runtime.wording.counting import counted
+from kernelkit.runtime.wording.summary import launches_line, why_sequential
 
 _PINNED = {"target": "emulator", "arch": "sm_90", "step_limit": None}
 _WANTED = {

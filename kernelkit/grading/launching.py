@@ -26,14 +26,14 @@ from kernelkit.grading.cases import Case
 from kernelkit.grading.form import heading_of, require_finished
 from kernelkit.grading.verdict import Rejected
 from kernelkit.grading.watchdog import blamed_on, unwatched, watched
-from kernelkit.runtime.copies import arrays_in
+from kernelkit.runtime.checking.tolerance import same
+from kernelkit.runtime.devices.targets import ASKED_FOR_EMULATOR
 from kernelkit.runtime.kernel import as_plain_python
-from kernelkit.runtime.reference import named_results
+from kernelkit.runtime.references.reference import named_results
 from kernelkit.runtime.report import Report, Transfer, merged
+from kernelkit.runtime.running.copies import arrays_in
+from kernelkit.runtime.running.supervisor import Supervisor, is_unsafe
 from kernelkit.runtime.settings import defaults
-from kernelkit.runtime.supervisor import Supervisor, is_unsafe
-from kernelkit.runtime.targets import ASKED_FOR_EMULATOR
-from kernelkit.runtime.tolerance import same
 
 MOST_LAUNCHES = 1000
 MOST_THREADS = 2**24

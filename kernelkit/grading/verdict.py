@@ -11,7 +11,7 @@ from typing import Any
 
 from kernelkit.errors import CheckFailed, Span
 from kernelkit.runtime.report import Finding, Report
-from kernelkit.runtime.summary import Told, told_findings
+from kernelkit.runtime.wording.summary import Told, told_findings
 
 
 class Rejected(BaseException):

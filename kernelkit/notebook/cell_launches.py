@@ -32,10 +32,10 @@ from kernelkit.frontend.source import bound_names, own_nodes
 from kernelkit.notebook.cell_reference import CellReference
 from kernelkit.notebook.undo import Undo
 from kernelkit.options import Options
-from kernelkit.runtime.compare import is_numeric
+from kernelkit.runtime.checking.compare import is_numeric
+from kernelkit.runtime.devices.targets import best_target, target_for
 from kernelkit.runtime.report import Report, Transfer
-from kernelkit.runtime.supervisor import Supervisor
-from kernelkit.runtime.targets import best_target, target_for
+from kernelkit.runtime.running.supervisor import Supervisor
 
 
 class HandWritten(Observer):

@@ -16,14 +16,14 @@ from kernelkit.frontend.outside import is_number
 from kernelkit.ir.aliases import written_inputs
 from kernelkit.ir.interpret import interpret
 from kernelkit.options import Options
-from kernelkit.runtime.check import Checked
-from kernelkit.runtime.copies import Copies, arrays_in, with_arrays
-from kernelkit.runtime.execute import execute
+from kernelkit.runtime.checking.check import Checked
+from kernelkit.runtime.devices.resident import fetch
 from kernelkit.runtime.lowering import lower
-from kernelkit.runtime.reference import NUMPY, Outcome, Reference, named_results
-from kernelkit.runtime.resident import fetch
-from kernelkit.runtime.swap import Swap
-from kernelkit.runtime.workload import UNKNOWN_TRIPS, iterations_of, nests_of
+from kernelkit.runtime.references.reference import NUMPY, Outcome, Reference, named_results
+from kernelkit.runtime.references.swap import Swap
+from kernelkit.runtime.references.workload import UNKNOWN_TRIPS, iterations_of, nests_of
+from kernelkit.runtime.running.copies import Copies, arrays_in, with_arrays
+from kernelkit.runtime.running.execute import execute
 
 
 def python_reference(loops: Loops) -> Reference:

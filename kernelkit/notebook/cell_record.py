@@ -22,20 +22,20 @@ from kernelkit.notebook.cell_text import CellText
 from kernelkit.notebook.flags import Flags
 from kernelkit.notebook.undo import Undo
 from kernelkit.passes.own import applied_own
-from kernelkit.runtime.blame import too_large, with_blame
-from kernelkit.runtime.check import blame_by_own_code, check
-from kernelkit.runtime.compare import Values
-from kernelkit.runtime.copies import arrays_in
-from kernelkit.runtime.execute import execute
-from kernelkit.runtime.functions import own_reference
+from kernelkit.runtime.checking.blame import too_large, with_blame
+from kernelkit.runtime.checking.check import blame_by_own_code, check
+from kernelkit.runtime.checking.compare import Values
+from kernelkit.runtime.devices.targets import target_for
 from kernelkit.runtime.kernel import Call, Kernel, as_plain_python, intercepted, prepared
 from kernelkit.runtime.lowering import Lowering, lower
-from kernelkit.runtime.reference import Reference
+from kernelkit.runtime.references.functions import own_reference
+from kernelkit.runtime.references.reference import Reference
 from kernelkit.runtime.report import Blame, Finding, Report, Timing, merged
-from kernelkit.runtime.sanitizing import Halted
+from kernelkit.runtime.running.copies import arrays_in
+from kernelkit.runtime.running.execute import execute
+from kernelkit.runtime.running.sanitizing import Halted
+from kernelkit.runtime.running.supervisor import Supervisor
 from kernelkit.runtime.settings import resolved
-from kernelkit.runtime.supervisor import Supervisor
-from kernelkit.runtime.targets import target_for
 
 # A check runs the loops in Python, so a driver's thousand calls cannot all have one.
 MOST_CHECKS_PER_SHAPE = 3

@@ -20,20 +20,20 @@ from kernelkit.frontend.source import bound_names, own_nodes, plain_function
 from kernelkit.ir.nodes import Assign
 from kernelkit.ir.walk import statements
 from kernelkit.notebook.undo import Undo
-from kernelkit.runtime.answers import with_answers
-from kernelkit.runtime.compare import Comparison, Values, compare, is_numeric
-from kernelkit.runtime.copies import Copies, arrays_in
+from kernelkit.runtime.checking.answers import with_answers
+from kernelkit.runtime.checking.compare import Comparison, Values, compare, is_numeric
+from kernelkit.runtime.checking.reordering import reordered_in
+from kernelkit.runtime.checking.rounding import rounding_advice
+from kernelkit.runtime.checking.tolerance import same
+from kernelkit.runtime.devices.resident import fetch
 from kernelkit.runtime.kernel import as_plain_python
 from kernelkit.runtime.lowering import Lowering
-from kernelkit.runtime.reference import Expected, Outcome, run_reference
-from kernelkit.runtime.reordering import reordered_in
+from kernelkit.runtime.references.reference import Expected, Outcome, run_reference
+from kernelkit.runtime.references.swap import Swap
+from kernelkit.runtime.references.variants import Variant
+from kernelkit.runtime.references.workload import iterations_of, nests_of
 from kernelkit.runtime.report import Launch, Report, without_repeats
-from kernelkit.runtime.resident import fetch
-from kernelkit.runtime.rounding import rounding_advice
-from kernelkit.runtime.swap import Swap
-from kernelkit.runtime.tolerance import same
-from kernelkit.runtime.variants import Variant
-from kernelkit.runtime.workload import iterations_of, nests_of
+from kernelkit.runtime.running.copies import Copies, arrays_in
 
 _VALUE = "<value>"  # of a final expression. No variable can have this name.
 

@@ -40,7 +40,7 @@ from kernelkit.notebook.drivers import Loop, Scope, calls_per_element
 from kernelkit.notebook.flags import Flags
 from kernelkit.passes.own import is_from_a_pass
 from kernelkit.runtime.report import Report
-from kernelkit.runtime.sanitizing import Halted
+from kernelkit.runtime.running.sanitizing import Halted
 
 _HOOK = "__kernelkit__"
 _WAY_OUT = "To run this as plain Python, put it in a cell without %%kernelkit."

@@ -28,7 +28,7 @@ from kernelkit.notebook.widget import new_explorer
 from kernelkit.passes.step import Step
 from kernelkit.runtime.lowering import Lowering
 from kernelkit.runtime.report import Report
-from kernelkit.runtime.summary import report_text
+from kernelkit.runtime.wording.summary import report_text
 
 Bundle: TypeAlias = dict[str, Any]
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from kernelkit.errors import TargetError
 from kernelkit.frontend.mirrors import Place, Resident, mirror_of, resident
-from kernelkit.runtime.resident import fetch, send
+from kernelkit.runtime.devices.resident import fetch, send
 
 _UNSET = object()
 

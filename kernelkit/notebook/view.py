@@ -25,10 +25,10 @@ from kernelkit.notebook.roofline import roofline_figure
 from kernelkit.notebook.saved_form import saved_form
 from kernelkit.passes.own import applied_own
 from kernelkit.passes.step import Step
-from kernelkit.runtime import costs, counting, summary
 from kernelkit.runtime.lowering import Lowering
 from kernelkit.runtime.report import Report
-from kernelkit.runtime.units import size_text
+from kernelkit.runtime.wording import costs, counting, summary
+from kernelkit.runtime.wording.units import size_text
 
 MOST_ROWS = 20
 MOST_COLUMNS = 100  # of code, that a notebook shows without scrolling

@@ -1,15 +1,16 @@
 """Run lowered programs on a target, check them and report.
 
-In the order in which a call meets them:
+Read in this order:
 
-    kernel       `Kernel`, which stands in for the user's function (with `settings` and `cache`)
-    lowering     the passes' record and the emitted source, for the GPU that `targets` finds
-    execute      one run of that source (with `overlap`, `faults` and `recording`)
-    device       what it runs on: `emulated` or `gpu`
-    supervisor   the emulator's launches for a report (with `launch_bar`)
-    sanitizing   races, bad indices and counters of generated kernels, on the user's lines
-    check        a run on `copies`, beside a reference (with `workload`, `progress` and `fusion`)
-    reference    the user's own code, run by Python (with `functions`, `swap`, `variants`, `powers`)
-    compare      whether two outcomes agree (with `tolerance`)
-    report       what was found, and in `summary` and `counting` the words for it
+    kernel       `Kernel`, which stands in for the user's function
+    settings     the defaults of its options
+    lowering     the record of the passes, and the emitted source
+    cache        which earlier lowering fits a call
+    running/     one run of that source, which is all that a plain call needs
+    devices/     what it runs on: the emulator or a GPU
+    references/  the user's own code, run by Python to give the expected results
+    checking/    whether a run agrees with its reference, and which pass is to blame if not
+    report       what a checked run found, did and took
+    wording/     the text of reports, lowerings and costs
+    tuning       the search for the best sizes of tile and block
 """

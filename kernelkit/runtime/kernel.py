@@ -16,13 +16,13 @@ from kernelkit.errors import CompileError, OptionError
 from kernelkit.frontend.source import plain_function
 from kernelkit.options import Options
 from kernelkit.runtime.cache import LoweringCache
-from kernelkit.runtime.check import Checked, check
-from kernelkit.runtime.execute import execute
-from kernelkit.runtime.functions import Parameters, other_reference, own_reference
+from kernelkit.runtime.checking.check import Checked, check
 from kernelkit.runtime.lowering import Lowering, recosted, refreshed
+from kernelkit.runtime.references.functions import Parameters, other_reference, own_reference
 from kernelkit.runtime.report import Report
+from kernelkit.runtime.running.execute import execute
+from kernelkit.runtime.running.supervisor import Supervisor
 from kernelkit.runtime.settings import defaults, resolved
-from kernelkit.runtime.supervisor import Supervisor
 from kernelkit.runtime.tuning import Changes, Compiled, Tuning, tuned
 
 Handler = Callable[["Kernel", tuple[Any, ...], dict[str, Any]], Any]

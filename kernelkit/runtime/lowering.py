@@ -29,7 +29,7 @@ from kernelkit.passes.costing import with_costs
 from kernelkit.passes.own import applied_own, building_on
 from kernelkit.passes.pipeline import run_passes
 from kernelkit.passes.step import Step
-from kernelkit.runtime.targets import with_arch
+from kernelkit.runtime.devices.targets import with_arch
 
 if TYPE_CHECKING:
     from kernelkit.codegen.toolchain import Resources
@@ -90,7 +90,7 @@ class Lowering:
         return dict(_toolchain(self).resources(self.module, self.arch))
 
     def __repr__(self) -> str:
-        return str(importlib.import_module("kernelkit.runtime.summary").lowering_text(self))
+        return str(importlib.import_module("kernelkit.runtime.wording.summary").lowering_text(self))
 
     def _repr_mimebundle_(self, **_: object) -> object:
         return importlib.import_module("kernelkit.notebook.display").lowering_bundle(self)

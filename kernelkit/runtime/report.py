@@ -11,13 +11,13 @@ from kernelkit.arch import Dim3
 from kernelkit.codegen.module import Module
 from kernelkit.emulator.checks.results import Access, Collision, Counters
 from kernelkit.errors import CheckFailed, Span
-from kernelkit.runtime.keeping import Kept
+from kernelkit.runtime.checking.mismatch import Mismatch
 from kernelkit.runtime.lowering import Lowering
-from kernelkit.runtime.mismatch import Mismatch
-from kernelkit.runtime.replay import Replay
+from kernelkit.runtime.running.keeping import Kept
+from kernelkit.runtime.running.replay import Replay
 
 if TYPE_CHECKING:
-    from kernelkit.runtime.answers import Answers
+    from kernelkit.runtime.checking.answers import Answers
 
 KINDS = (
     *("wrong-result", "race", "out-of-bounds", "uninitialized-read", "divergent-barrier", "hang"),
@@ -133,10 +133,10 @@ class Report:
                 raise CheckFailed(finding.message, finding.span)
 
     def __repr__(self) -> str:
-        return str(importlib.import_module("kernelkit.runtime.summary").report_text(self))
+        return str(importlib.import_module("kernelkit.runtime.wording.summary").report_text(self))
 
     def __str__(self) -> str:
-        timing = importlib.import_module("kernelkit.runtime.summary").timing_line(self)
+        timing = importlib.import_module("kernelkit.runtime.wording.summary").timing_line(self)
         return f"{self!r}\n\n  {timing}"
 
     def _repr_mimebundle_(self, **_: object) -> object:

@@ -15,13 +15,13 @@ from kernelkit.ir.walk import statements
 from kernelkit.options import Options
 from kernelkit.passes import tile
 from kernelkit.passes.pipeline import planned
-from kernelkit.runtime.copies import Copies
-from kernelkit.runtime.execute import execute
+from kernelkit.runtime.devices.targets import target_for, with_arch
 from kernelkit.runtime.lowering import Lowering, step_named
-from kernelkit.runtime.progress import one_by_one
-from kernelkit.runtime.supervisor import Supervisor
-from kernelkit.runtime.targets import target_for, with_arch
-from kernelkit.runtime.units import duration_text
+from kernelkit.runtime.references.progress import one_by_one
+from kernelkit.runtime.running.copies import Copies
+from kernelkit.runtime.running.execute import execute
+from kernelkit.runtime.running.supervisor import Supervisor
+from kernelkit.runtime.wording.units import duration_text
 
 ROUNDS = 3  # on a GPU, of which the fastest counts
 WARPS = (2, 4, 8, 16)  # in the blocks that are tried with no tile

@@ -8,7 +8,8 @@ from numba import float32
 import kernelkit as kk
 from kernelkit import cuda
 from kernelkit.cuda.random import create_xoroshiro128p_states, xoroshiro128p_uniform_float32
-from kernelkit.runtime import launch_bar, targets
+from kernelkit.runtime.devices import targets
+from kernelkit.runtime.running import launch_bar
 
 
 @cuda.jit("float32(float32, float32)", device=True, inline=True)

@@ -16,10 +16,10 @@ from kernelkit.ir.evaluate import value_at
 from kernelkit.ir.interpret import interpret
 from kernelkit.ir.verify import InvalidProgram
 from kernelkit.passes.pipeline import PIPELINE
-from kernelkit.runtime.execute import execute
 from kernelkit.runtime.lowering import lower
-from kernelkit.runtime.overlap import require_safe_memory
-from kernelkit.runtime.supervisor import Supervisor
+from kernelkit.runtime.running.execute import execute
+from kernelkit.runtime.running.overlap import require_safe_memory
+from kernelkit.runtime.running.supervisor import Supervisor
 from tests.fuzz.case import Case, outcome
 
 LARGEST_FLOAT = 2**17  # beyond it, float32 sums depend on their order

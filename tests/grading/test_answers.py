@@ -9,7 +9,8 @@ from numba.cuda import device_array_like
 import kernelkit as kk
 from kernelkit import ir
 from kernelkit.grading import launching, watchdog
-from kernelkit.runtime import settings, supervisor
+from kernelkit.runtime import settings
+from kernelkit.runtime.running import supervisor
 from tests.grading.doubling import DOUBLE, assert_fails, graded, scale, scaled
 
 ONE_BLOCK_EACH = {"launch": lambda n: (n, 1)}

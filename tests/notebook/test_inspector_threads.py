@@ -11,7 +11,7 @@ import pytest
 import kernelkit as kk
 from kernelkit import cuda
 from kernelkit.notebook.inspector import answerer, panels_of
-from kernelkit.runtime import keeping, replay
+from kernelkit.runtime.running import keeping, replay
 
 
 @cuda.jit

@@ -126,7 +126,7 @@ def test_leftovers_of_long_loops_are_compiled_too(notebook):
 
 
 def test_a_match_under_njit_still_leaves_the_variables(notebook, monkeypatch):
-    monkeypatch.setattr("kernelkit.runtime.check.MOST_PYTHON_ITERATIONS", 10)
+    monkeypatch.setattr("kernelkit.runtime.checking.check.MOST_PYTHON_ITERATIONS", 10)
     assert "numba.njit" in notebook.assert_as_python(MATMUL, **matrices(4)).report_text
 
 

@@ -10,7 +10,7 @@ from traitlets.config import Config
 
 import kernelkit as kk
 from kernelkit.errors import TargetError
-from kernelkit.runtime import gpu, targets
+from kernelkit.runtime.devices import gpu, targets
 
 
 def accumulate(x, y, steps):

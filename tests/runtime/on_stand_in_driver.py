@@ -17,7 +17,8 @@ import kernelkit as kk  # noqa: E402
 from kernelkit import doctor  # noqa: E402
 from kernelkit.errors import TargetError  # noqa: E402
 from kernelkit.options import Options  # noqa: E402
-from kernelkit.runtime import settings, targets  # noqa: E402
+from kernelkit.runtime import settings  # noqa: E402
+from kernelkit.runtime.devices import targets  # noqa: E402
 from tests.notebook.conftest import notebook  # noqa: E402, F401
 
 

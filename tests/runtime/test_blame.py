@@ -10,7 +10,7 @@ from kernelkit import ir
 from kernelkit.ir.nodes import Transfer
 from kernelkit.passes import pipeline
 from kernelkit.passes.step import Rewrite
-from kernelkit.runtime import blame
+from kernelkit.runtime.checking import blame
 
 
 def shift(x, y):

@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 
 import kernelkit as kk
-from kernelkit.runtime import check, progress
+from kernelkit.runtime.checking import check
 from kernelkit.runtime.kernel import prepared
-from kernelkit.runtime.reference import NJIT
-from kernelkit.runtime.workload import UNKNOWN_TRIPS, iterations_of, nests_of
+from kernelkit.runtime.references import progress
+from kernelkit.runtime.references.reference import NJIT
+from kernelkit.runtime.references.workload import UNKNOWN_TRIPS, iterations_of, nests_of
 from tests.support import translation_of
 
 COUNTS = np.zeros(5, np.int64)

@@ -6,10 +6,10 @@ import math
 import numpy as np
 import pytest
 
-from kernelkit.runtime.compare import Comparison, compare
-from kernelkit.runtime.functions import own_reference
-from kernelkit.runtime.reference import run_reference
-from kernelkit.runtime.variants import Variant
+from kernelkit.runtime.checking.compare import Comparison, compare
+from kernelkit.runtime.references.functions import own_reference
+from kernelkit.runtime.references.reference import run_reference
+from kernelkit.runtime.references.variants import Variant
 
 RNG = np.random.default_rng(0)
 

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kernelkit.runtime.copies import Copies
+from kernelkit.runtime.running.copies import Copies
 
 views = st.tuples(st.slices(5), st.slices(6), st.booleans())
 

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from numpy.lib.stride_tricks import as_strided
 
 import kernelkit as kk
-from kernelkit.runtime.check import check
-from kernelkit.runtime.functions import own_reference
+from kernelkit.runtime.checking.check import check
 from kernelkit.runtime.kernel import prepared
-from kernelkit.runtime.overlap import overlaps_itself
+from kernelkit.runtime.references.functions import own_reference
 from kernelkit.runtime.report import Transfer
+from kernelkit.runtime.running.overlap import overlaps_itself
 
 
 def add_one(source, target):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import kernelkit as kk
-from kernelkit.runtime import check
+from kernelkit.runtime.checking import check
 
 RNG = np.random.default_rng(0)
 

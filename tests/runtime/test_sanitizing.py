@@ -3,7 +3,7 @@
 import numpy as np
 
 import kernelkit as kk
-from kernelkit.runtime import supervisor
+from kernelkit.runtime.running import supervisor
 
 
 def scatter(x, places, out, rounds):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import kernelkit as kk
-from kernelkit.runtime import summary
 from kernelkit.runtime.report import Launch, Report, Timing, merged
+from kernelkit.runtime.wording import summary
 
 
 def negate(a, out):

@@ -11,7 +11,8 @@ from numba import cuda
 
 import kernelkit as kk
 from kernelkit.errors import TargetError
-from kernelkit.runtime import check, gpu, targets
+from kernelkit.runtime.checking import check
+from kernelkit.runtime.devices import gpu, targets
 from tests.runtime import stand_in_driver
 
 

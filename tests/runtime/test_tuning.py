@@ -3,8 +3,9 @@ import pytest
 
 import kernelkit as kk
 from kernelkit.errors import TargetError
-from kernelkit.runtime import progress, tuning
-from kernelkit.runtime.targets import Target
+from kernelkit.runtime import tuning
+from kernelkit.runtime.devices.targets import Target
+from kernelkit.runtime.references import progress
 from tests.analysis.model.samples import arrays, halve_until_small, transpose
 
 OPTIONS = {"target": "emulator", "arch": "sm_90"}

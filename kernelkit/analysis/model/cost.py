@@ -80,7 +80,7 @@ class Cost:
         return found
 
     def __repr__(self) -> str:
-        return str(importlib.import_module("kernelkit.runtime.costs").cost_text(self))
+        return str(importlib.import_module("kernelkit.runtime.wording.costs").cost_text(self))
 
     def _repr_mimebundle_(self, **_: object) -> object:
         return importlib.import_module("kernelkit.notebook.display").cost_bundle(self)

@@ -16,12 +16,12 @@ from kernelkit.options import STRATEGIES, Options
 from kernelkit.passes import expand_arrays
 from kernelkit.passes.own import name_of
 from kernelkit.passes.pipeline import PIPELINE, planned, require_known
-from kernelkit.runtime import summary as words
-from kernelkit.runtime.answers import run_again
+from kernelkit.runtime.checking.answers import run_again
 from kernelkit.runtime.lowering import Lowering, lowered_again
 from kernelkit.runtime.report import Report
 from kernelkit.runtime.settings import defaults
-from kernelkit.runtime.units import duration_text, size_text
+from kernelkit.runtime.wording import summary as words
+from kernelkit.runtime.wording.units import duration_text, size_text
 
 _SETTINGS = ("skip", "tile", "block", "reduce")
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from kernelkit.emulator.checks.results import Collision
 from kernelkit.notebook.inspector.subjects import Data, element_text, shape_text
-from kernelkit.runtime.mismatch import Mismatch
+from kernelkit.runtime.checking.mismatch import Mismatch
 from kernelkit.runtime.report import Finding, Report
 
 MOST_PICTURES = 3

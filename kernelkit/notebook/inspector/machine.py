@@ -19,11 +19,11 @@ from kernelkit.emulator.checks.results import Counters
 from kernelkit.errors import Span, TargetError
 from kernelkit.notebook.inspector.listings import ptx_instructions, sass_instructions
 from kernelkit.notebook.inspector.subjects import Data, Subject, chosen, lowerings_of, users_line
-from kernelkit.runtime.counting import HEADINGS, counted
 from kernelkit.runtime.lowering import Lowering
-from kernelkit.runtime.replay import Replay
 from kernelkit.runtime.report import Launch, Report
-from kernelkit.runtime.units import size_text
+from kernelkit.runtime.running.replay import Replay
+from kernelkit.runtime.wording.counting import HEADINGS, counted
+from kernelkit.runtime.wording.units import size_text
 
 MOST_KERNELS = 24
 MOST_INSTRUCTIONS = 6000

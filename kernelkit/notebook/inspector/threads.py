@@ -27,10 +27,10 @@ from kernelkit.notebook.inspector.subjects import (
     shape_text,
     users_line,
 )
-from kernelkit.runtime.counting import counted
-from kernelkit.runtime.keeping import MEGABYTE, MOST_BYTES_EACH
-from kernelkit.runtime.replay import MOST_ACCESSES, Replay
 from kernelkit.runtime.report import Launch, Report
+from kernelkit.runtime.running.keeping import MEGABYTE, MOST_BYTES_EACH
+from kernelkit.runtime.running.replay import MOST_ACCESSES, Replay
+from kernelkit.runtime.wording.counting import counted
 
 MOST_LAUNCHES = 24
 MOST_SITES = 200

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from kernelkit.notebook.inspector.subjects import Data
-from kernelkit.runtime.reference import NJIT, NUMPY
+from kernelkit.runtime.references.reference import NJIT, NUMPY
 from kernelkit.runtime.report import Report
-from kernelkit.runtime.summary import has_python_loops, what_was_timed
-from kernelkit.runtime.units import duration_text
+from kernelkit.runtime.wording.summary import has_python_loops, what_was_timed
+from kernelkit.runtime.wording.units import duration_text
 
 
 def summary(report: Report) -> Data | None:
