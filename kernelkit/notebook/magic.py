@@ -10,10 +10,10 @@ from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.magic import Magics, cell_magic, magics_class, no_var_expand
 
 from kernelkit.errors import OptionError
-from kernelkit.notebook.cell_run import CellRun
-from kernelkit.notebook.cell_text import SyntaxCheck, keep_line_numbers, parse_cell
+from kernelkit.notebook.cell.run import CellRun
+from kernelkit.notebook.cell.text import SyntaxCheck, keep_line_numbers, parse_cell
+from kernelkit.notebook.cell.tracebacks import users_frames_only
 from kernelkit.notebook.flags import parse_flags, usage
-from kernelkit.notebook.tracebacks import users_frames_only
 from kernelkit.runtime.settings import resolved
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from kernelkit.errors import CheckFailed, CompileError
-from kernelkit.notebook import cell_record
+from kernelkit.notebook.cell import record
 from tests.notebook.magic_support import cell
 
 DOUBLE = """
@@ -253,7 +253,7 @@ def test_expect_turns_the_verdict_round(notebook):
 
 
 def test_no_check_never_runs_python(notebook, monkeypatch):
-    monkeypatch.setattr(cell_record, "python_reference", lambda _: pytest.fail("Python ran"))
+    monkeypatch.setattr(record, "python_reference", lambda _: pytest.fail("Python ran"))
     assert (
         "not checked" in notebook.assert_as_python(MATMUL, "--no-check", **matrices(4)).report_text
     )

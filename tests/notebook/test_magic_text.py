@@ -116,8 +116,8 @@ def test_a_bad_call_of_a_kernel_shows_only_the_cell(notebook):
 
 
 def test_a_fault_of_ours_keeps_its_traceback(notebook, monkeypatch):
-    monkeypatch.setattr("kernelkit.notebook.cell_run.translate_loops", None)
-    assert "cell_run.py" in notebook.fail("for i in range(3): pass").printed
+    monkeypatch.setattr("kernelkit.notebook.cell.run.translate_loops", None)
+    assert "run.py" in notebook.fail("for i in range(3): pass").printed
 
 
 @pytest.mark.parametrize("line", ["for i in range(3)", "return 1", "   y = 2", "y = (1,"])

@@ -32,11 +32,11 @@ from kernelkit.grading.verdict import Grade
 from kernelkit.ir.names import Names
 from kernelkit.ir.verify import InvalidProgram
 from kernelkit.limits import TooLarge
-from kernelkit.notebook.cell_kernels import as_array_kernel, as_kernel
-from kernelkit.notebook.cell_record import Record, raise_briefly
-from kernelkit.notebook.cell_text import CellText
+from kernelkit.notebook.cell.drivers import Loop, Scope, calls_per_element
+from kernelkit.notebook.cell.kernels import as_array_kernel, as_kernel
+from kernelkit.notebook.cell.record import Record, raise_briefly
+from kernelkit.notebook.cell.text import CellText
 from kernelkit.notebook.display import show
-from kernelkit.notebook.drivers import Loop, Scope, calls_per_element
 from kernelkit.notebook.flags import Flags
 from kernelkit.passes.own import is_from_a_pass
 from kernelkit.runtime.report import Report

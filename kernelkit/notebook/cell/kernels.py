@@ -14,7 +14,7 @@ import numpy as np
 from kernelkit.errors import CompileError
 from kernelkit.frontend.exposure import reads
 from kernelkit.frontend.source import body_of, own_nodes, syntax_of
-from kernelkit.notebook.drivers import Loop, Scope, loops_in
+from kernelkit.notebook.cell.drivers import Loop, Scope, loops_in
 from kernelkit.passes import expand_arrays
 from kernelkit.runtime.kernel import Kernel, prepared
 

@@ -15,12 +15,12 @@ from kernelkit.codegen.module import Module
 from kernelkit.errors import CheckFailed, KernelKitError
 from kernelkit.frontend.cell import Loops, carried_by_name
 from kernelkit.frontend.exposure import reads
-from kernelkit.notebook.cell_launches import HandWritten
-from kernelkit.notebook.cell_loops import committed_variables, python_reference
-from kernelkit.notebook.cell_reference import CellReference
-from kernelkit.notebook.cell_text import CellText
+from kernelkit.notebook.cell.hand_written import HandWritten
+from kernelkit.notebook.cell.loops import committed_variables, python_reference
+from kernelkit.notebook.cell.reference import CellReference
+from kernelkit.notebook.cell.text import CellText
+from kernelkit.notebook.cell.undo import Undo
 from kernelkit.notebook.flags import Flags
-from kernelkit.notebook.undo import Undo
 from kernelkit.passes.own import applied_own
 from kernelkit.runtime.checking.blame import too_large, with_blame
 from kernelkit.runtime.checking.check import blame_by_own_code, check

@@ -19,7 +19,7 @@ from kernelkit.frontend.mirrors import mirror_of
 from kernelkit.frontend.source import bound_names, own_nodes, plain_function
 from kernelkit.ir.nodes import Assign
 from kernelkit.ir.walk import statements
-from kernelkit.notebook.undo import Undo
+from kernelkit.notebook.cell.undo import Undo
 from kernelkit.runtime.checking.answers import with_answers
 from kernelkit.runtime.checking.compare import Comparison, Values, compare, is_numeric
 from kernelkit.runtime.checking.reordering import reordered_in

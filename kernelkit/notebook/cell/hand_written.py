@@ -29,8 +29,8 @@ from kernelkit.errors import Span
 from kernelkit.frontend.exposure import reads
 from kernelkit.frontend.mirrors import Mirrors
 from kernelkit.frontend.source import bound_names, own_nodes
-from kernelkit.notebook.cell_reference import CellReference
-from kernelkit.notebook.undo import Undo
+from kernelkit.notebook.cell.reference import CellReference
+from kernelkit.notebook.cell.undo import Undo
 from kernelkit.options import Options
 from kernelkit.runtime.checking.compare import is_numeric
 from kernelkit.runtime.devices.targets import best_target, target_for
