@@ -1,8 +1,8 @@
 """Arrays that are on a device already: CuPy's, PyTorch's, numba.cuda's and the emulator's.
 
 Each gets a *mirror*: a NumPy array of the same shape, strides and dtype, which the compiler takes
-for any other. A mirror starts with no contents, and so takes no memory. runtime/devices/resident.py fills
-it only where the host needs them.
+for any other. A mirror starts with no contents, and so takes no memory. The runtime fills it
+only where the host needs them.
 """
 
 from __future__ import annotations
