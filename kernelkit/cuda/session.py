@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from kernelkit.arch import Dim3
+from kernelkit.cuda.arrays import Observer, observer
 from kernelkit.cuda.callers import callers_line, misuse
 from kernelkit.cuda.staging import Staged, as_numba_would
 from kernelkit.emulator.size import require_within_limits
@@ -61,6 +62,17 @@ def dim3(what: str, given: Any, padding: int = 1) -> Dim3:
 Handler = Callable[[Any, Configuration, Sequence[Any]], None]
 handler: ContextVar[Handler | None] = ContextVar("handler", default=None)
 """A cell sets this, to put each launch in its report."""
+
+
+@contextmanager
+def heard_by(listener: Observer, launcher: Handler | None) -> Iterator[None]:
+    """Tell `listener` of the host's copies, and hand each launch to `launcher`."""
+    listening, launching = observer.set(listener), handler.set(launcher)
+    try:
+        yield
+    finally:
+        observer.reset(listening)
+        handler.reset(launching)
 
 
 def launch(kernel: Any, configuration: Configuration, *args: Any) -> None:

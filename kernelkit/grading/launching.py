@@ -16,10 +16,10 @@ from typing import Any, Literal, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelkit.cuda.arrays import DeviceArray, Observer, observer
+from kernelkit.cuda.arrays import DeviceArray, Observer
 from kernelkit.cuda.callers import callers_line, callers_name_for
 from kernelkit.cuda.redirect import Redirection
-from kernelkit.cuda.session import Configuration, emulated, handler, job_of
+from kernelkit.cuda.session import Configuration, emulated, heard_by, job_of
 from kernelkit.cuda.staging import as_numba_would
 from kernelkit.errors import Span
 from kernelkit.grading.cases import Case
@@ -187,12 +187,9 @@ class Session(Observer):
         redirection = Redirection(emulated=True)
         stand_ins = redirection.imported_functions(namespace)
         originals = {name: namespace[name] for name in stand_ins}
-        listening, launching = observer.set(self), handler.set(self._launch)
         try:
             namespace.update(stand_ins)
-            with redirection.switched(on=True), as_plain_python():
+            with redirection.switched(on=True), heard_by(self, self._launch), as_plain_python():
                 yield
         finally:
             namespace.update(originals)
-            observer.reset(listening)
-            handler.reset(launching)

@@ -86,12 +86,13 @@ def parse_flags(line: str, namespace: Mapping[str, Any] = {}) -> Flags:
         raise OptionError("the %%kernelkit line has a quote that is never closed.") from None
     parsed, unknown = _parser().parse_known_args(words)
     for flag in ("--reference", "--report", "--expect"):
-        _once(flag[2:], [word for word in words if word.partition("=")[0] == flag])
+        if sum(word.partition("=")[0] == flag for word in words) > 1:
+            raise _given_twice(flag)
     if unknown:
         raise OptionError(_not_a_flag(unknown[0]))
     given = vars(parsed)
     options: dict[str, Any] = {
-        name: _once(name, values) for name in OPTIONS if (values := given.pop(name))
+        name: _value(name, values) for name in OPTIONS if (values := given.pop(name))
     }
     if "passes" in options:
         options["passes"] = passes_named(options["passes"], namespace)
@@ -136,10 +137,15 @@ def _not_a_flag(word: str) -> str:
     return f"there is no flag {flag}. The flags are {', '.join(FLAGS)}."
 
 
-def _once(name: str, values: list[str]) -> str:
+def _value(name: str, values: list[str]) -> str:
+    """Only `--skip` may be repeated."""
     if len(values) > 1 and name != "skip":
-        raise OptionError(f"{_flag(name)} is given twice. Keep one.")
+        raise _given_twice(_flag(name))
     return ",".join(values)
+
+
+def _given_twice(flag: str) -> OptionError:
+    return OptionError(f"{flag} is given twice. Keep one.")
 
 
 def _variable(name: str) -> str:

@@ -37,6 +37,11 @@ def test_the_displayed_expression_is_compiled_and_leaves_no_name(notebook):
     assert "result_2" not in notebook.variables
 
 
+def test_a_displayed_call_that_writes_runs_once(notebook):
+    output = notebook.assert_as_python("x += 1\nnp.add(y, x, out=y)", **vectors())
+    assert output.value.tolist() == [2, 3, 4, 5, 6]
+
+
 def test_a_view_stays_a_view(notebook):
     notebook.assert_as_python("z = x + y\nodd = z[1::2]\nsame = z", **vectors())
     assert notebook["odd"].base is notebook["z"] is notebook["same"]

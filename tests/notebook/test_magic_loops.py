@@ -324,10 +324,20 @@ def test_a_wrapper_round_a_range_is_named_in_the_refusal(notebook, items, way_ou
     assert way_out in error.reason
 
 
-def test_an_except_cannot_hide_that_a_loop_was_refused(notebook):
+@pytest.mark.parametrize(
+    ("line", "kind"),
+    [
+        ("y[i] = len(str(i))", CompileError),
+        ("y[i + 1] = 7", IndexError),
+        ("y[i] = 1 // (3 - i)", ZeroDivisionError),
+    ],
+)
+def test_an_except_cannot_hide_that_a_loop_has_not_run(notebook, line, kind):
     notebook.define(**vectors())
-    body = "try:\n    for i in range(5):\n        y[i] = len(str(i))\nexcept Exception:\n    pass"
-    assert notebook.fail(body).error.line == 4
+    body = f"{DOUBLE}try:\n    for i in range(5):\n        {line}\nexcept Exception:\n    pass"
+    output = notebook.fail(body)
+    assert isinstance(output.error, kind)
+    assert (notebook["y"].tolist(), output.displayed) == ([1] * 5, [])
 
 
 def test_a_loop_that_ran_as_python_is_pointed_out(notebook):

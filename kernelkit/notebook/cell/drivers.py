@@ -181,7 +181,8 @@ def _computes(loop: Loop) -> bool:
                 return True
             case ast.AugAssign(ast.Name(name), _, ast.Constant()):
                 counters.add(name)
-    return bool(exposed_reads([loop]).keys() & set(bound_names([loop])) - counters)
+    carried = exposed_reads([loop]).keys() & bound_names([loop])
+    return bool(carried - counters)
 
 
 def calls_per_element(loop: Loop, scope: Scope) -> bool:

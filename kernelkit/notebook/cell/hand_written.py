@@ -11,16 +11,15 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelkit.cuda.arrays import DeviceArray, Observer, observer
+from kernelkit.cuda.arrays import DeviceArray, Observer
 from kernelkit.cuda.callers import callers_name_for
 from kernelkit.cuda.dispatch import Launches, adopt
 from kernelkit.cuda.on_gpu import GpuLaunches
 from kernelkit.cuda.redirect import Redirection, lasting_names
 from kernelkit.cuda.session import (
     Configuration,
-    Handler,
     emulated,
-    handler,
+    heard_by,
     job_of,
     require_emulator_allowed,
 )
@@ -57,9 +56,10 @@ class HandWritten(Observer):
         if self._target.name == "gpu":
             self._gpu = GpuLaunches(self._target, options, supervisor)
         self._redirection = Redirection(emulated=self._gpu is None)
-        self._statement: ast.stmt | None = None  # the one that runs, until it turns out to count
+        self._statement: ast.stmt | None = None  # the running one, until its arrays are saved
         self._variables_before: dict[str, Any] = {}
-        self._counts = self._has_launched = False
+        self._counts = False  # whether the running statement counts as a compiled one
+        self._has_launched = False
         self._left_unwritten: dict[Span | None, list[NDArray[Any]]] = {}  # by the advice's line
 
     @contextmanager
@@ -68,7 +68,7 @@ class HandWritten(Observer):
         if best_target().name != "gpu":
             namespace.update(self._redirection.imported_functions(namespace))
         try:
-            with self._redirection.switched(on=True), _heard_by(self, self._launch):
+            with self._redirection.switched(on=True), heard_by(self, self._launch):
                 yield
         finally:
             self._note_assignments()
@@ -79,7 +79,7 @@ class HandWritten(Observer):
     @contextmanager
     def paused(self) -> Iterator[None]:
         """For generated code, which has a record of its own, and for the reference."""
-        with self._redirection.switched(on=False), _heard_by(Observer(), None):
+        with self._redirection.switched(on=False), heard_by(Observer(), None):
             yield
 
     def completed(self, report: Report) -> Report:
@@ -99,8 +99,8 @@ class HandWritten(Observer):
         self._variables_before = {
             name: old for name, old in before.items() if is_numeric(old) or type(old) is DeviceArray
         }
-        words = (each.attr for each in own_nodes([node]) if isinstance(each, ast.Attribute))
-        if self._gpu and "copy_to_host" in words:  # a GPU's own arrays tell us nothing
+        attributes = (each.attr for each in own_nodes([node]) if isinstance(each, ast.Attribute))
+        if self._gpu and "copy_to_host" in attributes:  # a GPU's arrays do not report their copies
             self._count_statement()
 
     def end_statement(self) -> None:
@@ -160,17 +160,8 @@ class HandWritten(Observer):
         # Even under --no-check, a bad index must not cost the notebook its variables.
         report = emulated(job, self._options, self._supervisor, bounded=True)
         staged.copy_back()
-        for each in (each for each in report.findings if each.kind == "never-written"):
-            self._left_unwritten[each.span] = [m for m in job.written.values() if not m.all()]
+        for each in report.findings:
+            if each.kind == "never-written":
+                self._left_unwritten[each.span] = [m for m in job.written.values() if not m.all()]
         why = "the kernel or its arrays were made for it" if self._gpu else self._target.device
         return replace(report, device=why)
-
-
-@contextmanager
-def _heard_by(listener: Observer, launcher: Handler | None) -> Iterator[None]:
-    listening, launching = observer.set(listener), handler.set(launcher)
-    try:
-        yield
-    finally:
-        observer.reset(listening)
-        handler.reset(launching)

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import ast
-import functools
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -14,13 +13,14 @@ from typing import Any
 from kernelkit.codegen.module import Module
 from kernelkit.errors import CheckFailed, KernelKitError
 from kernelkit.frontend.cell import Loops, carried_by_name
-from kernelkit.frontend.exposure import reads
+from kernelkit.notebook.cell.compiled_lines import CompiledLines
 from kernelkit.notebook.cell.hand_written import HandWritten
 from kernelkit.notebook.cell.loops import committed_variables, python_reference
-from kernelkit.notebook.cell.reference import CellReference
+from kernelkit.notebook.cell.reference import CellReference, Naming
 from kernelkit.notebook.cell.text import CellText
 from kernelkit.notebook.cell.undo import Undo
 from kernelkit.notebook.flags import Flags
+from kernelkit.options import Options
 from kernelkit.passes.own import applied_own
 from kernelkit.runtime.checking.blame import too_large, with_blame
 from kernelkit.runtime.checking.check import blame_by_own_code, check
@@ -45,30 +45,30 @@ MOST_CHECKS_PER_LOWERING = 10
 class Record:
     def __init__(self, namespace: dict[str, Any], text: CellText, flags: Flags) -> None:
         self.undo = Undo(namespace)
-        self._text, self._flags = text, flags
+        self.uncovered: list[str] = []  # why each piece of whole-array code ran as Python
+        self._namespace, self._flags = namespace, flags
         self._reference = None
         if flags.reference is not None:
             self._reference = CellReference(flags.reference, namespace, self.undo)
         self._checks_each_run = self._reference is None and not flags.no_check
-        self._reports: list[Report] = []
-        self._lowerings: dict[Module, Lowering] = {}
-        self._own_code: dict[Module, Callable[[], Reference]] = {}
-        self._lines: set[range] = set()
-        self.uncovered: list[str] = []
-        self._marked_kernels: set[Hashable] = set()
-        self._checks: Counter[Hashable] = Counter()
-        self._calls = self._checked_calls = 0
-        self._is_in_statement = False  # one that has called a kernel
-        self._namespace = namespace
-        self._statement: ast.stmt | None = None
         self._supervisor = Supervisor(checks=not flags.no_check)
         self._hand_written = HandWritten(
-            resolved(**flags.options),
-            self._supervisor,
-            self.undo,
-            self._reference,
-            self._add_launch,
+            self._options, self._supervisor, self.undo, self._reference, self._add_launch
         )
+
+        self._reports: list[Report] = []
+        self._lowerings: dict[Module, Lowering] = {}
+        self._own_code: dict[Module, Callable[[], Reference]] = {}  # to find a pass to blame
+        self._lines = CompiledLines(text)
+        self._checks: Counter[Hashable] = Counter()
+        self._calls = self._checked_calls = 0
+        self._statement: ast.stmt | None = None  # the one that is running
+        self._statement_has_call = False
+
+    @property
+    def _options(self) -> Options:
+        """Not kept, since the cell itself may call `configure`."""
+        return resolved(**self._flags.options)
 
     @contextmanager
     def listening(self) -> Iterator[None]:
@@ -78,55 +78,50 @@ class Record:
 
     def run_loops(self, loops: Loops) -> None:
         with self._hand_written.paused():
-            self._run_loops(loops)
+            options, values = self._options, loops.translation.values
+            lowering = lower(loops.translation, options)
+            self._before(lowering, values)
+            self._own_code.setdefault(lowering.module, partial(python_reference, loops))
+            with as_plain_python():
+                reference = python_reference(loops) if self._checks_each_run else None
+                checked = check(lowering, values, options, reference, self._supervisor)
+            self._lines.add_statements(loops.definition.body)
+            self._add(checked.report, checked.finished)
+            self.undo.assign(committed_variables(loops, checked, options))
+            if self._reference:
+                self._reference.note_outcome(partial(carried_by_name, loops.carried))
 
     def _hear_call(self, kernel: Kernel, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
         with self._hand_written.paused():
-            return self._run_call(kernel, args, named)
+            call = prepared(kernel, args, named, **self._flags.options)
+            self._before(call.lowering, call.values)
+            if call.lowering.module not in self._lowerings:  # the report keeps only the first
+                call = call.for_reading()
+                self._lines.add_functions([kernel.__name__])
+            own_code = partial(own_reference, call.function, call.lowering.program.signature)
+            self._own_code.setdefault(call.lowering.module, own_code)
+            self._calls += 1
+            self._statement_has_call = True
+            return self._run_call(call)
 
-    def _run_loops(self, loops: Loops) -> None:
-        options, values = resolved(**self._flags.options), loops.translation.values
-        lowering = lower(loops.translation, options)
-        self._before(lowering, values)
-        self._own_code.setdefault(lowering.module, partial(python_reference, loops))
-        with as_plain_python():
-            reference = python_reference(loops) if self._checks_each_run else None
-            checked = check(lowering, values, options, reference, self._supervisor)
-        body = loops.definition.body
-        self._lines.add(range(body[0].lineno, _lines_of(body[-1]).stop))
-        self._mark_functions(name.id for name in reads(body))
-        self._add(checked.report, checked.finished)
-        self.undo.assign(committed_variables(loops, checked, options))
-        if self._reference:
-            self._reference.results = functools.partial(carried_by_name, loops.carried)
-            self._reference.note_outcome()
-
-    def _run_call(self, kernel: Kernel, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
-        call = prepared(kernel, args, named, **self._flags.options)
-        self._before(call.lowering, call.values)
-        if call.lowering.module not in self._lowerings:  # the report keeps only the first
-            call = call.for_reading()
-            self._mark_functions([kernel.__name__])
-        own_code = partial(own_reference, call.function, call.lowering.program.signature)
-        self._own_code.setdefault(call.lowering.module, own_code)
-        self._calls += 1
-        self._is_in_statement = True
-        if self._checks_each_run and self._has_check_left(call):
+    def _run_call(self, call: Call) -> Any:
+        if self._flags.no_check or not self._take_a_check(call):
+            run = execute(call.lowering, call.values, call.options, self._supervisor)
+            report = run.report
+            if self._checks_each_run:  # the times that are compared must be those of the same calls
+                report = replace(report, timing=Timing(report.timing.compile))
+            self._add(report, run.finished)
+            return run.result
+        if self._reference:  # it compares at the end. This runs on copies, so a fault can be traced
+            checked = check(call.lowering, call.values, call.options, None, self._supervisor)
+        else:
             checked = call.checked(supervisor=self._supervisor)
             self._checked_calls += 1
-            self._add(checked.report, checked.finished)
-            return checked.commit()
-        if self._reference and self._has_check_left(call):  # on copies, so a fault can be traced
-            checked = check(call.lowering, call.values, call.options, None, self._supervisor)
-            self._add(checked.report, checked.finished)
-            return checked.commit()
-        run = execute(call.lowering, call.values, call.options, self._supervisor)
-        # The times that are compared must be those of the same calls.
-        timing = Timing(run.report.timing.compile) if self._checks_each_run else run.report.timing
-        self._add(replace(run.report, timing=timing), run.finished)
-        return run.result
+        self._add(checked.report, checked.finished)
+        return checked.commit()
 
-    def _has_check_left(self, call: Call) -> bool:
+    def _take_a_check(self, call: Call) -> bool:
+        """Count one more check of this call, unless it has had its share."""
         shapes = tuple(array.shape for array in arrays_in(call.values).values())
         module = call.lowering.module
         limits = {module: MOST_CHECKS_PER_LOWERING, (module, shapes): MOST_CHECKS_PER_SHAPE}
@@ -141,13 +136,7 @@ class Record:
         self.undo.before_writing(values[name] for name in lowering.written)
 
     def _add_launch(self, kernel: Any, report: Report) -> None:
-        code = kernel.py_func.__code__
-        if code.co_filename == self._text.file and code not in self._marked_kernels:
-            self._marked_kernels.add(code)
-            for node in ast.walk(ast.Module(self._text.body, [])):  # it may be inside a function
-                if isinstance(node, ast.FunctionDef) and _first_line(node) == code.co_firstlineno:
-                    self._lines.add(_lines_of(node))
-                    self._mark_functions(name.id for name in reads([node]))
+        self._lines.add_hand_written(kernel.py_func.__code__)
         self._add(report)
 
     def _add(self, report: Report, finished: bool = True) -> None:
@@ -163,13 +152,6 @@ class Record:
         if not finished:
             raise Halted
 
-    def _mark_functions(self, names: Iterable[str]) -> None:
-        """Count the lines of these functions and their helpers, if this cell defines them."""
-        for node in self._text.functions(names):
-            if (lines := _lines_of(node)) not in self._lines:
-                self._lines.add(lines)
-                self._mark_functions(name.id for name in reads([node]))
-
     def begin_statement(self, node: ast.stmt) -> None:
         self._hand_written.begin_statement(node)
         self._statement = node
@@ -177,22 +159,23 @@ class Record:
     def end_statement(self) -> None:
         """What a call returns reaches the notebook's variables only when its statement ends."""
         self._hand_written.end_statement()
-        if self._is_in_statement and self._reference:
-            self._reference.results = _results_of_call(self._statement, self._namespace)
-            self._reference.note_outcome()
-        self._is_in_statement = False
+        if self._statement_has_call and self._reference:
+            self._reference.note_outcome(_results_of_call(self._statement, self._namespace))
+        self._statement_has_call = False
 
     def report(self) -> Report:
         """Of all that has run so far."""
         if not self._reports:
-            target = target_for(resolved(**self._flags.options))
+            target = target_for(self._options)
             return Report(target.name, target.device)
         whole = self._hand_written.completed(merged(self._reports))
-        label = self._compared_with(whole)
-        lines = tuple(sorted(self._lines, key=lambda lines: lines.start))
-        lowerings = tuple(self._lowerings.values())
-        whole = replace(whole, uncovered=tuple(self.uncovered))
-        return replace(whole, reference=label, lowerings=lowerings, compiled_lines=lines)
+        return replace(
+            whole,
+            reference=self._compared_with(whole),
+            lowerings=tuple(self._lowerings.values()),
+            compiled_lines=self._lines.ranges,
+            uncovered=tuple(self.uncovered),
+        )
 
     def _compared_with(self, whole: Report) -> str | None:
         """No match may seem to cover a run that was not compared."""
@@ -233,21 +216,15 @@ def raise_briefly(report: Report) -> None:
             raise CheckFailed(finding.headline + by, finding.span)
 
 
-def _results_of_call(node: ast.stmt | None, namespace: Values) -> Callable[[Any], Values] | None:
-    """The variables that a kernel's result becomes. None if Python does more than store it."""
+def _results_of_call(node: ast.stmt | None, namespace: Values) -> Naming | None:
+    """None if Python does more with the kernel's result than store it."""
+
+    def is_kernel(name: str) -> bool:
+        return isinstance(namespace.get(name), Kernel)
+
     match node:
-        case ast.Expr(ast.Call(ast.Name(called))) if isinstance(namespace.get(called), Kernel):
+        case ast.Expr(ast.Call(ast.Name(called))) if is_kernel(called):
             return lambda _: {}
-        case ast.Assign([ast.Name(name)], ast.Call(ast.Name(called))) if isinstance(
-            namespace.get(called), Kernel
-        ):
+        case ast.Assign([ast.Name(name)], ast.Call(ast.Name(called))) if is_kernel(called):
             return lambda result: {name: result}
     return None
-
-
-def _first_line(node: ast.FunctionDef) -> int:
-    return node.decorator_list[0].lineno if node.decorator_list else node.lineno
-
-
-def _lines_of(node: ast.stmt) -> range:
-    return range(node.lineno, (node.end_lineno or node.lineno) + 1)

@@ -1,4 +1,9 @@
-"""`--reference`: NumPy statements that say what the whole cell should come to."""
+"""`--reference`: NumPy statements that say what the whole cell should come to.
+
+They run on copies, just before the cell's first compiled statement or launch. After each compiled
+statement we note what the variables that they assign have become, and `judged` compares the last of
+those notes.
+"""
 
 from __future__ import annotations
 
@@ -35,6 +40,9 @@ from kernelkit.runtime.references.workload import iterations_of, nests_of
 from kernelkit.runtime.report import Launch, Report, without_repeats
 from kernelkit.runtime.running.copies import Copies, arrays_in
 
+Naming = Callable[[Any], Values]
+"""From the result of compiled code to the variables that it becomes."""
+
 _VALUE = "<value>"  # of a final expression. No variable can have this name.
 
 
@@ -54,14 +62,14 @@ class CellReference:
         self._expected: Expected | None = None
         self._inputs: Values = {}  # as they were before the first compiled statement
         self._scope: Values = {}  # the notebook, with those in place of its own
-        self._actual: dict[str, Any] = {}
-        self._iterations = 0
-        self._places: dict[str, Span | None] = {}
+        self._actual: dict[str, Any] = {}  # what the cell made of the variables to compare
+        self._iterations = 0  # the more there are, the more rounding is allowed
+        self._places: dict[str, Span | None] = {}  # where compiled code last wrote each variable
         self._last_store: Span | None = None  # of a hand-written kernel
         self._has_launches = False
         self._runs = 0  # of compiled code
-        self._parameters: dict[str, str] = {}  # of the last, by the variables given to them
-        self.results: Callable[[Any], Values] | None = None  # the variables that its result becomes
+        self._parameters: dict[str, str] = {}  # of the last run, by the variables given to them
+        self._naming: Naming | None = None  # of the last run's result
         self._is_only_a_value = False  # as "A @ B" is, which does not say where it should be
 
     @property
@@ -86,8 +94,7 @@ class CellReference:
 
     def before(self, lowering: Lowering, values: Values) -> None:
         """Call this before each compiled run."""
-        if self._expected is None:
-            self._expected = self._first_run()
+        self._expected = self._expected or self._first_run()
         self._iterations += iterations_of(nests_of(lowering.original, values))
         for stmt in statements(lowering.original.body):
             if isinstance(stmt, Assign) and stmt.span:
@@ -137,9 +144,10 @@ class CellReference:
         with as_plain_python():
             return run_reference(run, self._inputs, variant)
 
-    def note_outcome(self) -> None:
+    def note_outcome(self, naming: Naming | None = None) -> None:
         """Call this after each compiled statement: ordinary ones may go on to change the data."""
         assert self._expected is not None
+        self._naming = naming
         now = _data(self._namespace, self._mentioned)
         values = {name: now.get(name) for name in self._targets(self._expected, now)}
         self._actual = values | {name: array.copy() for name, array in arrays_in(values).items()}
@@ -191,8 +199,8 @@ class CellReference:
             reordered=[each for lowering in report.lowerings for each in reordered_in(lowering)],
         )
         found = compare(self._actual, comparison) or rounding_advice(self._actual, comparison)
-        if self._runs == 1 and self.results and not self._has_launches:
-            named = functools.partial(_variables_after, self._parameters, self.results)
+        if self._runs == 1 and self._naming and not self._has_launches:
+            named = functools.partial(_variables_after, self._parameters, self._naming)
             report = with_answers(report, comparison, named)
         findings = without_repeats(report.findings + found)
         timing = replace(report.timing, reference=self._expected.seconds)
@@ -206,9 +214,8 @@ class CellReference:
                 self._actual[name] = now.get(name)
 
     def _rerun(self, variant: Variant) -> Values | None:
-        if variant is Variant.SHAKEN and any(
-            isinstance(n, ast.While) for n in ast.walk(self._tree)
-        ):
+        has_while = any(isinstance(node, ast.While) for node in ast.walk(self._tree))
+        if variant is Variant.SHAKEN and has_while:
             return None  # on other inputs it might never end
         try:
             return self._run(variant).outcome.results
@@ -217,9 +224,9 @@ class CellReference:
 
 
 def _variables_after(
-    parameters: Mapping[str, str], results: Callable[[Any], Values], inputs: Values, result: Any
+    parameters: Mapping[str, str], naming: Naming, inputs: Values, result: Any
 ) -> Values:
-    return {name: inputs[key] for name, key in parameters.items()} | dict(results(result))
+    return {name: inputs[key] for name, key in parameters.items()} | dict(naming(result))
 
 
 def _keeping_value(tree: ast.Module) -> ast.Module:

@@ -1,12 +1,6 @@
 """Run a cell's statements in order: loops compiled, functions as kernels, the rest as Python.
 
-Python itself runs the cell. Each loop outside a function, even one under an `if` or a `with`, is
-wrapped in a question, and each `def` is followed by a call:
-
-    if __kernelkit__.runs_as_python(0):        def blur(image): ...
-        for i in range(n): ...                 __kernelkit__.make_kernel("blur")
-
-In a cell with neither, each simple statement gets such a question, as it may be whole-array code.
+Python itself runs the cell, and calls `runs_as_python` and `make_kernel` through the hooks.
 """
 
 from __future__ import annotations
@@ -25,14 +19,14 @@ from IPython.display import display
 from kernelkit.cuda.dispatch import kernel_class
 from kernelkit.errors import CheckFailed, CompileError, KernelKitError, OptionError, TargetError
 from kernelkit.frontend.cell import Loops, translate_loops
-from kernelkit.frontend.cell_arrays import array_statements, has_effect
+from kernelkit.frontend.cell_arrays import array_statements
 from kernelkit.frontend.exposure import reads
-from kernelkit.frontend.source import own_nodes
 from kernelkit.grading.verdict import Grade
 from kernelkit.ir.names import Names
 from kernelkit.ir.verify import InvalidProgram
 from kernelkit.limits import TooLarge
 from kernelkit.notebook.cell.drivers import Loop, Scope, calls_per_element
+from kernelkit.notebook.cell.hooks import HOOK, with_hooks
 from kernelkit.notebook.cell.kernels import as_array_kernel, as_kernel
 from kernelkit.notebook.cell.record import Record, raise_briefly
 from kernelkit.notebook.cell.text import CellText
@@ -42,7 +36,6 @@ from kernelkit.passes.own import is_from_a_pass
 from kernelkit.runtime.report import Report
 from kernelkit.runtime.running.sanitizing import Halted
 
-_HOOK = "__kernelkit__"
 _WAY_OUT = "To run this as plain Python, put it in a cell without %%kernelkit."
 
 
@@ -51,14 +44,11 @@ class CellRun:
         self._shell, self._text, self._flags = shell, text, flags
         self._namespace: dict[str, Any] = shell.user_ns
         self._record = Record(self._namespace, text, flags)
-        self._sequels: list[list[Loop]] = []  # each loop, and those that follow it directly
-        self._rests: list[list[ast.stmt]] = []  # each simple statement, and the rest of its block
-        nodes = own_nodes(text.body)
-        self._is_plain = not any(isinstance(node, Loop | ast.FunctionDef) for node in nodes)
+        self._hooked = with_hooks(text)
         self._done_early = 0  # how many of the next statements have run with an earlier one
         self._kernels: list[str] = []
-        self._first_driver: Loop | None = None
-        self._refusal: KernelKitError | None = None
+        self._first_driver: ast.stmt | None = None
+        self._failure: Exception | None = None  # of a compiled statement
 
     def run(self) -> Any:
         """Gives the value that the cell displays."""
@@ -75,128 +65,86 @@ class CellRun:
             report = self._record.final_report()
         except Halted:  # by the fault that --expect names
             value, report = None, self._record.report()
-        except (KernelKitError, KeyboardInterrupt) as error:
-            self._record.undo.restore()
-            if type(error) in (CompileError, TooLarge) and not self._is_in_hand_written(error):
-                error.add_note(_WAY_OUT)
-            if not (report := self._record.report()).ok:  # a tick for undone work would mislead
-                self._show(report)
-            raise
-        except Exception:
-            if not (report := self._record.report()).ok:
-                self._record.undo.restore()
-            self._show(report)
+        except (Exception, KeyboardInterrupt) as error:
+            self._stop(error)
             raise
         self._conclude(report)
         if not _has_runs(report) and not isinstance(value, Grade):
             display({"text/plain": self._nothing_ran()}, raw=True)
         return value
 
-    def _is_in_hand_written(self, error: BaseException) -> bool:
-        """Plain Python is no way out for a @cuda.jit kernel."""
-        frames = traceback.walk_tb(error.__traceback__)
-        return any(frame.f_globals.get("__package__") == "kernelkit.cuda" for frame, _ in frames)
+    def _stop(self, error: BaseException) -> None:
+        """As in Python, an error of an ordinary statement keeps what ran before it."""
+        report = self._record.report()
+        is_ordinary = not (self._failure or isinstance(error, KernelKitError | KeyboardInterrupt))
+        if not (is_ordinary and report.ok):
+            self._record.undo.restore()
+        if type(error) in (CompileError, TooLarge) and not _is_from_hand_written(error):
+            error.add_note(_WAY_OUT)
+        if is_ordinary or not report.ok:  # a tick for undone work would mislead
+            self._show(report)
 
     @contextmanager
     def _hooked_up(self) -> Iterator[None]:
-        outer = self._namespace.get(_HOOK)  # one cell may run another
-        self._namespace[_HOOK] = self
+        outer = self._namespace.get(HOOK)  # one cell may run another
+        self._namespace[HOOK] = self
         try:
             with self._record.listening():
                 yield
         finally:
-            self._namespace.pop(_HOOK, None)
+            self._namespace.pop(HOOK, None)
             if outer:
-                self._namespace[_HOOK] = outer
+                self._namespace[HOOK] = outer
 
     def _run_statements(self) -> Any:
         value, shown = None, self._text.shown_last
-        compiler: Any = self._shell.compile  # it remembers `from __future__` imports
-        for node in self._with_hooks(self._text.body):
+        for node in self._hooked.body:
             self._record.begin_statement(node)
             if shown and node is shown:
-                code = compiler(ast.Expression(shown.value), self._text.file, "eval")
+                value = self._value_of(shown)
             else:
-                code = compiler(ast.Module([node], []), self._text.file, "exec")
-            compiled = self._compiled_value(shown) if shown and node is shown else ()
-            value = compiled[0] if compiled else eval(code, self._namespace)
-            if self._refusal:  # the cell's own `except` caught it, and the loop has not run
-                raise self._refusal
+                self._evaluate(ast.Module([node], []), "exec")
+            if self._failure:  # the cell's own `except` caught it, and the statement has not run
+                raise self._failure
             self._record.end_statement()
             if self._flags.report and _has_runs(report := self._record.report()):
                 self._store(report)  # for the cell's own later statements
         return value
 
-    def _compiled_value(self, shown: ast.Expr) -> tuple[Any, ...]:
-        """The value to display, alone in a tuple, if it is whole-array code that we cover."""
-        if not self._is_plain or Scope(self._namespace).shows(shown):
-            return ()
-        name = Names([*self._namespace, *(each.id for each in reads([shown]))]).fresh("result")
-        assignment = ast.copy_location(
-            ast.Assign([ast.Name(name, ast.Store())], shown.value), shown
-        )
-        has_run = self._run_arrays([ast.fix_missing_locations(assignment)])
-        return (self._namespace.pop(name),) if has_run else ()
+    def _evaluate(self, tree: ast.mod, mode: str) -> Any:
+        compiler: Any = self._shell.compile  # it remembers `from __future__` imports
+        return eval(compiler(tree, self._text.file, mode), self._namespace)
 
-    def _with_hooks(self, block: list[ast.stmt]) -> list[ast.stmt]:
-        hooked: list[ast.stmt] = []
-        for at, node in enumerate(block):
-            match node:
-                case ast.For() | ast.While():
-                    sequel = itertools.takewhile(lambda each: isinstance(each, Loop), block[at:])
-                    self._sequels.append([each for each in sequel if isinstance(each, Loop)])
-                    question = _hook("runs_as_python", len(self._sequels) - 1, node)
-                    hooked.append(ast.copy_location(ast.If(question, [node], []), node))
-                case ast.FunctionDef(name, decorator_list=[]):  # else the decorator decides
-                    hooked += (
-                        node,
-                        ast.copy_location(ast.Expr(_hook("make_kernel", name, node)), node),
-                    )
-                case ast.If() | ast.With() | ast.Try() | ast.TryStar() | ast.Match():
-                    for part in (node, *getattr(node, "handlers", ()), *getattr(node, "cases", ())):
-                        for field in {"body", "orelse", "finalbody"}.intersection(part._fields):
-                            setattr(part, field, self._with_hooks(getattr(part, field)))
-                    hooked.append(node)
-                case _ if self._is_plain and has_effect(node) and node is not self._text.shown_last:
-                    self._rests.append(block[at:])
-                    question = _hook("is_left_to_python", len(self._rests) - 1, node)
-                    hooked.append(ast.copy_location(ast.If(question, [node], []), node))
-                case _:
-                    hooked.append(node)
-        return hooked
+    def _value_of(self, shown: ast.Expr) -> Any:
+        """It is compiled, as an assignment to a spare name, if it is whole-array code."""
+        if not (self._text.has_loop_or_def or Scope(self._namespace).shows(shown)):
+            name = Names([*self._namespace, *(each.id for each in reads([shown]))]).fresh("result")
+            assignment = ast.Assign([ast.Name(name, ast.Store())], shown.value)
+            if self._run_arrays([ast.fix_missing_locations(ast.copy_location(assignment, shown))]):
+                return self._namespace.pop(name)
+        return self._evaluate(ast.Expression(shown.value), "eval")
 
-    def runs_as_python(self, position: int) -> bool:
-        """Whether this loop is a driver. If not, run it now, with the loops that follow it."""
+    def runs_as_python(self, question: int) -> bool:
+        """If not, run the statement now, with as many of those after it as make one program."""
         if self._done_early:
             self._done_early -= 1
             return False
-        together = list(itertools.takewhile(self._is_compiled, self._sequels[position]))
-        if together:
-            try:
-                self._run_loops(together)
-            except (CompileError, TargetError) as error:
-                self._refusal = error
-                raise
-            self._done_early = len(together) - 1
-        else:
-            self._first_driver = self._first_driver or self._sequels[position][0]
-        return not together
+        rest = self._hooked.questions[question]
+        try:
+            done = self._run_loops(rest) if isinstance(rest[0], Loop) else self._run_arrays(rest)
+        except Exception as error:
+            self._failure = error
+            raise
+        self._done_early = max(done - 1, 0)
+        return not done
 
-    def is_left_to_python(self, position: int) -> bool:
-        """If not, run this statement now, with the whole-array statements that follow it."""
-        if self._done_early:
-            self._done_early -= 1
-            return False
-        return not self._run_arrays(self._rests[position])
-
-    def _run_arrays(self, rest: list[ast.stmt]) -> bool:
-        """Run as many of these statements as are whole-array code, and say whether any was."""
+    def _run_arrays(self, rest: list[ast.stmt]) -> int:
+        """Run the whole-array statements that these begin with, and say how many there were."""
         if any(map(Scope(self._namespace).runs_kernels, self._text.body)):
-            return False
+            return 0
         try:
             if compiled := array_statements(rest, self._text.file, self._namespace):
                 self._record.run_loops(compiled)
-                self._done_early = len(compiled.definition.body) - 1
         except (CheckFailed, Halted, InvalidProgram, OptionError, TargetError):
             raise
         except Exception as error:
@@ -204,39 +152,46 @@ class CellRun:
                 raise
             # Nothing has changed yet. If the statement is at fault, Python will now say so.
             _note_uncovered(self._record.uncovered, f"Line {rest[0].lineno}", error)
-            return False
-        return compiled is not None
+            return 0
+        return len(compiled.definition.body) if compiled else 0
 
-    def _run_loops(self, loops: list[Loop]) -> None:
+    def _run_loops(self, rest: list[ast.stmt]) -> int:
+        """Run the loops that these begin with, up to any driver, and say how many there were."""
+        loops = list(itertools.takewhile(self._is_compiled_loop, rest))
+        if not loops:
+            self._first_driver = self._first_driver or rest[0]
+            return 0
         try:
             self._record.run_loops(self._translated(loops))
         except UnboundLocalError:  # nothing has changed, and the notebook may have the value
             self._record.run_loops(self._translated(loops, loops_run=False))
+        return len(loops)
 
-    def _is_compiled(self, loop: Loop) -> bool:
+    def _is_compiled_loop(self, node: ast.stmt) -> bool:
         scope = Scope(self._namespace)
-        if scope.runs_kernels(loop):
-            if not calls_per_element(loop, scope):
-                return False
-        elif scope.only_shows(loop) or not scope.uses_device_arrays(loop):
-            return not scope.only_shows(loop)
-        try:  # such a loop is a driver if it cannot be compiled
-            return bool(self._translated([loop]))
+        if not isinstance(node, Loop):
+            return False
+        if scope.runs_kernels(node):
+            return calls_per_element(node, scope) and self._can_translate(node)
+        if scope.only_shows(node):
+            return False
+        return not scope.uses_device_arrays(node) or self._can_translate(node)
+
+    def _can_translate(self, loop: Loop) -> bool:
+        try:
+            self._translated([loop])
         except CompileError:
             return False
+        return True
 
-    def _translated(self, loops: list[Loop], loops_run: bool = True) -> Loops:
-        return translate_loops(list(loops), self._text.file, self._namespace, loops_run)
+    def _translated(self, loops: list[ast.stmt], loops_run: bool = True) -> Loops:
+        return translate_loops(loops, self._text.file, self._namespace, loops_run)
 
     def make_kernel(self, name: str) -> None:
-        function, options, notes = (
-            self._namespace[name],
-            self._flags.options,
-            self._record.uncovered,
-        )
-        kernel = as_kernel(function, options) or as_array_kernel(
-            function, self._text.body, options, partial(_note_uncovered, notes, f"`{name}`")
-        )
+        function, options = self._namespace[name], self._flags.options
+        on_refusal = partial(_note_uncovered, self._record.uncovered, f"`{name}`")
+        kernel = as_kernel(function, options)
+        kernel = kernel or as_array_kernel(function, self._text.body, options, on_refusal)
         if kernel:
             self._namespace[name] = kernel
             self._kernels.append(name)
@@ -291,8 +246,7 @@ def _has_runs(report: Report) -> bool:
     return bool(report.lowerings or report.launches)
 
 
-def _hook(method: str, argument: int | str, place: ast.stmt) -> ast.expr:
-    call = ast.parse(f"{_HOOK}.{method}({argument!r})", mode="eval").body
-    for node in ast.walk(call):
-        ast.copy_location(node, place)
-    return call
+def _is_from_hand_written(error: BaseException) -> bool:
+    """Plain Python is no way out for a @cuda.jit kernel."""
+    frames = traceback.walk_tb(error.__traceback__)
+    return any(frame.f_globals.get("__package__") == "kernelkit.cuda" for frame, _ in frames)

@@ -9,6 +9,7 @@ import re
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from IPython.core.interactiveshell import InteractiveShell
 
@@ -29,6 +30,12 @@ class CellText:
         """The cell's definitions of any of these names."""
         wanted, nodes = set(names), own_nodes(self.body)
         return [node for node in nodes if isinstance(node, ast.FunctionDef) and node.name in wanted]
+
+    @cached_property
+    def has_loop_or_def(self) -> bool:
+        """Whole-array statements are compiled only in a cell that has neither."""
+        kinds = ast.For | ast.While | ast.FunctionDef
+        return any(isinstance(node, kinds) for node in own_nodes(self.body))
 
     @property
     def shown_last(self) -> ast.Expr | None:

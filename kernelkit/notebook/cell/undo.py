@@ -31,8 +31,8 @@ class Undo:
     namespace: dict[str, Any]
     _saved: dict[int, _Saved] = field(default_factory=dict)  # by id
     _on_device: dict[Place, NDArray[Any]] = field(default_factory=dict)  # as mirrors
-    _old: dict[str, Any] = field(default_factory=dict)
-    _new: dict[str, Any] = field(default_factory=dict)
+    _old: dict[str, Any] = field(default_factory=dict)  # variables, before compiled code set them
+    _new: dict[str, Any] = field(default_factory=dict)  # and after
 
     def before_writing(self, arrays: Iterable[NDArray[Any]]) -> None:
         for array in map(_whole, arrays):
@@ -46,12 +46,12 @@ class Undo:
                 self._saved[id(array)] = _Saved(weakref.ref(array, forget), np.array(array))
 
     def _save_from_device(self, held: Resident) -> None:
-        if (
-            held.place not in self._on_device
-            and (own := mirror_of(held.sources[0])).flags.writeable
-        ):
-            fetch([own])
-            self._on_device[held.place] = own
+        if held.place in self._on_device:
+            return
+        mirror = mirror_of(held.sources[0])
+        if mirror.flags.writeable:
+            fetch([mirror])
+            self._on_device[held.place] = mirror
 
     def assign(self, values: Mapping[str, Any]) -> None:
         for name, value in values.items():
@@ -94,5 +94,8 @@ def _forget(undo: weakref.ref[Undo], key: int, _: object) -> None:
 
 
 def _whole(array: NDArray[Any]) -> NDArray[Any]:
-    """A view such as `A[i]` is soon gone, but its memory is not. A mapped file may be huge."""
+    """The array that a view such as `A[i]` is part of, since the view itself is soon gone.
+
+    A mapped file may be huge, so a view of one is saved alone.
+    """
     return array.base if type(array.base) is np.ndarray and not resident(array.base) else array
