@@ -2,13 +2,12 @@
 
 A budget counts z3's steps rather than seconds, so a lesson prints the same text on a slow machine
 as on a fast one. What z3 did earlier in a context steers its search, so examples and hard questions
-get a new one. That takes far longer than an easy question does, so those share a context.
+get a new one. That takes far longer than an easy question does, so those share a solver.
 """
 
 from __future__ import annotations
 
 import functools
-import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from enum import Enum
@@ -86,45 +85,55 @@ def _exact_text(script: Script) -> str:
     return "\n".join([*script.lines, *products.defined(script.products)])
 
 
-class _OfThisThread(threading.local):
-    @functools.cached_property
-    def context(self) -> Any:
-        return z3.Context()
-
-
-_reused = _OfThisThread()
+_idle: list[Any] = []  # solvers that hold no question. There is one, unless threads ask at once.
 
 
 @functools.lru_cache(maxsize=4096)
 def _linear_answer(text: str) -> Any:
-    with _solver_for(text, _reused.context, share=QUICK_SHARE) as solver:
-        if (answer := solver.check()) != z3.unknown:
-            return answer
-    with _solver_for(text, z3.Context()) as solver:
+    if (answer := _quick_answer(text)) != z3.unknown:
+        return answer
+    with _new_solver(text) as solver:
         return solver.check()
 
 
+def _quick_answer(text: str) -> Any:
+    try:
+        solver = _idle.pop()
+    except IndexError:
+        solver = z3.SimpleSolver(ctx=z3.Context())
+    solver.push()
+    _pose(solver, f"(push){text}", QUICK_SHARE)  # its parser has scopes of its own, for the names
+    answer = solver.check()
+    solver.from_string("(pop)")
+    solver.pop()
+    _idle.append(solver)  # not after the stop button, which would leave this question in it
+    return answer
+
+
 @contextmanager
-def _solver_for(text: str, context: Any, share: float = 1) -> Iterator[Any]:
-    solver = z3.SimpleSolver(ctx=context)
-    budget = int(share * (EFFORT + EFFORT_PER_LINE * text.count("\n")))
-    # Left to itself, z3 would swallow the stop button and answer "unknown".
-    solver.set(rlimit=budget, ctrl_c=False)
-    solver.from_string(text)
+def _new_solver(text: str) -> Iterator[Any]:
+    solver = z3.SimpleSolver(ctx=z3.Context())
+    _pose(solver, text)
     yield solver
     solver.reset()  # freeing it takes a while, and Python ignores the stop button in `__del__`
 
 
+def _pose(solver: Any, text: str, share: float = 1) -> None:
+    budget = int(share * (EFFORT + EFFORT_PER_LINE * text.count("\n")))
+    # Left to itself, z3 would swallow the stop button and answer "unknown".
+    solver.set(rlimit=budget, ctrl_c=False)
+    solver.from_string(text)
+
+
 @functools.lru_cache(maxsize=4096)
 def _solved(text: str, goals: tuple[str, ...]) -> Mapping[str, int] | NoExample:
-    context = z3.Context()
-    with _solver_for(text, context) as solver:
+    with _new_solver(text) as solver:
         answer = solver.check()
         if answer != z3.sat:
             return NoExample.IMPOSSIBLE if answer == z3.unsat else NoExample.GAVE_UP
         model = solver.model()
         for goal in goals:
-            model = _minimised(solver, model, z3.Int(goal, context))
+            model = _minimised(solver, model, z3.Int(goal, solver.ctx))
     return {each.name(): _number(model[each]) for each in model.decls() if each.arity() == 0}
 
 

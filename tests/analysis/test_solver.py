@@ -1,9 +1,11 @@
 """The bridge to z3, against NumPy trying every value."""
 
 import itertools
+from unittest import mock
 
 import numpy as np
 import pytest
+import z3
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -139,3 +141,10 @@ def test_an_answer_does_not_depend_on_earlier_questions():
     solver._solved.cache_clear()
     solver._linear_answer.cache_clear()
     assert solve(question) == first
+
+
+def test_an_interrupted_question_is_no_part_of_the_next(monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(z3.Solver, "check", mock.Mock(side_effect=KeyboardInterrupt))
+        is_impossible([compare(X, Op.GT, 7654321)])
+    assert not is_impossible([compare(X, Op.LT, 7654321)])
