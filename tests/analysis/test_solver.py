@@ -143,8 +143,8 @@ def test_an_answer_does_not_depend_on_earlier_questions():
     assert solve(question) == first
 
 
-def test_an_interrupted_question_is_no_part_of_the_next(monkeypatch):
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(z3.Solver, "check", mock.Mock(side_effect=KeyboardInterrupt))
+def test_an_interrupted_question_is_no_part_of_the_next():
+    interrupting = mock.patch.object(z3.Solver, "check", side_effect=KeyboardInterrupt)
+    with interrupting, pytest.raises(KeyboardInterrupt):
         is_impossible([compare(X, Op.GT, 7654321)])
     assert not is_impossible([compare(X, Op.LT, 7654321)])
