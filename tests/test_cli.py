@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from jupyter_client.kernelspec import KernelSpecManager
 
-from kernelkit import cli, doctor, lab
+from kernelkit import cli
+from kernelkit.cli import doctor, lab
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import re
 import nbformat
 import pytest
 
-from kernelkit.lab import COURSE
+from kernelkit.cli.lab import COURSE
 
 LESSONS = sorted(COURSE.glob("[0-9][0-9]-*.ipynb"))
 INDEX = COURSE / "index.ipynb"

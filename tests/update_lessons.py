@@ -9,8 +9,8 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 
+from kernelkit.cli.lab import COURSE
 from kernelkit.grading.catalogue import by_lesson
-from kernelkit.lab import COURSE
 from kernelkit.notebook.saving import drop_widgets
 from kernelkit.notebook.worksheets import HEADING, lesson_cells
 

@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 
 from kernelkit.errors import CompileError, located
-from kernelkit.frontend.arguments import as_dtype, as_index, as_size
 from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.expand.grids import SUBSCRIPTED
 from kernelkit.frontend.expand.indexing import items_of, taken
 from kernelkit.frontend.expand.layout import swapaxes, transpose
 from kernelkit.frontend.expand.nests import copied
 from kernelkit.frontend.expand.recipes import refuse
+from kernelkit.frontend.expand.shapes import window
 from kernelkit.frontend.expand.table import FUNCTIONS, METHODS
-from kernelkit.frontend.expand.windows import window
 from kernelkit.frontend.expand.writing import write
 from kernelkit.frontend.functions import Calling, Rule
 from kernelkit.frontend.promotion import cast, common_type
@@ -29,6 +28,9 @@ from kernelkit.frontend.values import (
     Slice,
     Static,
     Value,
+    as_dtype,
+    as_index,
+    as_size,
     describe,
     is_array,
     not_an_array,

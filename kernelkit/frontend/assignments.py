@@ -10,7 +10,7 @@ from kernelkit.frontend.arrays import indexed, is_plain_index, shape, subscripte
 from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.expand.indexing import is_mask, selected
 from kernelkit.frontend.expand.nests import copied, store
-from kernelkit.frontend.expand.windows import window
+from kernelkit.frontend.expand.shapes import window
 from kernelkit.frontend.expand.writing import read_only, require_castable, write, write_result
 from kernelkit.frontend.expressions import Later, expression, expressions, subscript_parts
 from kernelkit.frontend.frame import Frame

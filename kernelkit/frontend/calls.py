@@ -14,7 +14,6 @@ import numpy as np
 
 from kernelkit.errors import CompileError
 from kernelkit.frontend import library
-from kernelkit.frontend.arguments import as_dtype
 from kernelkit.frontend.arrays import ARRAY_FUNCTIONS, copy
 from kernelkit.frontend.expand import numerics, recipes, table
 from kernelkit.frontend.frame import Frame
@@ -29,6 +28,7 @@ from kernelkit.frontend.values import (
     Method,
     Static,
     Value,
+    as_dtype,
     describe,
     is_array,
     names_of,

@@ -11,7 +11,7 @@ from functools import partial
 from kernelkit.errors import CompileError, Span
 from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.expand.nests import copied, stand_in
-from kernelkit.frontend.expand.windows import window
+from kernelkit.frontend.expand.shapes import window
 from kernelkit.frontend.promotion import cast, common_type
 from kernelkit.frontend.source import Definition
 from kernelkit.frontend.values import Static, Value, describe, is_array

@@ -12,13 +12,12 @@ import numba
 import numpy as np
 
 from kernelkit.errors import CompileError
-from kernelkit.frontend.arguments import as_size
 from kernelkit.frontend.arrays import picked, shape, subscripted
 from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.expressions import condition, expression, expressions
 from kernelkit.frontend.frame import Frame
 from kernelkit.frontend.promotion import INT64, cast
-from kernelkit.frontend.values import Static, Value, describe
+from kernelkit.frontend.values import Static, Value, as_size, describe
 from kernelkit.frontend.window import Window
 from kernelkit.ir.arithmetic import (
     TRUE,

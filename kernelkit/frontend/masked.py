@@ -15,7 +15,7 @@ import numpy as np
 from kernelkit.frontend.builder import changes_older_arrays
 from kernelkit.frontend.expand.indexing import is_mask
 from kernelkit.frontend.expand.nests import store
-from kernelkit.frontend.expand.windows import window
+from kernelkit.frontend.expand.shapes import window
 from kernelkit.frontend.expand.writing import apart, places, require_castable, require_fitting_mask
 from kernelkit.frontend.expressions import expression
 from kernelkit.frontend.frame import Frame

@@ -9,7 +9,7 @@ from kernelkit.errors import CompileError
 from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.expand.nests import elementwise
 from kernelkit.frontend.expand.products import matmul
-from kernelkit.frontend.expand.windows import fixed_integer
+from kernelkit.frontend.expand.shapes import fixed_integer
 from kernelkit.frontend.promotion import python_operator
 from kernelkit.frontend.values import ELEMENTWISE, NONE, Static, Value, is_array, scalar
 from kernelkit.ir.arithmetic import FALSE, all_of, any_of, negated, zero

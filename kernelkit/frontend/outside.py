@@ -17,14 +17,10 @@ from kernelkit.frontend.source import plain_function, plain_method
 from kernelkit.frontend.values import Listed, Static, Value
 from kernelkit.ir.nodes import Array, Bind, Dim, Expr, Var, View
 from kernelkit.ir.program import Fixed, Input
-from kernelkit.ir.types import INT, Number
+from kernelkit.ir.types import INT, is_number
 
 LONGEST_TUPLE = 256
 Reader = Callable[[], Any]
-
-
-def is_number(value: Any) -> bool:
-    return isinstance(value, Number | np.number | np.bool_)
 
 
 def is_column_major(array: NDArray[Any]) -> bool:

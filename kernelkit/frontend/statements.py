@@ -13,7 +13,7 @@ from kernelkit.frontend.assignments import assign, update
 from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.calls import leave
 from kernelkit.frontend.expand.nests import copied
-from kernelkit.frontend.expand.windows import window
+from kernelkit.frontend.expand.shapes import window
 from kernelkit.frontend.expressions import closure, condition, expression
 from kernelkit.frontend.frame import Frame
 from kernelkit.frontend.loops import for_loop, tested, while_loop

@@ -18,7 +18,7 @@ from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.calls import opening
 from kernelkit.frontend.expand.writing import refuse_written_stand_ins
 from kernelkit.frontend.frame import Frame
-from kernelkit.frontend.indices import with_users_indices
+from kernelkit.frontend.index_names import with_users_indices
 from kernelkit.frontend.outside import Dependency, is_column_major
 from kernelkit.frontend.source import Definition, definition_of, syntax_of
 from kernelkit.frontend.statements import statements

@@ -7,10 +7,14 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, TypeAlias, TypeGuard
 
-from kernelkit.errors import CompileError
+import numpy as np
+
+from kernelkit.errors import CompileError, located
 from kernelkit.frontend.foreign import conversion_of, kind_of
+from kernelkit.frontend.promotion import cast
 from kernelkit.frontend.window import Window
 from kernelkit.ir.nodes import Expr, Return, Taken, View
+from kernelkit.ir.types import DTYPES, INT
 from kernelkit.ir.walk import expressions, names_in
 
 
@@ -94,6 +98,34 @@ def scalar(value: Value) -> Expr:
         )
     instead = way_out(value, "Pass a number instead.")
     raise CompileError(f"this needs a number, not {describe(value)}. {instead}")
+
+
+def as_index(value: Value) -> Expr:
+    index = scalar(value)
+    if not index.type.is_integer:
+        reason = f"an index must be an integer, not {index.type}. Divide with //, or use int(...)."
+        raise located(IndexError)(reason)
+    return cast(index, INT)
+
+
+def as_size(value: Value) -> Expr:
+    size = scalar(value)
+    if size.type.is_inexact:
+        raise CompileError(f"this needs an integer, not {size.type}. Use `//` or int(...).")
+    return cast(size, INT)
+
+
+def as_dtype(value: Value) -> np.dtype[Any]:
+    try:
+        dtype = np.dtype(value.value) if isinstance(value, Static) else None
+    except TypeError:
+        dtype = None
+    if dtype is None or dtype not in DTYPES:
+        raise CompileError(
+            f"{describe(value) if dtype is None else dtype} is not a supported dtype. "
+            "Use bool, an integer, float32, float64 or complex."
+        )
+    return np.dtype(str(dtype.name))
 
 
 def not_an_array(value: Value, problem: str = "this needs an array, not") -> CompileError:

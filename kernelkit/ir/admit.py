@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from kernelkit.arch import Arch
 from kernelkit.ir.arithmetic import constant
-from kernelkit.ir.forms import Malformed, as_block, formed
+from kernelkit.ir.coercion import Malformed, as_block, formed
 from kernelkit.ir.nodes import (
     Apply,
     Array,

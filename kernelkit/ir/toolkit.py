@@ -11,13 +11,13 @@ from typing import Any
 
 from kernelkit.ir import walk
 from kernelkit.ir.arithmetic import simplified
-from kernelkit.ir.forms import Malformed, as_block, constant_of, described, formed, is_number
+from kernelkit.ir.coercion import Malformed, as_block, constant_of, described, formed
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import Apply, Block, Dim, Expr, Range, Statement, Stmt, Var
 from kernelkit.ir.ops import Op
 from kernelkit.ir.program import Program
 from kernelkit.ir.signatures import operation_fault, result_type
-from kernelkit.ir.types import INT, Scalar
+from kernelkit.ir.types import INT, Scalar, is_number
 
 
 def find(tree: Any, *kinds: type) -> list[Any]:

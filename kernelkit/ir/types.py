@@ -11,6 +11,11 @@ import numpy as np
 Number = bool | int | float | complex
 
 
+def is_number(value: Any) -> bool:
+    """Whether this is one of Python's numbers or of NumPy's scalars."""
+    return isinstance(value, Number | np.number | np.bool_)
+
+
 @dataclass(frozen=True)
 class Scalar:
     """A *weak* type is a Python number: next to a NumPy value it takes that value's precision."""

@@ -11,7 +11,7 @@ from jupyter_server.utils import url_path_join
 from tornado import web
 
 from kernelkit.cli import DEFAULT_FOLDER
-from kernelkit.lab import COURSE, copy_course
+from kernelkit.cli.lab import COURSE, copy_course
 
 
 def first_lesson(root: Path) -> Path:

@@ -16,8 +16,8 @@ from typing import Any
 from kernelkit.arch import Arch
 from kernelkit.errors import CompileError, Refusal
 from kernelkit.ir.admit import admitted
+from kernelkit.ir.coercion import described
 from kernelkit.ir.estimates import Sizes
-from kernelkit.ir.forms import described
 from kernelkit.ir.program import Program
 from kernelkit.ir.verify import InvalidProgram
 from kernelkit.ir.walk import statements

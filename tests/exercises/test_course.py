@@ -6,8 +6,8 @@ from pathlib import Path
 import nbformat
 import pytest
 
+from kernelkit.cli.lab import COURSE
 from kernelkit.grading.catalogue import by_lesson
-from kernelkit.lab import COURSE
 from kernelkit.notebook.worksheets import lesson_cells
 
 EXERCISES = [exercise for lesson in by_lesson().values() for exercise in lesson]

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from kernelkit.errors import CompileError
-from kernelkit.frontend.cell import translate_leftovers, translate_loops
-from kernelkit.frontend.final_values import only_result
+from kernelkit.frontend.cell.final_values import only_result
+from kernelkit.frontend.cell.leftovers import translate_leftovers
+from kernelkit.frontend.cell.loops import translate_loops
 from kernelkit.frontend.source import parse_block
 from kernelkit.ir.interpret import interpret
 from kernelkit.ir.verify import verify

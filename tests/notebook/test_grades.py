@@ -10,7 +10,7 @@ from nbconvert import HTMLExporter
 from PIL import Image
 
 import kernelkit as kk
-from kernelkit.lab import COURSE
+from kernelkit.cli.lab import COURSE
 
 EVEN = kk.Exercise("even", kind="value", check=lambda n: "<b>odd</b>" * (n % 2), hints="Add one.")
 

@@ -14,7 +14,7 @@ driver = Driver()  # before anything asks for one
 from numba import cuda  # noqa: E402
 
 import kernelkit as kk  # noqa: E402
-from kernelkit import doctor  # noqa: E402
+from kernelkit.cli import doctor  # noqa: E402
 from kernelkit.errors import TargetError  # noqa: E402
 from kernelkit.options import Options  # noqa: E402
 from kernelkit.runtime import settings  # noqa: E402

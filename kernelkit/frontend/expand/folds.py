@@ -18,7 +18,6 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from kernelkit.errors import CompileError
-from kernelkit.frontend.arguments import as_dtype
 from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.expand.nests import (
     Indices,
@@ -31,7 +30,7 @@ from kernelkit.frontend.expand.nests import (
     store,
     tabulated,
 )
-from kernelkit.frontend.expand.windows import (
+from kernelkit.frontend.expand.shapes import (
     ONE,
     ZERO,
     axes_of,
@@ -44,7 +43,7 @@ from kernelkit.frontend.expand.windows import (
     window,
 )
 from kernelkit.frontend.promotion import INT64, cast, literal, ufunc
-from kernelkit.frontend.values import NONE, Value, scalar
+from kernelkit.frontend.values import NONE, Value, as_dtype, scalar
 from kernelkit.frontend.window import Window
 from kernelkit.ir.arithmetic import FALSE, add, any_of, ceildiv, compare, mul, smaller, sub, upto
 from kernelkit.ir.nodes import Assign, Bind, Const, Expr, Range, Select, Var, View

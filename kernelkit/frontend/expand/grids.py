@@ -7,14 +7,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from kernelkit.errors import CompileError, located
-from kernelkit.frontend.arguments import as_index
 from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.expand.indexing import EVERYTHING, is_mask, items_of, nonzero, taken
 from kernelkit.frontend.expand.joining import concatenate
 from kernelkit.frontend.expand.layout import lengths_of
 from kernelkit.frontend.expand.making import arange, astype, linspace
 from kernelkit.frontend.expand.nests import copied, elementwise, from_items, operand
-from kernelkit.frontend.expand.windows import (
+from kernelkit.frontend.expand.shapes import (
     ONE,
     ZERO,
     fixed_integer,
@@ -25,7 +24,7 @@ from kernelkit.frontend.expand.windows import (
     window,
 )
 from kernelkit.frontend.promotion import INT64, cast, ufunc
-from kernelkit.frontend.values import NONE, Slice, Static, Value, is_array
+from kernelkit.frontend.values import NONE, Slice, Static, Value, as_index, is_array
 from kernelkit.frontend.window import Window, own_indices
 from kernelkit.ir.arithmetic import FALSE, all_of, compare
 from kernelkit.ir.nodes import Expr

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kernelkit.errors import located
-from kernelkit.frontend.arguments import as_index
 from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.expand.folds import scan
 from kernelkit.frontend.expand.nests import (
@@ -23,7 +22,7 @@ from kernelkit.frontend.expand.nests import (
     store,
     tabulated,
 )
-from kernelkit.frontend.expand.windows import (
+from kernelkit.frontend.expand.shapes import (
     ONE,
     ZERO,
     common_shape,
@@ -37,7 +36,7 @@ from kernelkit.frontend.expand.windows import (
     window,
 )
 from kernelkit.frontend.promotion import INT64, cast, truth
-from kernelkit.frontend.values import NONE, Slice, Static, Value, is_array
+from kernelkit.frontend.values import NONE, Slice, Static, Value, as_index, is_array
 from kernelkit.frontend.window import Window, own_indices
 from kernelkit.ir.arithmetic import (
     add,

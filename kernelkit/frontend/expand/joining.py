@@ -13,7 +13,7 @@ from kernelkit.frontend.expand.nests import (
     allocated,
     operand,
 )
-from kernelkit.frontend.expand.windows import (
+from kernelkit.frontend.expand.shapes import (
     ONE,
     ZERO,
     Shape,

@@ -6,11 +6,10 @@ import itertools
 from dataclasses import replace
 
 from kernelkit.errors import CompileError, located
-from kernelkit.frontend.arguments import as_size
 from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.expand.indexing import EVERYTHING, taken
 from kernelkit.frontend.expand.nests import copied, operand, stand_in
-from kernelkit.frontend.expand.windows import (
+from kernelkit.frontend.expand.shapes import (
     ONE,
     ZERO,
     Shape,
@@ -28,7 +27,7 @@ from kernelkit.frontend.expand.windows import (
     unravelled,
     window,
 )
-from kernelkit.frontend.values import NONE, Listed, Slice, Static, Value
+from kernelkit.frontend.values import NONE, Listed, Slice, Static, Value, as_size
 from kernelkit.frontend.window import Window, own_indices
 from kernelkit.ir.arithmetic import add, floordiv, integer, mod, mul, smaller, sub
 from kernelkit.ir.nodes import Apply, Expr, View

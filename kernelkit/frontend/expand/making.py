@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 
 from kernelkit.errors import CompileError, located
-from kernelkit.frontend.arguments import as_dtype, as_size
 from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.expand.layout import lengths_of
 from kernelkit.frontend.expand.nests import (
@@ -17,7 +16,7 @@ from kernelkit.frontend.expand.nests import (
     stand_in,
     tabulated,
 )
-from kernelkit.frontend.expand.windows import (
+from kernelkit.frontend.expand.shapes import (
     ONE,
     ZERO,
     Shape,
@@ -29,7 +28,7 @@ from kernelkit.frontend.expand.windows import (
     stretched,
 )
 from kernelkit.frontend.promotion import cast, common_type, literal, python_operator, truth
-from kernelkit.frontend.values import NONE, Static, Value, scalar
+from kernelkit.frontend.values import NONE, Static, Value, as_dtype, as_size, scalar
 from kernelkit.frontend.window import Window, own_indices
 from kernelkit.ir.arithmetic import (
     FALSE,

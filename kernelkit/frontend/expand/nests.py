@@ -16,7 +16,7 @@ import numpy as np
 
 from kernelkit.errors import located
 from kernelkit.frontend.builder import Builder, StandIn
-from kernelkit.frontend.expand.windows import (
+from kernelkit.frontend.expand.shapes import (
     ONE,
     ZERO,
     Shape,

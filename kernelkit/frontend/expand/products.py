@@ -21,7 +21,7 @@ from kernelkit.errors import CompileError, located
 from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.expand.folds import accumulator, fold_in, identity
 from kernelkit.frontend.expand.nests import Indices, computed, elementwise, loops, operand, stand_in
-from kernelkit.frontend.expand.windows import (
+from kernelkit.frontend.expand.shapes import (
     common_length,
     flattened,
     one_axis,

@@ -12,11 +12,10 @@ from typing import Any
 import numpy as np
 
 from kernelkit.errors import CompileError
-from kernelkit.frontend.arguments import as_dtype
 from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.expand import indexing, making, recipes
 from kernelkit.frontend.expand.nests import elementwise, from_items, operand
-from kernelkit.frontend.expand.windows import (
+from kernelkit.frontend.expand.shapes import (
     ONE,
     ZERO,
     axes_of,
@@ -28,7 +27,7 @@ from kernelkit.frontend.expand.windows import (
 from kernelkit.frontend.expand.writing import write, write_result
 from kernelkit.frontend.functions import SCALAR_FUNCTIONS, Calling, Rule, part
 from kernelkit.frontend.promotion import cast
-from kernelkit.frontend.values import NONE, Static, Value, is_array, scalar
+from kernelkit.frontend.values import NONE, Static, Value, as_dtype, is_array, scalar
 from kernelkit.frontend.window import own_indices
 from kernelkit.ir.arithmetic import FALSE, TRUE, integer
 from kernelkit.ir.nodes import Const, Expr

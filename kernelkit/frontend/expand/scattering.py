@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.expand.nests import Indices, loops, store, tabulated
-from kernelkit.frontend.expand.windows import ONE, ravelled, size_of
+from kernelkit.frontend.expand.shapes import ONE, ravelled, size_of
 from kernelkit.frontend.promotion import INT64, cast, ufunc
 from kernelkit.frontend.window import Window
 from kernelkit.ir.nodes import Const, Dim, Expr, Load

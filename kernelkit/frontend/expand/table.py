@@ -28,7 +28,7 @@ from kernelkit.frontend.expand import (
     rules,
 )
 from kernelkit.frontend.expand.rules import recipe, rule
-from kernelkit.frontend.expand.windows import ONE, ZERO
+from kernelkit.frontend.expand.shapes import ONE, ZERO
 from kernelkit.frontend.functions import SCALAR_FUNCTIONS, Calling, Rule
 from kernelkit.frontend.values import NONE, Value
 from kernelkit.ir.arithmetic import TRUE

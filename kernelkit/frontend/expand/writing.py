@@ -20,7 +20,7 @@ from kernelkit.errors import CompileError, located
 from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.expand.nests import Indices, copied, from_items, loops, only_if, store
 from kernelkit.frontend.expand.scattering import contest
-from kernelkit.frontend.expand.windows import fitted, require_equal, shape_words, window
+from kernelkit.frontend.expand.shapes import fitted, require_equal, shape_words, window
 from kernelkit.frontend.promotion import cast
 from kernelkit.frontend.values import Value, is_array, scalar
 from kernelkit.frontend.window import Window, own_indices

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterable, Sequence
 from types import CodeType
 
-from kernelkit.frontend.exposure import reads
+from kernelkit.frontend.cell.exposure import reads
 from kernelkit.notebook.cell.text import CellText
 
 

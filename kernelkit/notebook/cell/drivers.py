@@ -12,7 +12,7 @@ from typing import Any
 
 from kernelkit.cuda.emulating import emulate
 from kernelkit.errors import CompileError
-from kernelkit.frontend.exposure import exposed_reads, reads
+from kernelkit.frontend.cell.exposure import exposed_reads, reads
 from kernelkit.frontend.source import body_of, bound_names, own_nodes, plain_function, syntax_of
 from kernelkit.runtime.kernel import Kernel, kernel
 

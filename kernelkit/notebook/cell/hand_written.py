@@ -25,7 +25,7 @@ from kernelkit.cuda.session import (
 )
 from kernelkit.cuda.staging import as_numba_would
 from kernelkit.errors import Span
-from kernelkit.frontend.exposure import reads
+from kernelkit.frontend.cell.exposure import reads
 from kernelkit.frontend.mirrors import Mirrors
 from kernelkit.frontend.source import bound_names, own_nodes
 from kernelkit.notebook.cell.reference import CellReference

@@ -14,7 +14,7 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
-from kernelkit.frontend.cell_arrays import has_effect
+from kernelkit.frontend.cell.arrays import has_effect
 from kernelkit.notebook.cell.text import CellText
 
 HOOK = "__kernelkit__"

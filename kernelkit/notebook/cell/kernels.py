@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from kernelkit.errors import CompileError
-from kernelkit.frontend.exposure import reads
+from kernelkit.frontend.cell.exposure import reads
 from kernelkit.frontend.source import body_of, own_nodes, syntax_of
 from kernelkit.notebook.cell.drivers import Loop, Scope, loops_in
 from kernelkit.passes import expand_arrays

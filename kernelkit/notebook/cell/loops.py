@@ -9,12 +9,13 @@ from types import FunctionType
 from typing import Any
 
 from kernelkit.emulator import interruptible
-from kernelkit.frontend.cell import Loops, carried_by_name, translate_leftovers
-from kernelkit.frontend.final_values import only_result
+from kernelkit.frontend.cell.final_values import only_result
+from kernelkit.frontend.cell.leftovers import translate_leftovers
+from kernelkit.frontend.cell.loops import Loops, carried_by_name
 from kernelkit.frontend.mirrors import source_of
-from kernelkit.frontend.outside import is_number
 from kernelkit.ir.aliases import written_inputs
 from kernelkit.ir.interpret import interpret
+from kernelkit.ir.types import is_number
 from kernelkit.options import Options
 from kernelkit.runtime.checking.check import Checked
 from kernelkit.runtime.devices.resident import fetch

@@ -12,7 +12,7 @@ from typing import Any
 
 from kernelkit.codegen.module import Module
 from kernelkit.errors import CheckFailed, KernelKitError
-from kernelkit.frontend.cell import Loops, carried_by_name
+from kernelkit.frontend.cell.loops import Loops, carried_by_name
 from kernelkit.notebook.cell.compiled_lines import CompiledLines
 from kernelkit.notebook.cell.hand_written import HandWritten
 from kernelkit.notebook.cell.loops import committed_variables, python_reference

@@ -19,7 +19,7 @@ import numpy as np
 
 from kernelkit.cuda.arrays import DeviceArray
 from kernelkit.errors import OptionError, Span
-from kernelkit.frontend.exposure import reads
+from kernelkit.frontend.cell.exposure import reads
 from kernelkit.frontend.mirrors import mirror_of
 from kernelkit.frontend.source import bound_names, own_nodes, plain_function
 from kernelkit.ir.nodes import Assign

@@ -18,9 +18,9 @@ from IPython.display import display
 
 from kernelkit.cuda.dispatch import kernel_class
 from kernelkit.errors import CheckFailed, CompileError, KernelKitError, OptionError, TargetError
-from kernelkit.frontend.cell import Loops, translate_loops
-from kernelkit.frontend.cell_arrays import array_statements
-from kernelkit.frontend.exposure import reads
+from kernelkit.frontend.cell.arrays import array_statements
+from kernelkit.frontend.cell.exposure import reads
+from kernelkit.frontend.cell.loops import Loops, translate_loops
 from kernelkit.grading.verdict import Grade
 from kernelkit.ir.names import Names
 from kernelkit.ir.verify import InvalidProgram

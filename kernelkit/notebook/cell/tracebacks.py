@@ -11,7 +11,7 @@ from types import TracebackType
 from IPython.core.interactiveshell import InteractiveShell
 
 from kernelkit.errors import KernelKitError
-from kernelkit.ir.forms import Malformed
+from kernelkit.ir.coercion import Malformed
 from kernelkit.passes.own import is_from_a_pass
 from kernelkit.runtime.kernel import Kernel
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelkit.errors import Span
-from kernelkit.frontend.outside import is_number
+from kernelkit.ir.types import is_number
 from kernelkit.runtime.checking.mismatch import Mismatch
 from kernelkit.runtime.checking.reordering import Reordered
 from kernelkit.runtime.checking.tolerance import Mask, Reordering, unexplained

@@ -14,27 +14,26 @@ from __future__ import annotations
 
 import ast
 import inspect
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from kernelkit.errors import CompileError, Span
-from kernelkit.frontend.calls import Closure
-from kernelkit.frontend.exposure import exposed_reads, reads
+from kernelkit.frontend.cell.exposure import exposed_reads, reads
 from kernelkit.frontend.frame import Frame
 from kernelkit.frontend.mirrors import is_on_device
-from kernelkit.frontend.outside import is_number
 from kernelkit.frontend.promotion import common_type, literal
 from kernelkit.frontend.source import Definition, bound_names, own_nodes
 from kernelkit.frontend.statements import as_result, statements
 from kernelkit.frontend.translate import Translation, enter, finished, settled
-from kernelkit.frontend.values import NONE, Static, Value, is_array
+from kernelkit.frontend.values import NONE, Value, is_array
 from kernelkit.frontend.webs import Assignment
 from kernelkit.frontend.window import Window
 from kernelkit.ir.names import Names
-from kernelkit.ir.nodes import Array, Expr, Result, Return, View
+from kernelkit.ir.nodes import Array, Expr, Return
+from kernelkit.ir.types import is_number
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,7 @@ def translate_loops(
     if answers := [name for name in answers if _keeps_its_type(frame, name, namespace[name])]:
         parameters, carried = parameters + answers, carried + answers
         frame = _translated(definition, parameters, carried)
-    translation = finished(frame, _signature(frame))
+    translation = finished(frame, signature_of(frame))
     return Loops(definition, tuple(parameters), tuple(carried), translation)
 
 
@@ -99,7 +98,9 @@ def translate_statements(
     copies = {each.copy for each in frame.builder.stand_ins}
     if frame.reaching is None or not all(_is_returnable(frame.read(n), copies) for n in carried):
         return None
-    return Loops(definition, tuple(parameters), tuple(carried), finished(frame, _signature(frame)))
+    return Loops(
+        definition, tuple(parameters), tuple(carried), finished(frame, signature_of(frame))
+    )
 
 
 def _is_returnable(value: Value, copies: Collection[Array]) -> bool:
@@ -123,7 +124,7 @@ def _never_read(body: list[ast.stmt]) -> list[str]:
 
 def _keeps_its_type(frame: Frame, name: str, value: Any) -> bool:
     """Whether the old value can share a variable with the new ones, and not change their type."""
-    new = [frame.builder.webs.values[each] for each in _last_assignments(frame, name)]
+    new = [frame.builder.webs.values[each] for each in last_assignments(frame, name)]
     numbers = [each for each in new if isinstance(each, Expr)]
     if not new or numbers != new:
         return False
@@ -131,7 +132,7 @@ def _keeps_its_type(frame: Frame, name: str, value: Any) -> bool:
     return all(each.type == shared for each in numbers)
 
 
-def _last_assignments(frame: Frame, name: str) -> list[Assignment]:
+def last_assignments(frame: Frame, name: str) -> list[Assignment]:
     reaching = (frame.reaching or {}).get(name, ())
     return [each for each in frame.builder.webs.values if each in reaching]
 
@@ -148,7 +149,7 @@ def _name_for(body: list[ast.stmt], carried: Sequence[str]) -> str:
     return Names(taken).fresh("_".join(["compute", *(outputs or _never_read(body))[:2]]))
 
 
-def _signature(frame: Frame) -> inspect.Signature:
+def signature_of(frame: Frame) -> inspect.Signature:
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
     names = (input.name for input in frame.builder.outside.inputs if not input.is_global)
     return inspect.Signature([inspect.Parameter(name, kind) for name in names])
@@ -156,7 +157,7 @@ def _signature(frame: Frame) -> inspect.Signature:
 
 def _translated(definition: Definition, parameters: list[str], carried: Sequence[str]) -> Frame:
     def one_round(frame: Frame) -> None:
-        if _run_body(frame) and carried:
+        if translate_body(frame) and carried:
             with frame.builder.recovering(frame.span(definition.body[-1])):
                 results = tuple(as_result(frame.builder, frame.read(name)) for name in carried)
                 frame.builder.emit(Return(results if len(results) > 1 else results[0]))
@@ -166,7 +167,7 @@ def _translated(definition: Definition, parameters: list[str], carried: Sequence
     return frame
 
 
-def _run_body(frame: Frame) -> bool:
+def translate_body(frame: Frame) -> bool:
     """Translate the loops, and say whether they may come to an end."""
     definition = frame.definition
     first_read = exposed_reads(definition.body)
@@ -211,90 +212,3 @@ def _refuse_changing_globals(frame: Frame) -> None:
                     f"global. Pass `{name}` to that function as an argument.",
                     Span.of(node, definition.file),
                 )
-
-
-# Leftovers
-
-
-@dataclass(frozen=True)
-class Leftovers:
-    """The same loops, returning other variables. Each may be unset, or have one of many types."""
-
-    translation: Translation
-    variants: Mapping[str, Mapping[int, Value]]  # by name, then by the value of its marker
-
-    @property
-    def has_arrays(self) -> bool:
-        slots = (slot for variants in self.variants.values() for slot in variants.values())
-        return any(isinstance(part, View) for slot in slots for part in _parts(slot))
-
-    def values(self, result: Sequence[Any]) -> dict[str, Any]:
-        """The variables that were assigned, from what the program returned."""
-        parts, found = iter(result), {}
-        for name, variants in self.variants.items():
-            marker = next(parts)
-            for number, slot in variants.items():
-                own = iter([next(parts) for _ in _parts(slot)])
-                if number == marker:
-                    found[name] = _assembled(slot, own)
-        return found
-
-
-def translate_leftovers(loops: Loops, names: Collection[str]) -> Leftovers:
-    """The namespace must still be as `translate_loops` found it."""
-    variants: dict[str, dict[int, Value]] = {}
-
-    def one_round(frame: Frame) -> None:
-        webs, results = frame.builder.webs, list[Result]()
-        for name in names:
-            webs.mark(frame.path, name)
-        if not _run_body(frame):
-            return
-        for name in names:
-            last = _last_assignments(frame, name)
-            for assignment in last:  # even a loop's index must now outlive its loop
-                webs.join([assignment])
-            slots = [frame.slot(each) for each in last if not _is_closure(webs.values[each])]
-            known = enumerate(frame.variants.get(name, []), start=1)
-            variants[name] = {number: slot for number, slot in known if slot in slots}
-            if variants[name]:
-                results.append(frame.marker(name))
-                results += (part for slot in variants[name].values() for part in _parts(slot))
-        frame.builder.emit(Return(tuple(results)))
-
-    frame = settled(loops.definition, list(loops.parameters), one_round)
-    translation = finished(frame, _signature(frame))
-    return Leftovers(translation, {name: slots for name, slots in variants.items() if slots})
-
-
-def _is_closure(value: Value) -> bool:
-    return isinstance(value, Static) and isinstance(value.value, Closure)
-
-
-def _parts(slot: Value) -> Iterator[Expr | View]:
-    """A row goes as its array and its position, since one that is unset could not be taken."""
-    match slot:
-        case tuple():
-            for item in slot:
-                yield from _parts(item)
-        case View(array, indices):
-            yield from (View(array), *indices)
-        case Window(array, shape):
-            yield from (View(array), *shape, *slot.parts[1])
-        case _ if isinstance(slot, Expr):
-            yield slot
-
-
-def _assembled(slot: Value, parts: Iterator[Any]) -> Any:
-    match slot:
-        case tuple():
-            return tuple(_assembled(item, parts) for item in slot)
-        case View(_, indices):
-            whole, position = next(parts), tuple(next(parts) for _ in indices)
-            return whole[position] if position else whole
-        case Window():
-            whole, shape = next(parts), [next(parts) for _ in slot.shape]
-            return slot.viewing(whole, shape, [next(parts) for _ in slot.indices])
-        case Static(value):
-            return value
-    return next(parts)

@@ -1,4 +1,4 @@
-"""The `kernelkit` command."""
+"""The `kernelkit` command. This reads the arguments, and each subcommand has a module."""
 
 from __future__ import annotations
 
@@ -24,13 +24,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Each command is loaded on demand, so that `doctor` runs even where JupyterLab is broken.
     match options.command:
         case "lab":
-            lab = importlib.import_module("kernelkit.lab")
+            lab = importlib.import_module("kernelkit.cli.lab")
             return int(lab.run(Path(options.folder).expanduser(), for_lab))
         case "assignment":
-            assignments = importlib.import_module("kernelkit.assignments")
-            return int(assignments.run(Path(options.notebook).expanduser(), options.exercises))
+            assignment = importlib.import_module("kernelkit.cli.assignment")
+            return int(assignment.run(Path(options.notebook).expanduser(), options.exercises))
         case "doctor":
-            return int(importlib.import_module("kernelkit.doctor").run())
+            return int(importlib.import_module("kernelkit.cli.doctor").run())
     parser.print_help()
     return 0
 

@@ -11,7 +11,7 @@ from urllib.parse import quote
 from ipykernel.kernelspec import write_kernel_spec
 from jupyterlab.labapp import LabApp
 
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 # A wheel carries the course inside the package. In a clone it lies beside it.
 COURSE = _PACKAGE / "course" if (_PACKAGE / "course").is_dir() else _PACKAGE.parent / "notebooks"
 

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from kernelkit.errors import KernelKitError
-from kernelkit.frontend.cell import Loops, translate_statements
-from kernelkit.frontend.exposure import reads
+from kernelkit.frontend.cell.exposure import reads
+from kernelkit.frontend.cell.loops import Loops, translate_statements
 from kernelkit.frontend.mirrors import is_on_device
 from kernelkit.frontend.source import bound_names
 

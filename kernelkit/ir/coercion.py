@@ -33,7 +33,7 @@ from kernelkit.ir.nodes import (
     Var,
     While,
 )
-from kernelkit.ir.types import DTYPES, Number, Scalar
+from kernelkit.ir.types import DTYPES, Scalar, is_number
 
 _NAMES: dict[Any, str] = {
     Expr: "an expression",
@@ -45,10 +45,6 @@ _NAMES: dict[Any, str] = {
 
 class Malformed(TypeError):
     span: Span | None = None  # of the nearest statement round the fault that has one
-
-
-def is_number(value: Any) -> bool:
-    return isinstance(value, Number | np.number | np.bool_)
 
 
 def constant_of(number: Any, type: Scalar | None = None) -> Const:
