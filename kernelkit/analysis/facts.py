@@ -52,7 +52,7 @@ LARGEST_CHOICE = 200  # nodes in the "either this or that" which an `if` leaves 
 
 
 def facts_before(program: Program) -> Mapping[int, Facts]:
-    """By the origin of each statement, at every depth."""
+    """By the origin of each statement, at every depth. Those of a `while` hold at each test."""
     return facts_and_fixed_inputs(program)[0]
 
 
@@ -130,6 +130,7 @@ class _Walk:
                 for axis, length in enumerate(shape):
                     facts = facts.plus(_definition(Dim(array, axis), length, changed))
             case While(condition, body):
+                self.before[stmt.origin] = facts  # its test is made before every iteration
                 self.block(body, facts.also(condition))
                 if not any(isinstance(jump, Break) for jump in jumps_out(body)):
                     return facts.also(negated(condition))

@@ -79,6 +79,12 @@ def test_a_swap_of_different_shapes_forgets_them():
     assert not last_store_is_in_bounds(example(PROVED["a swap"], length_of_b=5))
 
 
+def test_a_while_is_tested_again_after_its_body_has_run():
+    program = example("assert len(a) > 0\nm = 0\nwhile a[m] > 0: m += 1")
+    facts = facts_before(program)[program.body[-1].origin]
+    assert not facts.proves(compare(Var("m", INT), Op.LT, Dim(program.input_arrays[0], 0)))
+
+
 def test_more_conditions_can_be_supposed():
     program = example("a[0] = k")
     facts, k = facts_before(program)[program.body[0].origin], Var("k", INT)
