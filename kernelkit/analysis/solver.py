@@ -8,6 +8,8 @@ get a new one. That takes far longer than an easy question does, so those share 
 from __future__ import annotations
 
 import functools
+import signal
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from enum import Enum
@@ -85,15 +87,31 @@ def _exact_text(script: Script) -> str:
     return "\n".join([*script.lines, *products.defined(script.products)])
 
 
+@contextmanager
+def _stop_button_deferred() -> Iterator[None]:
+    """z3 frees its objects in `__del__`, where Python would drop a KeyboardInterrupt."""
+    handler = signal.getsignal(signal.SIGINT)
+    if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    presses = []
+    signal.signal(signal.SIGINT, lambda *press: presses.append(press))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if presses:
+            handler(*presses[0])
+
+
 _idle: list[Any] = []  # solvers that hold no question. There is one, unless threads ask at once.
 
 
 @functools.lru_cache(maxsize=4096)
+@_stop_button_deferred()
 def _linear_answer(text: str) -> Any:
-    if (answer := _quick_answer(text)) != z3.unknown:
-        return answer
-    with _new_solver(text) as solver:
-        return solver.check()
+    answer = _quick_answer(text)
+    return _new_solver(text).check() if answer == z3.unknown else answer
 
 
 def _quick_answer(text: str) -> Any:
@@ -106,16 +124,14 @@ def _quick_answer(text: str) -> Any:
     answer = solver.check()
     solver.from_string("(pop)")
     solver.pop()
-    _idle.append(solver)  # not after the stop button, which would leave this question in it
+    _idle.append(solver)  # not after an error, which would leave this question in it
     return answer
 
 
-@contextmanager
-def _new_solver(text: str) -> Iterator[Any]:
+def _new_solver(text: str) -> Any:
     solver = z3.SimpleSolver(ctx=z3.Context())
     _pose(solver, text)
-    yield solver
-    solver.reset()  # freeing it takes a while, and Python ignores the stop button in `__del__`
+    return solver
 
 
 def _pose(solver: Any, text: str, share: float = 1) -> None:
@@ -126,14 +142,14 @@ def _pose(solver: Any, text: str, share: float = 1) -> None:
 
 
 @functools.lru_cache(maxsize=4096)
+@_stop_button_deferred()
 def _solved(text: str, goals: tuple[str, ...]) -> Mapping[str, int] | NoExample:
-    with _new_solver(text) as solver:
-        answer = solver.check()
-        if answer != z3.sat:
-            return NoExample.IMPOSSIBLE if answer == z3.unsat else NoExample.GAVE_UP
-        model = solver.model()
-        for goal in goals:
-            model = _minimised(solver, model, z3.Int(goal, solver.ctx))
+    solver = _new_solver(text)
+    if (answer := solver.check()) != z3.sat:
+        return NoExample.IMPOSSIBLE if answer == z3.unsat else NoExample.GAVE_UP
+    model = solver.model()
+    for goal in goals:
+        model = _minimised(solver, model, z3.Int(goal, solver.ctx))
     return {each.name(): _number(model[each]) for each in model.decls() if each.arity() == 0}
 
 

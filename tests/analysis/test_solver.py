@@ -1,6 +1,7 @@
 """The bridge to z3, against NumPy trying every value."""
 
 import itertools
+import signal
 from unittest import mock
 
 import numpy as np
@@ -148,3 +149,15 @@ def test_an_interrupted_question_is_no_part_of_the_next():
     with interrupting, pytest.raises(KeyboardInterrupt):
         is_impossible([compare(X, Op.GT, 7654321)])
     assert not is_impossible([compare(X, Op.LT, 7654321)])
+
+
+def test_the_stop_button_is_not_lost_while_z3_frees_a_solver():
+    free = z3.Solver.__del__
+
+    def interrupted(self):
+        signal.raise_signal(signal.SIGINT)
+        free(self)
+
+    solver._solved.cache_clear()
+    with mock.patch.object(z3.Solver, "__del__", interrupted), pytest.raises(KeyboardInterrupt):
+        solve([compare(X, Op.GT, 0)])
