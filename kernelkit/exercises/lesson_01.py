@@ -3,14 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numpy.random import Generator
 
-from kernelkit.exercises.aliases import Array, Inputs
+from kernelkit.exercises.common import Array, samples, starter_and_solution
 from kernelkit.grading.exercise import Exercise
-
-
-def sound_and_output(rng: Generator, n: int) -> Inputs:
-    return {"x": rng.random(n, np.float32), "out": np.empty(n, np.float32)}
 
 
 def facts_of_a_launch(n: int = 5000, size: int = 192, i: int = 4000) -> dict[str, int]:
@@ -111,7 +106,7 @@ reverse = Exercise(
         `i` is so common that it has a short form: `cuda.grid(1)`.
     """,
     sizes=[1000, 1, 127, 128, 129],
-    inputs=sound_and_output,
+    inputs=samples,
     outputs="out",
     reference=lambda x: x[::-1],
     at_most={"blocks": lambda n: (n + 127) // 128, "threads_per_block": 128},
@@ -127,35 +122,26 @@ start_and_step = Exercise(
         blocks of 256 as will do. The loop may be empty, and a GPU refuses an empty grid.
     """,
     answer="silence",
-    starter="""
+    **starter_and_solution("""
         @cuda.jit
         def silence_kernel(y):
-            i = cuda.grid(1)  # start at 5, and step by 3
+    -       i = cuda.grid(1)  # start at 5, and step by 3
+    +       i = 5 + cuda.grid(1) * 3
             if i < len(y):
                 y[i] = 0
 
 
         def silence(y):
-            iterations = len(y)  # how many are there?
-            silence_kernel[(iterations + 255) // 256, 256](y)
-    """,
+    -       iterations = len(y)  # how many are there?
+    -       silence_kernel[(iterations + 255) // 256, 256](y)
+    +       iterations = len(range(5, len(y), 3))
+    +       if iterations > 0:
+    +           silence_kernel[(iterations + 255) // 256, 256](y)
+    """),
     hints=[
         "`cuda.grid(1)` numbers the *iterations*: 0, 1, 2 and so on. What is `i` in each of them?",
         "Python can count for you: `len(range(5, len(y), 3))`. Launch only if that is not zero.",
     ],
-    solution="""
-        @cuda.jit
-        def silence_kernel(y):
-            i = 5 + cuda.grid(1) * 3
-            if i < len(y):
-                y[i] = 0
-
-
-        def silence(y):
-            iterations = len(range(5, len(y), 3))
-            if iterations > 0:
-                silence_kernel[(iterations + 255) // 256, 256](y)
-    """,
     explanation="""
         With 1000 elements there are 332 iterations, so two blocks are enough. A thread for each
         *element*, with the test `(i - 5) % 3 == 0`, would be right too, but two of every three
@@ -203,7 +189,7 @@ one_echo = Exercise(
         generated kernel has two `if` statements, yours and the guard.
     """,
     sizes=[1000, 1, 257],
-    inputs=sound_and_output,
+    inputs=samples,
     outputs="out",
     reference=echoed,
     at_least={"active_threads": lambda n: n - 1},

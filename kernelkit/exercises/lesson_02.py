@@ -6,7 +6,7 @@ import operator
 import numpy as np
 from numpy.random import Generator
 
-from kernelkit.exercises.aliases import Complaint, Inputs
+from kernelkit.exercises.common import Complaint, Inputs
 from kernelkit.grading.exercise import Exercise
 
 EIGHT_LOOPS = {

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from kernelkit.exercises.aliases import Array, Complaint, Inputs
+from kernelkit.exercises.common import Array, Complaint, Inputs, starter_and_solution
 from kernelkit.grading.exercise import Exercise
 
 SIBLINGS: dict[str, Callable[[int], range]] = {
@@ -20,7 +20,7 @@ def fault_of_prediction(prediction: dict[str, Any]) -> Complaint:
     if not isinstance(box, range) or box.step != 1:
         return "Give the box as `range(start, stop)`."
     taken = {j for sibling in SIBLINGS.values() for i in rows for j in sibling(i)}
-    if outside := taken - set(box):
+    if outside := [j for j in taken if j not in box]:
         return f"One of the loops takes the value {min(outside)}, which is not in your box."
     if not {box[0], box[-1]} <= taken:
         return "Your box holds every iteration, but it is not the smallest that does."
@@ -168,28 +168,20 @@ find_the_race = Exercise(
         Then add one line. Keep all the threads at work, and let each block wait only once.
     """,
     answer="level",
-    starter="""
+    **starter_and_solution("""
         @cuda.jit
         def level(sound):
             i = cuda.blockIdx.x
             first = sound[i, 0]
+    +       cuda.syncthreads()
             for j in range(cuda.threadIdx.x, sound.shape[1], cuda.blockDim.x):
                 sound[i, j] -= first
-    """,
+    """),
     hints=[
         "Every thread reads `sound[i, 0]`. Which thread changes it, and what makes that one wait?",
         "The barrier goes after the last read and before the first write. Every thread must reach "
         "it the same number of times.",
     ],
-    solution="""
-        @cuda.jit
-        def level(sound):
-            i = cuda.blockIdx.x
-            first = sound[i, 0]
-            cuda.syncthreads()
-            for j in range(cuda.threadIdx.x, sound.shape[1], cuda.blockDim.x):
-                sound[i, j] -= first
-    """,
     explanation="""
         Thread 0 sets `sound[i, 0]` to zero, perhaps before thread 63 has read it. A write must wait
         for earlier reads, just as a read must wait for earlier writes. Inside the loop the barrier

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from kernelkit.exercises.aliases import Array, Inputs
+from kernelkit.exercises.common import Array, Inputs, samples, starter_and_solution
 from kernelkit.grading.exercise import Exercise
 
 LOADS = ["a[4 * lane]", "a[lane // 4]", "a[lane + 8]", "wide[lane]", "m[lane, 1]", "m[1, lane]"]
@@ -61,10 +61,6 @@ count_the_sectors = Exercise(
 )
 
 
-def samples(rng: Generator, n: int) -> Inputs:
-    return {"x": rng.random(n, np.float32), "out": np.empty(n, np.float32)}
-
-
 from_32_to_4 = Exercise(
     "from-32-to-4",
     title="From 32 sectors to 4",
@@ -75,29 +71,21 @@ from_32_to_4 = Exercise(
         twice.
     """,
     answer="louder",
-    starter="""
+    **starter_and_solution("""
         @cuda.jit
         def louder(x, out):
             thread = cuda.grid(1)
             for turn in range(8):
-                i = 8 * thread + turn
+    -           i = 8 * thread + turn
+    +           i = turn * cuda.gridsize(1) + thread
                 if i < len(x):
                     out[i] = float32(2) * x[i]
-    """,
+    """),
     hints=[
         "A request is one turn of one warp. In turn 0, which elements do threads 0, 1 and 2 read?",
         "Deal the samples out like cards: one to each thread, and then a second to each. "
         "`cuda.gridsize(1)` is the number of threads in the grid.",
     ],
-    solution="""
-        @cuda.jit
-        def louder(x, out):
-            thread = cuda.grid(1)
-            for turn in range(8):
-                i = turn * cuda.gridsize(1) + thread
-                if i < len(x):
-                    out[i] = float32(2) * x[i]
-    """,
     explanation="""
         The thread's number now has a factor of 1 in the index, so neighbours read neighbours in
         every turn. How far one thread jumps between its turns does not matter. This is usually
@@ -140,7 +128,7 @@ stripes = Exercise(
         may move twice. Other sizes need only be right.
     """,
     answer="stripe",
-    starter="""
+    **starter_and_solution("""
         @cuda.jit
         def stripe_kernel(picture, out):
             col, row = cuda.grid(2)
@@ -154,31 +142,16 @@ stripes = Exercise(
 
         def stripe(picture, out):
             rows, columns = picture.shape
-            grid = ((columns + 15) // 16, (rows + 15) // 16)
-            stripe_kernel[grid, (16, 16)](picture, out)
-    """,
+    -       grid = ((columns + 15) // 16, (rows + 15) // 16)
+    -       stripe_kernel[grid, (16, 16)](picture, out)
+    +       grid = ((columns + 31) // 32, (rows + 7) // 8)
+    +       stripe_kernel[grid, (32, 8)](picture, out)
+    """),
     hints=[
         "Which threads of a 16×16 block make up its first warp? Which rows are they in?",
         "`row` is uniform in a warp if the block's width is a multiple of 32. Change the grid to "
         "suit the block.",
     ],
-    solution="""
-        @cuda.jit
-        def stripe_kernel(picture, out):
-            col, row = cuda.grid(2)
-            if row < out.shape[0] and col < out.shape[1]:
-                value = picture[row, col]
-                if row % 2 == 0:
-                    out[row, col] = value * value
-                else:
-                    out[row, col] = float32(1) - value
-
-
-        def stripe(picture, out):
-            rows, columns = picture.shape
-            grid = ((columns + 31) // 32, (rows + 7) // 8)
-            stripe_kernel[grid, (32, 8)](picture, out)
-    """,
     explanation="""
         In a block that is 16 wide, a warp folds over an even row and an odd one. In a block that is
         32 wide it stays in one row, so its lanes agree. Half of the warps take each side, and the

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 
-from kernelkit.exercises.aliases import Array, Inputs
+from kernelkit.exercises.common import Array, Inputs, starter_and_solution
 from kernelkit.grading.exercise import Exercise
 
 LENGTHS = [300, 127, 128, 129, 1]
@@ -21,7 +21,7 @@ def a_thread_for_each(n: int) -> tuple[int, int]:
     return blocks(n), 128
 
 
-def samples(halo: int) -> Callable[[Generator, int], Inputs]:
+def samples_with_halo(halo: int) -> Callable[[Generator, int], Inputs]:
     return lambda rng, n: {
         "a": rng.integers(1, 1000, n + halo).astype(np.float32),
         "out": np.empty(n, np.float32),
@@ -29,19 +29,10 @@ def samples(halo: int) -> Callable[[Generator, int], Inputs]:
 
 
 # Two loads for each of a block's four warps: enough for any way to fill a tile, but not to skip it.
-ONE_TILE = {"global_load_requests": lambda n: 8 * blocks(n), "barriers": lambda n: blocks(n)}
+ONE_TILE = {"global_load_requests": lambda n: 8 * blocks(n), "barriers": blocks}
 
 
-def repairing(name: str, *, starter: str, repairs: dict[str, str], **fields: Any) -> Exercise:
-    """The solution is the starter, with each key of `repairs` replaced by its value."""
-    solution = starter
-    for broken, mended in repairs.items():
-        assert solution.count(broken) == 1, broken
-        solution = solution.replace(broken, mended)
-    return Exercise(name, starter=starter, solution=solution, **fields)
-
-
-bends = repairing(
+bends = Exercise(
     "bends",
     title="Bends in a road",
     task="""
@@ -52,23 +43,20 @@ bends = repairing(
         The first measures how sharply a road bends: `a[i] - 2 * a[i + 1] + a[i + 2]`. Its author
         remembered both the halo and the barrier. Repair it without a second barrier.
     """,
-    starter="""
+    **starter_and_solution("""
         @cuda.jit
         def bends(a, out):
             tile = cuda.shared.array(130, float32)
             t, i = cuda.threadIdx.x, cuda.grid(1)
             if i < len(a):
                 tile[t] = a[i]
-            cuda.syncthreads()
+    -       cuda.syncthreads()
             if t < 2 and i + 128 < len(a):
                 tile[t + 128] = a[i + 128]
+    +       cuda.syncthreads()
             if i < len(out):
                 out[i] = tile[t] - float32(2) * tile[t + 1] + tile[t + 2]
-    """,
-    repairs={
-        "a[i]\n            cuda.syncthreads()": "a[i]",
-        "a[i + 128]": "a[i + 128]\n            cuda.syncthreads()",
-    },
+    """),
     hints=[
         "Cut the kernel into phases at its barrier. In which phase is the halo written, and in "
         "which is it read?",
@@ -80,7 +68,7 @@ bends = repairing(
         outputs in 128 are at risk, and on a GPU they might be right in most runs.
     """,
     sizes=LENGTHS,
-    inputs=samples(halo=2),
+    inputs=samples_with_halo(2),
     outputs="out",
     reference=lambda a: np.diff(a, 2),
     launch=a_thread_for_each,
@@ -93,7 +81,7 @@ def next_generation(world: Array) -> Any:
     return (crowd == 3) | (crowd == 4) & (world[1:-1, 1:-1] == 1)
 
 
-life = repairing(
+life = Exercise(
     "life",
     title="The Game of Life",
     task="""
@@ -101,35 +89,27 @@ life = repairing(
         of one cell, and `out` has none. Blocks have 16×16 threads, and 16 divides both sizes of
         `out`. This kernel gets nearly every cell right. Which does it get wrong?
     """,
-    starter="""
+    **starter_and_solution("""
         @cuda.jit
         def life(world, out):
             tile = cuda.shared.array((18, 18), int32)
             x, y = cuda.threadIdx.x, cuda.threadIdx.y
             top, left = cuda.blockIdx.y * 16, cuda.blockIdx.x * 16
-            tile[y + 1, x + 1] = world[top + y + 1, left + x + 1]
-            if y < 2:  # the rows above and below
-                tile[17 * y, x + 1] = world[top + 17 * y, left + x + 1]
-            if x < 2:  # the columns to the left and right
-                tile[y + 1, 17 * x] = world[top + y + 1, left + 17 * x]
+    -       tile[y + 1, x + 1] = world[top + y + 1, left + x + 1]
+    -       if y < 2:  # the rows above and below
+    -           tile[17 * y, x + 1] = world[top + 17 * y, left + x + 1]
+    -       if x < 2:  # the columns to the left and right
+    -           tile[y + 1, 17 * x] = world[top + y + 1, left + 17 * x]
+    +       for number in range(16 * y + x, 18 * 18, 16 * 16):
+    +           row, column = number // 18, number % 18
+    +           tile[row, column] = world[top + row, left + column]
             cuda.syncthreads()
             crowd = 0
             for di in range(3):
                 for dj in range(3):
                     crowd += tile[y + di, x + dj]
             out[top + y, left + x] = crowd == 3 or (crowd == 4 and tile[y + 1, x + 1] == 1)
-    """,
-    repairs={
-        """tile[y + 1, x + 1] = world[top + y + 1, left + x + 1]
-            if y < 2:  # the rows above and below
-                tile[17 * y, x + 1] = world[top + 17 * y, left + x + 1]
-            if x < 2:  # the columns to the left and right
-                tile[y + 1, 17 * x] = world[top + y + 1, left + 17 * x]
-        """: """for number in range(16 * y + x, 18 * 18, 16 * 16):
-                row, column = number // 18, number % 18
-                tile[row, column] = world[top + row, left + column]
-        """
-    },
+    """),
     hints=[
         "The tile has 18 × 18 = 324 cells. Count how many the three copies fill.",
         "The corners are missing. Add a case for them, or drop all the cases and deal the 324 "
@@ -154,19 +134,21 @@ life = repairing(
     },
 )
 
-loudest = repairing(
+loudest = Exercise(
     "loudest",
     title="The loudest sample",
     task="""
         A level meter shows the loudest of nine samples: `out[i]` is `a[i : i + 9].max()`. This
         kernel worked when its window had five, and then somebody widened it.
     """,
-    starter="""
+    **starter_and_solution("""
         @cuda.jit
         def loudest(a, out):
-            tile = cuda.shared.array(132, float32)
+    -       tile = cuda.shared.array(132, float32)
+    +       tile = cuda.shared.array(136, float32)
             t, start = cuda.threadIdx.x, cuda.blockIdx.x * 128
-            for k in range(t, 132, 128):
+    -       for k in range(t, 132, 128):
+    +       for k in range(t, len(tile), 128):
                 if start + k < len(a):
                     tile[k] = a[start + k]
             cuda.syncthreads()
@@ -175,8 +157,7 @@ loudest = repairing(
                 for k in range(1, 9):
                     best = max(best, tile[t + k])
                 out[start + t] = best
-    """,
-    repairs={"array(132,": "array(136,", "range(t, 132,": "range(t, len(tile),"},
+    """),
     hints=[
         "What is the largest index of `tile` that thread 127 reads?",
         "A window of nine needs a halo of eight. The tile's size is written in two places.",
@@ -187,43 +168,38 @@ loudest = repairing(
         size once, and derive the rest from it.
     """,
     sizes=LENGTHS,
-    inputs=samples(halo=8),
+    inputs=samples_with_halo(8),
     outputs="out",
     reference=lambda a: sliding_window_view(a, 9).max(axis=1),
     launch=a_thread_for_each,
     at_most=ONE_TILE,
 )
 
-weekly_rain = repairing(
+weekly_rain = Exercise(
     "weekly-rain",
     title="A week of rain",
     task="""
         `a` holds each day's rain, and `out[i]` is the total of the seven days from day `i` on. The
         kernel is right whenever 128 divides `len(out)`. Make it right for any length.
     """,
-    starter="""
+    **starter_and_solution("""
         @cuda.jit
         def weekly_rain(a, out):
             tile = cuda.shared.array(134, float32)
             t, start = cuda.threadIdx.x, cuda.blockIdx.x * 128
-            if start + t < len(out):
-                for k in range(t, min(134, len(a) - start), 128):
-                    tile[k] = a[start + k]
-                cuda.syncthreads()
+    -       if start + t < len(out):
+    -           for k in range(t, min(134, len(a) - start), 128):
+    -               tile[k] = a[start + k]
+    -           cuda.syncthreads()
+    +       for k in range(t, min(134, len(a) - start), 128):
+    +           tile[k] = a[start + k]
+    +       cuda.syncthreads()
             total = float32(0)
             if start + t < len(out):
                 for day in range(7):
                     total += tile[t + day]
                 out[start + t] = total
-    """,
-    repairs={
-        """if start + t < len(out):
-                for k in range(t, min(134, len(a) - start), 128):
-                    tile[k] = a[start + k]
-                cuda""": """for k in range(t, min(134, len(a) - start), 128):
-                tile[k] = a[start + k]
-            cuda"""
-    },
+    """),
     hints=[
         "Follow a thread of the last block that has no output. Does it reach the barrier?",
         "Moving the barrier is half of the repair. In the last block, who copies the six days "
@@ -236,14 +212,14 @@ weekly_rain = repairing(
         by whether its *input* exists, and a store by whether its *output* does.
     """,
     sizes=LENGTHS,
-    inputs=samples(halo=6),
+    inputs=samples_with_halo(6),
     outputs="out",
     reference=lambda a: sliding_window_view(a, 7).sum(axis=1),
     launch=a_thread_for_each,
     at_most=ONE_TILE,
 )
 
-streaks = repairing(
+streaks = Exercise(
     "streaks",
     title="Row after row",
     task="""
@@ -251,7 +227,7 @@ streaks = repairing(
         same tile for each row in turn. It is right for a picture of one row. You may have two
         barriers for each row. Can you do with one?
     """,
-    starter="""
+    **starter_and_solution("""
         @cuda.jit
         def streaks(a, out):
             tile = cuda.shared.array(130, float32)
@@ -262,8 +238,8 @@ streaks = repairing(
                 cuda.syncthreads()
                 if start + t < out.shape[1]:
                     out[row, start + t] = tile[t] + tile[t + 1] + tile[t + 2]
-    """,
-    repairs={"tile[t + 2]": "tile[t + 2]\n                cuda.syncthreads()"},
+    +           cuda.syncthreads()
+    """),
     hints=[
         "A phase can reach round the end of a loop. What does a quick thread do next, after it "
         "has stored its output?",
@@ -295,7 +271,7 @@ def cooled(ring: Array, steps: int) -> None:
         ring[:] = (np.roll(ring, 1) + ring + np.roll(ring, -1)) / 3
 
 
-long_ring = repairing(
+long_ring = Exercise(
     "long-ring",
     title="A long ring",
     task="""
@@ -306,7 +282,7 @@ long_ring = repairing(
         array there, and `b[:] = a` copies one to another.
     """,
     answer="cool_ring",
-    starter="""
+    **starter_and_solution("""
         @cuda.jit
         def one_step(old, new):
             tile = cuda.shared.array(130, float32)
@@ -320,19 +296,14 @@ long_ring = repairing(
 
         def cool_ring(ring, steps):
             blocks = (len(ring) + 127) // 128
+    +       old, new = ring, cuda.device_array_like(ring)
             for _ in range(steps):
-                one_step[blocks, 128](ring, ring)
-    """,
-    repairs={
-        """for _ in range(steps):
-                one_step[blocks, 128](ring, ring)
-        """.rstrip(): """old, new = ring, cuda.device_array_like(ring)
-            for _ in range(steps):
-                one_step[blocks, 128](old, new)
-                old, new = new, old
-            if old is not ring:
-                ring.copy_to_device(old)"""
-    },
+    -           one_step[blocks, 128](ring, ring)
+    +           one_step[blocks, 128](old, new)
+    +           old, new = new, old
+    +       if old is not ring:
+    +           ring.copy_to_device(old)
+    """),
     hints=[
         "Block 1's halo holds the last piece of block 0. What if block 0 has finished before "
         "block 1 starts?",

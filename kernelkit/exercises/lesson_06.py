@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from kernelkit.exercises.aliases import Inputs
+from kernelkit.exercises.common import Inputs, starter_and_solution
 from kernelkit.grading.exercise import Exercise
 
 
@@ -32,16 +32,20 @@ any_size = Exercise(
         32×32 threads for each tile, rounding up. Is one guard enough?
     """,
     answer="transpose",
-    starter="""
+    **starter_and_solution("""
         @cuda.jit
         def transpose(a, out):
             tile = cuda.shared.array((32, 33), float32)
             x, y = cuda.threadIdx.x, cuda.threadIdx.y
             top, left = cuda.blockIdx.y * 32, cuda.blockIdx.x * 32
-            tile[y, x] = a[top + y, left + x]
+    -       tile[y, x] = a[top + y, left + x]
+    +       if top + y < a.shape[0] and left + x < a.shape[1]:
+    +           tile[y, x] = a[top + y, left + x]
             cuda.syncthreads()
-            out[left + y, top + x] = tile[x, y]
-    """,
+    -       out[left + y, top + x] = tile[x, y]
+    +       if left + y < out.shape[0] and top + x < out.shape[1]:
+    +           out[left + y, top + x] = tile[x, y]
+    """),
     hints=[
         "A thread reads one element of `a`, and writes quite another one of `out`. At the edge, "
         "can it have the one to do and not the other?",
@@ -49,18 +53,6 @@ any_size = Exercise(
         "from its own indices and `out.shape`.",
         "The barrier stays outside both guards, since every thread of the block must reach it.",
     ],
-    solution="""
-        @cuda.jit
-        def transpose(a, out):
-            tile = cuda.shared.array((32, 33), float32)
-            x, y = cuda.threadIdx.x, cuda.threadIdx.y
-            top, left = cuda.blockIdx.y * 32, cuda.blockIdx.x * 32
-            if top + y < a.shape[0] and left + x < a.shape[1]:
-                tile[y, x] = a[top + y, left + x]
-            cuda.syncthreads()
-            if left + y < out.shape[0] and top + x < out.shape[1]:
-                out[left + y, top + x] = tile[x, y]
-    """,
     explanation="""
         A thread reads one element and writes another, so it needs two different guards. At the
         edge, a thread with nothing to read may still have something to write. The barrier stays
@@ -84,32 +76,24 @@ no_room_to_pad = Exercise(
         both sizes.
     """,
     answer="tight",
-    starter="""
+    **starter_and_solution("""
         @cuda.jit
         def tight(a, out):
             tile = cuda.shared.array((32, 32), float32)
             x, y = cuda.threadIdx.x, cuda.threadIdx.y
             top, left = cuda.blockIdx.y * 32, cuda.blockIdx.x * 32
-            tile[y, x] = a[top + y, left + x]
+    -       tile[y, x] = a[top + y, left + x]
+    +       tile[y, (x + y) % 32] = a[top + y, left + x]
             cuda.syncthreads()
-            out[left + y, top + x] = tile[x, y]
-    """,
+    -       out[left + y, top + x] = tile[x, y]
+    +       out[left + y, top + x] = tile[x, (x + y) % 32]
+    """),
     hints=[
         "Padding worked because each row started one bank further on than the row above it. Can "
         "you shift a row without making it longer?",
         "Rotate row `r` by `r` places: keep element `(r, c)` at `tile[r, (r + c) % 32]`.",
         "The writer has `r = y` and `c = x`. The reader wants `r = x` and `c = y`. Change both.",
     ],
-    solution="""
-        @cuda.jit
-        def tight(a, out):
-            tile = cuda.shared.array((32, 32), float32)
-            x, y = cuda.threadIdx.x, cuda.threadIdx.y
-            top, left = cuda.blockIdx.y * 32, cuda.blockIdx.x * 32
-            tile[y, (x + y) % 32] = a[top + y, left + x]
-            cuda.syncthreads()
-            out[left + y, top + x] = tile[x, (x + y) % 32]
-    """,
     explanation="""
         Row `r` is rotated by `r` places, which puts every element in the same bank as padding did.
         Such a shuffle is called a *swizzle*. `x ^ y` works too, and is what `pad-banks` uses when
@@ -132,29 +116,23 @@ quarter_turn = Exercise(
         divides both sizes.
     """,
     answer="rotate",
-    starter="""
+    **starter_and_solution("""
         @cuda.jit
         def rotate(a, out):
+    +       tile = cuda.shared.array((32, 33), float32)
             x, y = cuda.threadIdx.x, cuda.threadIdx.y
             top, left = cuda.blockIdx.y * 32, cuda.blockIdx.x * 32
-            out[a.shape[1] - 1 - (left + x), top + y] = a[top + y, left + x]
-    """,
+    -       out[a.shape[1] - 1 - (left + x), top + y] = a[top + y, left + x]
+    +       tile[y, x] = a[top + y, left + x]
+    +       cuda.syncthreads()
+    +       out[a.shape[1] - 1 - (left + y), top + x] = tile[x, y]
+    """),
     hints=[
         "A quarter turn is a transpose whose rows are then put in the opposite order. Start from "
         "a staged transpose.",
         "In both global accesses, `x` must be in the last index. So after the barrier, `x` and `y` "
         "change roles, in the index of `out` and in that of the tile.",
     ],
-    solution="""
-        @cuda.jit
-        def rotate(a, out):
-            tile = cuda.shared.array((32, 33), float32)
-            x, y = cuda.threadIdx.x, cuda.threadIdx.y
-            top, left = cuda.blockIdx.y * 32, cuda.blockIdx.x * 32
-            tile[y, x] = a[top + y, left + x]
-            cuda.syncthreads()
-            out[a.shape[1] - 1 - (left + y), top + x] = tile[x, y]
-    """,
     explanation="""
         After the barrier, `x` and `y` change roles. The rows of `out` are filled from the bottom
         up, which costs nothing: only the addresses *within* one request matter.

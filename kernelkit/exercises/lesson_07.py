@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 from numpy.random import Generator
 
-from kernelkit.exercises.aliases import Array, Complaint, Inputs
+from kernelkit.exercises.common import Array, Complaint, Inputs, starter_and_solution
 from kernelkit.grading.exercise import Exercise
 
 BLOCKS = 3
@@ -29,27 +29,20 @@ narrowest_gap = Exercise(
         grader launches 2 blocks of 256 threads, and `least[0]` starts at the largest int64.
     """,
     answer="narrowest",
-    starter="""
+    **starter_and_solution("""
         @cuda.jit
         def narrowest(gaps, least):
-            partial = 0
+    -       partial = 0
+    +       partial = 2**63 - 1
             for i in range(cuda.grid(1), len(gaps), cuda.gridsize(1)):
                 partial = min(partial, gaps[i])
             cuda.atomic.min(least, 0, partial)
-    """,
+    """),
     hints=[
         "What does a thread hand in if all its gaps are positive? And if it has no gap at all?",
         "A partial starts at its operator's identity. For which `start` is `min(start, gap)` equal "
         "to `gap`, for every int64? It must be an int64 too, which `math.inf` is not.",
     ],
-    solution="""
-        @cuda.jit
-        def narrowest(gaps, least):
-            partial = 2**63 - 1
-            for i in range(cuda.grid(1), len(gaps), cuda.gridsize(1)):
-                partial = min(partial, gaps[i])
-            cuda.atomic.min(least, 0, partial)
-    """,
     explanation="""
         Zero is the identity of a sum. That of a minimum is the type's largest value, or `math.inf`
         for floats. Starting from `gaps[0]` works too, because a minimum is the same however often a
@@ -82,7 +75,7 @@ tree_for_any_block = Exercise(
         makes too many shared requests. The grader launches 3 blocks.
     """,
     answer="tree_sum",
-    starter="""
+    **starter_and_solution("""
         @cuda.jit
         def tree_sum(values, total):
             tree = cuda.shared.array(256, int32)
@@ -91,39 +84,23 @@ tree_for_any_block = Exercise(
             for i in range(cuda.grid(1), len(values), cuda.gridsize(1)):
                 partial += values[i]
             tree[t] = partial
-            half = cuda.blockDim.x // 2
+    -       half = cuda.blockDim.x // 2
+    +       half = 128
             while half > 0:
                 cuda.syncthreads()
-                if t < half:
+    -           if t < half:
+    +           if t < half and t + half < cuda.blockDim.x:
                     tree[t] += tree[t + half]
                 half //= 2
             if t == 0:
                 cuda.atomic.add(total, 0, tree[0])
-    """,
+    """),
     hints=[
         "With 96 threads, `half` goes 48, 24, 12, 6, 3, 1. Three partials are left before the last "
         "round. How many does that round add up?",
         "Halving loses nothing if it starts from a power of two. Then some threads have no "
         "partner in the first rounds. What must they do?",
     ],
-    solution="""
-        @cuda.jit
-        def tree_sum(values, total):
-            tree = cuda.shared.array(256, int32)
-            t = cuda.threadIdx.x
-            partial = 0
-            for i in range(cuda.grid(1), len(values), cuda.gridsize(1)):
-                partial += values[i]
-            tree[t] = partial
-            half = 128
-            while half > 0:
-                cuda.syncthreads()
-                if t < half and t + half < cuda.blockDim.x:
-                    tree[t] += tree[t + half]
-                half //= 2
-            if t == 0:
-                cuda.atomic.add(total, 0, tree[0])
-    """,
     explanation="""
         The step from 3 to 1 left `tree[2]` behind. So start from a power of two, and let a thread
         with no partner sit the round out. It still comes to the barrier. Compare with what

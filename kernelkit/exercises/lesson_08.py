@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from kernelkit.exercises.aliases import Array, Inputs
+from kernelkit.exercises.common import Array, Inputs, starter_and_solution
 from kernelkit.grading.exercise import Exercise
 
 
@@ -82,19 +82,26 @@ scan_rows = Exercise(
         lesson's race. The lesson's repair would take 14 barriers, and you may have only 8. Keep
         the work shared out: a block may make 8 global loads, and 160 requests to shared memory.
     """,
-    starter="""
+    **starter_and_solution("""
         @cuda.jit
         def scan_rows(a, out):
-            sums = cuda.shared.array(128, int32)
+    -       sums = cuda.shared.array(128, int32)
+    +       sums = cuda.shared.array((2, 128), int32)
             row, t = cuda.blockIdx.x, cuda.threadIdx.x
-            sums[t] = a[row, t] if t < a.shape[1] else 0
+    -       sums[t] = a[row, t] if t < a.shape[1] else 0
+    +       mine = a[row, t] if t < a.shape[1] else 0
+    +       side = 0
             for reach in (1, 2, 4, 8, 16, 32, 64):
+    +           sums[side, t] = mine
                 cuda.syncthreads()
                 if t >= reach:
-                    sums[t] += sums[t - reach]
+    -               sums[t] += sums[t - reach]
+    +               mine += sums[side, t - reach]
+    +           side = 1 - side
             if t < a.shape[1]:
-                out[row, t] = sums[t]
-    """,
+    -           out[row, t] = sums[t]
+    +           out[row, t] = mine
+    """),
     hints=[
         "The second barrier keeps a write from spoiling a read. What if they went to different "
         "arrays, like lesson 5's two rings?",
@@ -102,22 +109,6 @@ scan_rows = Exercise(
         "A thread with `t < reach` has nothing to add, but must still carry its value across. "
         "After seven rounds, which half has the result?",
     ],
-    solution="""
-        @cuda.jit
-        def scan_rows(a, out):
-            sums = cuda.shared.array((2, 128), int32)
-            row, t = cuda.blockIdx.x, cuda.threadIdx.x
-            mine = a[row, t] if t < a.shape[1] else 0
-            side = 0
-            for reach in (1, 2, 4, 8, 16, 32, 64):
-                sums[side, t] = mine
-                cuda.syncthreads()
-                if t >= reach:
-                    mine += sums[side, t - reach]
-                side = 1 - side
-            if t < a.shape[1]:
-                out[row, t] = mine
-    """,
     explanation="""
         Each round publishes its values on the side that the last round did not read. A side is
         overwritten two rounds later, and the barrier of the round between protects it. For fewer
@@ -139,7 +130,16 @@ scan_rows = Exercise(
     },
 )
 
-SCAN_CHUNKS = """
+long_scan = Exercise(
+    "long-scan",
+    title="Longer than a block",
+    task="""
+        `scan_chunks` is right: each block scans its own 128 elements, and reports their total.
+        Finish `long_scan`, which gets device arrays of up to 128 × 128 elements. You may make
+        three launches, and each block's worth of elements may cost 24 global loads. So no thread
+        has time to add up all the totals before its own. Keep a thread for each element.
+    """,
+    **starter_and_solution("""
         @cuda.jit
         def scan_chunks(a, out, totals):
             sums = cuda.shared.array(128, int32)
@@ -155,23 +155,22 @@ SCAN_CHUNKS = """
             if t == 127:
                 totals[cuda.blockIdx.x] = sums[t]
 
-"""
 
-long_scan = Exercise(
-    "long-scan",
-    title="Longer than a block",
-    task="""
-        `scan_chunks` is right: each block scans its own 128 elements, and reports their total.
-        Finish `long_scan`, which gets device arrays of up to 128 × 128 elements. You may make
-        three launches, and each block's worth of elements may cost 24 global loads. So no thread
-        has time to add up all the totals before its own. Keep a thread for each element.
-    """,
-    starter=f"""{SCAN_CHUNKS}
+    +   @cuda.jit
+    +   def add_the_past(out, so_far):
+    +       b, i = cuda.blockIdx.x, cuda.grid(1)
+    +       if b > 0 and i < len(out):
+    +           out[i] += so_far[b - 1]
+    +
+    +
         def long_scan(a, out):
             blocks = (len(a) + 127) // 128
             totals = cuda.device_array(blocks, np.int32)
             scan_chunks[blocks, 128](a, out, totals)
-    """,
+    +       so_far = cuda.device_array(blocks, np.int32)
+    +       scan_chunks[1, 128](totals, so_far, cuda.device_array(1, np.int32))
+    +       add_the_past[blocks, 128](out, so_far)
+    """),
     hints=[
         "Every element of chunk 2 is too small by the same amount. What amount?",
         "There are at most 128 totals, and you have a kernel that scans 128 elements. Launch it "
@@ -179,22 +178,6 @@ long_scan = Exercise(
         "Write a small kernel that adds the scanned total of chunk `b - 1` to each element of "
         "chunk `b`. Chunk 0 is finished already.",
     ],
-    solution=f"""{SCAN_CHUNKS}
-        @cuda.jit
-        def add_the_past(out, so_far):
-            b, i = cuda.blockIdx.x, cuda.grid(1)
-            if b > 0 and i < len(out):
-                out[i] += so_far[b - 1]
-
-
-        def long_scan(a, out):
-            blocks = (len(a) + 127) // 128
-            totals = cuda.device_array(blocks, np.int32)
-            scan_chunks[blocks, 128](a, out, totals)
-            so_far = cuda.device_array(blocks, np.int32)
-            scan_chunks[1, 128](totals, so_far, cuda.device_array(1, np.int32))
-            add_the_past[blocks, 128](out, so_far)
-    """,
     explanation="""
         The ends of the launches are the waits between blocks. The middle stage is itself a scan,
         so for a longer array `long_scan` can call itself there: five launches then reach two

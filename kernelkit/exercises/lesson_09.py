@@ -3,18 +3,8 @@
 import numpy as np
 from numpy.random import Generator
 
-from kernelkit.exercises.aliases import Array, Inputs
+from kernelkit.exercises.common import Inputs, factors, starter_and_solution, whole_numbers
 from kernelkit.grading.exercise import Exercise
-
-
-def whole_numbers(rng: Generator, *shape: int) -> Array:
-    """Their sums are exact in any order, and none is a zero that would hide a lost term."""
-    return rng.integers(1, 100, shape).astype(np.float32)
-
-
-def factors(rng: Generator, rows: int, depth: int, columns: int) -> Inputs:
-    A, B = whole_numbers(rng, rows, depth), whole_numbers(rng, depth, columns)
-    return {"A": A, "B": B, "C": np.empty((rows, columns), np.float32)}
 
 
 def a_block_for_each_tile(rows: int, columns: int) -> tuple[tuple[int, int], tuple[int, int]]:
@@ -38,7 +28,7 @@ one_barrier_short = Exercise(
         divides all the sizes. Keep the tiles.
     """,
     answer="thrifty",
-    starter="""
+    **starter_and_solution("""
         @cuda.jit
         def thrifty(A, B, C):
             A_tile = cuda.shared.array((16, 16), float32)
@@ -52,31 +42,15 @@ one_barrier_short = Exercise(
                 cuda.syncthreads()
                 for dk in range(16):
                     total += A_tile[y, dk] * B_tile[dk, x]
+    +           cuda.syncthreads()
             C[i, j] = total
-    """,
+    """),
     hints=[
         "A fast thread finishes its 16 multiply-adds, and goes on to the next step. What does it "
         "do first there? What may a slow thread still be doing?",
         "It is lesson 2's anti-dependence: a write must wait for the reads before it. Put a "
         "barrier between the last read of one step and the first write of the next.",
     ],
-    solution="""
-        @cuda.jit
-        def thrifty(A, B, C):
-            A_tile = cuda.shared.array((16, 16), float32)
-            B_tile = cuda.shared.array((16, 16), float32)
-            x, y = cuda.threadIdx.x, cuda.threadIdx.y
-            j, i = cuda.grid(2)
-            total = float32(0)
-            for k0 in range(0, A.shape[1], 16):
-                A_tile[y, x] = A[i, k0 + x]
-                B_tile[y, x] = B[k0 + y, j]
-                cuda.syncthreads()
-                for dk in range(16):
-                    total += A_tile[y, dk] * B_tile[dk, x]
-                cuda.syncthreads()
-            C[i, j] = total
-    """,
     explanation="""
         Thread (0, 0) may finish its sum and refill `A_tile[0, 0]`, while thread (1, 0) has yet to
         read the old value. With a depth of 16 there is only one step, and no refill, so a test at
@@ -109,14 +83,15 @@ cheapest_connection = Exercise(
         everyone fly for free? Repair it for fares of any size, and keep the tiles.
     """,
     answer="cheapest",
-    starter="""
+    **starter_and_solution("""
         @cuda.jit
         def cheapest(A, B, C):
             A_tile = cuda.shared.array((16, 16), float32)
             B_tile = cuda.shared.array((16, 16), float32)
             x, y = cuda.threadIdx.x, cuda.threadIdx.y
             j, i = cuda.grid(2)
-            best, filler = float32(np.inf), float32(0)
+    -       best, filler = float32(np.inf), float32(0)
+    +       best, filler = float32(np.inf), float32(np.inf)
             for k0 in range(0, A.shape[1], 16):
                 A_tile[y, x] = A[i, k0 + x] if k0 + x < A.shape[1] else filler
                 B_tile[y, x] = B[k0 + y, j] if k0 + y < A.shape[1] else filler
@@ -125,29 +100,12 @@ cheapest_connection = Exercise(
                     best = min(best, A_tile[y, dk] + B_tile[dk, x])
                 cuda.syncthreads()
             C[i, j] = best
-    """,
+    """),
     hints=[
         "With 20 airports, the second step has 4 real ones. What are the fares through the other "
         "12?",
         "A filler must never win the `min`, however dear the real fares are.",
     ],
-    solution="""
-        @cuda.jit
-        def cheapest(A, B, C):
-            A_tile = cuda.shared.array((16, 16), float32)
-            B_tile = cuda.shared.array((16, 16), float32)
-            x, y = cuda.threadIdx.x, cuda.threadIdx.y
-            j, i = cuda.grid(2)
-            best, filler = float32(np.inf), float32(np.inf)
-            for k0 in range(0, A.shape[1], 16):
-                A_tile[y, x] = A[i, k0 + x] if k0 + x < A.shape[1] else filler
-                B_tile[y, x] = B[k0 + y, j] if k0 + y < A.shape[1] else filler
-                cuda.syncthreads()
-                for dk in range(16):
-                    best = min(best, A_tile[y, dk] + B_tile[dk, x])
-                cuda.syncthreads()
-            C[i, j] = best
-    """,
     explanation="""
         With 20 airports, the zeros invented twelve more, with free flights. A filler must leave the
         result alone, and for `min` that is infinity. Stopping the inner loop at the true depth
@@ -177,24 +135,26 @@ rows_times_rows = Exercise(
         conflicts that this brings. Again 16 divides all the sizes.
     """,
     answer="by_rows",
-    starter="""
+    **starter_and_solution("""
         @cuda.jit
         def by_rows(A, Bt, C):
             A_tile = cuda.shared.array((16, 16), float32)
-            B_tile = cuda.shared.array((16, 16), float32)
+    -       B_tile = cuda.shared.array((16, 16), float32)
+    +       B_tile = cuda.shared.array((16, 18), float32)
             x, y = cuda.threadIdx.x, cuda.threadIdx.y
             j, i = cuda.grid(2)
             j0 = cuda.blockIdx.x * 16
             total = float32(0)
             for k0 in range(0, A.shape[1], 16):
                 A_tile[y, x] = A[i, k0 + x]
-                B_tile[y, x] = Bt[j0 + x, k0 + y]
+    -           B_tile[y, x] = Bt[j0 + x, k0 + y]
+    +           B_tile[x, y] = Bt[j0 + y, k0 + x]
                 cuda.syncthreads()
                 for dk in range(16):
                     total += A_tile[y, dk] * B_tile[dk, x]
                 cuda.syncthreads()
             C[i, j] = total
-    """,
+    """),
     hints=[
         "The thread that copies an element need not be one that uses it. Exchange `x` and `y` on "
         "both sides of the copy of `Bt`.",
@@ -202,24 +162,6 @@ rows_times_rows = Exercise(
         "A warp here covers *two* neighbouring columns of 16. Which width puts one column in the "
         "even banks, and the other in the odd?",
     ],
-    solution="""
-        @cuda.jit
-        def by_rows(A, Bt, C):
-            A_tile = cuda.shared.array((16, 16), float32)
-            B_tile = cuda.shared.array((16, 18), float32)
-            x, y = cuda.threadIdx.x, cuda.threadIdx.y
-            j, i = cuda.grid(2)
-            j0 = cuda.blockIdx.x * 16
-            total = float32(0)
-            for k0 in range(0, A.shape[1], 16):
-                A_tile[y, x] = A[i, k0 + x]
-                B_tile[x, y] = Bt[j0 + y, k0 + x]
-                cuda.syncthreads()
-                for dk in range(16):
-                    total += A_tile[y, dk] * B_tile[dk, x]
-                cuda.syncthreads()
-            C[i, j] = total
-    """,
     explanation="""
         With `x` and `y` exchanged the load is coalesced, and the store goes down a column of the
         tile, as in lesson 6. A warp here covers *two* columns of 16. A width of 18 gives one column

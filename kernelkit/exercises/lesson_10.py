@@ -1,24 +1,11 @@
 """Matmul II: registers and pipelines."""
 
-import ast
-
-import numpy as np
-from numpy.random import Generator
-
 from kernelkit.arch import Arch
-from kernelkit.emulator.source import parse
-from kernelkit.exercises.aliases import Complaint, Inputs
+from kernelkit.emulator.copies import End, Grouping
+from kernelkit.exercises.common import Complaint, factors, starter_and_solution
+from kernelkit.grading.budgets import compiled_for
 from kernelkit.grading.exercise import Exercise
 from kernelkit.runtime.report import Report
-
-
-def matrices(rng: Generator, rows: int, depth: int, columns: int) -> Inputs:
-    """Small whole numbers, so that every sum is exact."""
-    return {
-        "A": rng.integers(1, 100, (rows, depth)).astype(np.float32),
-        "B": rng.integers(1, 100, (depth, columns)).astype(np.float32),
-        "C": np.empty((rows, columns), np.float32),
-    }
 
 
 def warp_steps(rows: int, depth: int, columns: int) -> int:
@@ -34,7 +21,7 @@ two_by_two = Exercise(
         rows and 16 columns apart, but this one leaves the lower two at zero. Compute them, with
         just one more read of shared memory for each `dk`. The tiles divide all the sizes.
     """,
-    starter="""
+    **starter_and_solution("""
         @cuda.jit
         def two_by_two(A, B, C):
             A_tile = cuda.shared.array((32, 16), float32)
@@ -48,46 +35,26 @@ two_by_two = Exercise(
                     B_tile[half, y, x] = B[k0 + y, j + 16 * half]
                 cuda.syncthreads()
                 for dk in range(16):
-                    a0 = A_tile[y, dk]
+    -               a0 = A_tile[y, dk]
+    +               a0, a1 = A_tile[y, dk], A_tile[y + 16, dk]
                     b0, b1 = B_tile[0, dk, x], B_tile[1, dk, x]
                     c00, c01 = c00 + a0 * b0, c01 + a0 * b1
+    +               c10, c11 = c10 + a1 * b0, c11 + a1 * b1
                 cuda.syncthreads()
             C[i, j], C[i, j + 16] = c00, c01
             C[i + 16, j], C[i + 16, j + 16] = c10, c11
-    """,
+    """),
     hints=[
         "The lower two outputs are in the same columns as the upper two. Which of the values "
         "that they need does the thread hold already?",
         "Read `A_tile[y + 16, dk]` into a variable, once, and multiply it by `b0` and by `b1`.",
     ],
-    solution="""
-        @cuda.jit
-        def two_by_two(A, B, C):
-            A_tile = cuda.shared.array((32, 16), float32)
-            B_tile = cuda.shared.array((2, 16, 16), float32)
-            x, y = cuda.threadIdx.x, cuda.threadIdx.y
-            i, j = cuda.blockIdx.y * 32 + y, cuda.blockIdx.x * 32 + x
-            c00 = c01 = c10 = c11 = float32(0)
-            for k0 in range(0, A.shape[1], 16):
-                for half in range(2):
-                    A_tile[y + 16 * half, x] = A[i + 16 * half, k0 + x]
-                    B_tile[half, y, x] = B[k0 + y, j + 16 * half]
-                cuda.syncthreads()
-                for dk in range(16):
-                    a0, a1 = A_tile[y, dk], A_tile[y + 16, dk]
-                    b0, b1 = B_tile[0, dk, x], B_tile[1, dk, x]
-                    c00, c01 = c00 + a0 * b0, c01 + a0 * b1
-                    c10, c11 = c10 + a1 * b0, c11 + a1 * b1
-                cuda.syncthreads()
-            C[i, j], C[i, j + 16] = c00, c01
-            C[i + 16, j], C[i + 16, j + 16] = c10, c11
-    """,
     explanation="""
         One more read doubles the arithmetic, because `b0` and `b1` are already in registers. Four
         reads now feed four multiply-adds, where one output for each thread would take eight.
     """,
     sizes=[(32, 48, 64), (64, 16, 32), (32, 32, 32)],
-    inputs=matrices,
+    inputs=factors,
     outputs="C",
     reference=lambda A, B: A @ B,
     launch=lambda rows, columns: ((columns // 32, rows // 32), (16, 16)),
@@ -99,15 +66,11 @@ two_by_two = Exercise(
 
 
 def keeps_a_tile_under_way(report: Report) -> Complaint:
-    """No counter shows a wait that is too strict, so this reads the kernel."""
-    replay = report.launches[0].replay
-    assert replay, "a graded launch is checked"
-    kernel = parse(replay.kernel.py_func)
-    calls = (node for node in ast.walk(kernel) if isinstance(node, ast.Call))
-    waits = [call for call in calls if ast.unparse(call.func).endswith("wait_for_copies")]
-    if not waits:
-        return "The kernel itself must call wait_for_copies: keep its copies asynchronous."
-    if any(ast.unparse(call.args[0]) == "0" for call in waits):
+    """No counter shows a wait that is too strict, so this looks at the waits that were compiled."""
+    copies = compiled_for(report.launches[0]).translation.copies
+    if not any(isinstance(each, End) and each.is_async for each in copies):
+        return "The tiles must still come by copy_async."
+    if any(isinstance(each, Grouping) and each.pending == 0 for each in copies):
         return (
             "wait_for_copies(0) also waits for a tile that is not needed yet, so the third buffer "
             "gains nothing. How many groups may stay under way?"
@@ -115,7 +78,20 @@ def keeps_a_tile_under_way(report: Report) -> Complaint:
     return None
 
 
-PIPELINE = """
+missing_wait = Exercise(
+    "missing-wait",
+    title="Find the missing wait",
+    task="""
+        With three buffers, two tiles can be on their way at once. This kernel orders them
+        properly, and never waits. Add one `wait_for_copies(n)` to `deeper`, and no barrier. Where
+        does it go, and what is `n`? The checker's suggestion is safe, but you can do better:
+        wait for no tile sooner than it is needed.
+    """,
+    answer="deeper",
+    **starter_and_solution("""
+        from kernelkit.cuda.copies import commit_copies, copy_async, wait_for_copies
+
+
         @cuda.jit(device=True)
         def order(A_tiles, B_tiles, A, B, step):
             x, y = cuda.threadIdx.x, cuda.threadIdx.y
@@ -135,36 +111,20 @@ PIPELINE = """
             total = float32(0)
             for step in range(2):
                 order(A_tiles, B_tiles, A, B, step)
-            for step in range(A.shape[1] // 16):{wait}
+            for step in range(A.shape[1] // 16):
+    +           wait_for_copies(1)
                 cuda.syncthreads()
                 order(A_tiles, B_tiles, A, B, step + 2)
                 for dk in range(16):
                     total += A_tiles[step % 3, y, dk] * B_tiles[step % 3, dk, x]
             C[i, j] = total
-"""
-COPIES = """
-        from kernelkit.cuda.copies import commit_copies, copy_async, wait_for_copies
-
-"""
-
-missing_wait = Exercise(
-    "missing-wait",
-    title="Find the missing wait",
-    task="""
-        With three buffers, two tiles can be on their way at once. This kernel orders them
-        properly, and never waits. Add one `wait_for_copies(n)` to `deeper`, and no barrier. Where
-        does it go, and what is `n`? The checker's suggestion is safe, but you can do better:
-        wait for no tile sooner than it is needed.
-    """,
-    answer="deeper",
-    starter=COPIES + PIPELINE.format(wait=""),
+    """),
     hints=[
         "A thread waits only for its own copies, and reads everyone's. So does the wait come "
         "before the barrier, or after it?",
         "At the top of step 0, which groups has a thread committed? Which of them does step 0 "
         "read? `n` counts the *latest* groups, which may stay under way.",
     ],
-    solution=COPIES + PIPELINE.format(wait="\n                wait_for_copies(1)"),
     explanation="""
         At the wait two groups are open, this step's and the next one's, and only the later may
         stay so. With 2 the thread would wait for neither, and with 0 for a tile that it does not
@@ -172,7 +132,7 @@ missing_wait = Exercise(
         Otherwise the last tile would be the latest group, and nobody would wait for it.
     """,
     sizes=[(32, 80, 48), (16, 16, 16), (16, 32, 32)],
-    inputs=matrices,
+    inputs=factors,
     outputs="C",
     reference=lambda A, B: A @ B,
     launch=lambda rows, columns: ((columns // 16, rows // 16), (16, 16)),
@@ -205,27 +165,19 @@ blocks_held = Exercise(
         A kernel may use no shared memory at all.
     """,
     kind="function",
-    starter="""
+    **starter_and_solution("""
         def blocks_held(arch, threads, registers, shared_bytes):
             return min(
                 arch.max_sm_blocks,
                 arch.max_sm_threads // threads,
                 arch.sm_registers // (threads * registers),
+    +           arch.sm_shared_bytes // max(shared_bytes, 1),
             )
-    """,
+    """),
     hints=[
         "The blocks on a multiprocessor share out its `arch.sm_shared_bytes` too.",
         "Some kernels use no shared memory. It then sets no limit, and cannot be divided by.",
     ],
-    solution="""
-        def blocks_held(arch, threads, registers, shared_bytes):
-            return min(
-                arch.max_sm_blocks,
-                arch.max_sm_threads // threads,
-                arch.sm_registers // (threads * registers),
-                arch.sm_shared_bytes // max(shared_bytes, 1),
-            )
-    """,
     explanation="""
         The scarcest resource decides, and blocks come whole. A real card also rounds registers and
         shared memory up to its own units, so it sometimes holds fewer. A report's tab **Machine

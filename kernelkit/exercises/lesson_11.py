@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from kernelkit.exercises.aliases import Array
+from kernelkit.exercises.common import Array, starter_and_solution
 from kernelkit.grading.exercise import Exercise
 
 
@@ -128,7 +128,7 @@ one_pass = Exercise(
         one loop, with the largest score *so far*. But when a larger one turns up, the terms already
         in `total` were measured against the wrong maximum. Correct them, with no further load.
     """,
-    starter="""
+    **starter_and_solution("""
         @cuda.jit
         def one_pass(x, top):
             j = cuda.grid(1)
@@ -137,29 +137,16 @@ one_pass = Exercise(
                 for i in range(1, x.shape[0]):
                     score = x[i, j]
                     if score > greatest:
+    +                   total *= math.exp(greatest - score)
                         greatest = score
                     total += math.exp(score - greatest)
                 top[j] = float32(1) / total
-    """,
+    """),
     hints=[
         "`total` is a sum of terms `exp(s - old)`, and should become one of `exp(s - new)`. By "
         "what factor does each term differ? Is it the same for all of them?",
         "Multiply `total` by `exp(old - new)`, while you still have the old maximum.",
     ],
-    solution="""
-        @cuda.jit
-        def one_pass(x, top):
-            j = cuda.grid(1)
-            if j < x.shape[1]:
-                greatest, total = x[0, j], float32(1)
-                for i in range(1, x.shape[0]):
-                    score = x[i, j]
-                    if score > greatest:
-                        total *= math.exp(greatest - score)
-                        greatest = score
-                    total += math.exp(score - greatest)
-                top[j] = float32(1) / total
-    """,
     explanation="""
         Each old term `exp(s - old)` becomes `exp(s - new)` when it is multiplied by
         `exp(old - new)`. That factor is below 1, so nothing can overflow. This is called *online

@@ -6,11 +6,10 @@ import numpy as np
 from numpy.random import Generator
 
 from kernelkit import ir
-from kernelkit.exercises.aliases import Array, Complaint, Inputs
+from kernelkit.exercises.common import Array, Complaint, Inputs, starter_and_solution
 from kernelkit.grading.exercise import Exercise
 from kernelkit.ir.interpret import interpret
 from kernelkit.ir.program import Program
-from kernelkit.passes.own import applied_own
 from kernelkit.runtime.report import Report
 
 OUTPUTS = 40
@@ -23,9 +22,8 @@ def signal_and_weights(rng: Generator, n: int) -> Inputs:
 
 def left_by_the_answer(report: Report) -> tuple[Program, Program]:
     """The program before the learner's pass, and after it."""
-    steps = report.lowerings[-1].steps
-    step = next(iter(applied_own(steps)), steps[-1])
-    return (step.before if step.function else step.after), step.after
+    [step] = (step for step in report.lowerings[-1].steps if step.function)
+    return step.before, step.after
 
 
 # The programs that the passes are tried on
@@ -114,14 +112,28 @@ def is_special_and_general(report: Report, n: int) -> Complaint:
     if n > 8 and written_out:
         return f"A loop of {n} turns is too long to write out. Leave it as it is."
     for other in (n + 1, n - 1):
-        ours, theirs = (signal_and_weights(np.random.default_rng(0), other) for _ in range(2))
-        filtered(**theirs)
         try:
-            interpret(program, ours)
+            if not filters_right(program, other):
+                return f"The program that was made for {n} weights is wrong for {other}."
         except IndexError:
             return f"The program that was made for {n} weights reads past the end of {other}."
-        if not np.array_equal(ours["y"], theirs["y"]):
-            return f"The program that was made for {n} weights is wrong for {other}."
+    if n <= 8 and not filters_right(ir.rewrite(program, spoil_the_loop), n):
+        return f"The turns are written out, but a call with {n} weights still takes the loop."
+    return None
+
+
+def filters_right(program: Program, n: int) -> bool:
+    ours, theirs = (signal_and_weights(np.random.default_rng(0), n) for _ in range(2))
+    filtered(**theirs)
+    interpret(program, ours)
+    return np.array_equal(ours["y"], theirs["y"])
+
+
+def spoil_the_loop(node: object) -> object:
+    """A rule that leaves only the written-out turns with their weights."""
+    match node:
+        case ir.Load(ir.Array("w"), (index,)) if not isinstance(index, ir.Const):
+            return node * 0
     return None
 
 
@@ -135,44 +147,32 @@ no_division = Exercise(
         But it changes the last digit of some results. Make it rewrite just the divisions whose
         results stay the same *to the last bit*.
     """,
-    starter='''
+    **starter_and_solution('''
         from kernelkit import ir
 
 
         def no_division(program):
-            """Multiply by the reciprocal of a constant."""
+    -       """Multiply by the reciprocal of a constant."""
+    +       """Multiply by the reciprocal of a power of two, which is exact."""
 
             def rule(node):
                 match node:
-                    case ir.Apply(ir.Op.DIV, (value, ir.Const(divisor))) if divisor != 0:
-                        return value * (1 / divisor)
+    -               case ir.Apply(ir.Op.DIV, (value, ir.Const(divisor))) if divisor != 0:
+    -                   return value * (1 / divisor)
+    +               case ir.Apply(ir.Op.DIV, (value, ir.Const(float(divisor)))):
+    +                   fraction, exponent = math.frexp(divisor)
+    +                   if abs(fraction) == 0.5 and abs(exponent) < 100:
+    +                       return value * (1 / divisor)
                 return None
 
             return ir.rewrite(program, rule)
-    ''',
+    '''),
     hints=[
         "`x / 3` rounds once. `x * (1 / 3)` rounds twice, since a third has no exact binary form. "
         "Which numbers have a reciprocal that does?",
         "Those are the powers of two, such as 4, 0.5 and their negatives. `math.frexp(c)` splits "
         "`c` into a fraction and an exponent, and for them the fraction is 0.5 or -0.5.",
     ],
-    solution='''
-        from kernelkit import ir
-
-
-        def no_division(program):
-            """Multiply by the reciprocal of a power of two, which is exact."""
-
-            def rule(node):
-                match node:
-                    case ir.Apply(ir.Op.DIV, (value, ir.Const(float(divisor)))):
-                        fraction, exponent = math.frexp(divisor)
-                        if abs(fraction) == 0.5 and abs(exponent) < 100:
-                            return value * (1 / divisor)
-                return None
-
-            return ir.rewrite(program, rule)
-    ''',
     explanation="""
         The reciprocal of a power of two is exact, so both forms round the same true value, once.
         The limit on the exponent keeps the reciprocal within the range of a float32. Swapping an
@@ -195,22 +195,34 @@ by_four = Exercise(
         programs that you have not seen. It must unroll each `For` that has a constant step and no
         loop or jump inside, and may leave any other alone. It runs last, on finished kernels.
     """,
-    starter='''
+    **starter_and_solution('''
         from kernelkit import ir
 
 
         def by_four(program):
-            """Do four iterations in each turn of a loop."""
+    -       """Do four iterations in each turn of a loop."""
+    +       """Do four iterations in each turn of a loop, and the rest one by one."""
 
             def rule(node):
                 match node:
                     case ir.For(k, ir.Range(start, stop, ir.Const(step)), body):
-                        copies = [ir.substitute(body, {k: k + j}) for j in range(4)]
-                        return ir.For(k, ir.Range(start, stop, 4 * step), copies)
+    -                   copies = [ir.substitute(body, {k: k + j}) for j in range(4)]
+    -                   return ir.For(k, ir.Range(start, stop, 4 * step), copies)
+    +                   if ir.find(body, ir.Break, ir.Continue, ir.For, ir.Map, ir.While):
+    +                       return None
+    +                   end, last = ir.fresh(program, "end"), ir.fresh(program, "stop")
+    +                   fours = ir.apply(ir.Op.MAX, (last - start) // (4 * step), 0)
+    +                   copies = [ir.substitute(body, {k: k + j * step}) for j in range(4)]
+    +                   return [
+    +                       ir.Assign(last, stop),
+    +                       ir.Assign(end, start + fours * 4 * step),
+    +                       ir.For(k, ir.Range(start, end, 4 * step), copies),
+    +                       ir.For(k, ir.Range(end, last, step), body),
+    +                   ]
                 return None
 
             return ir.rewrite(program, rule)
-    ''',
+    '''),
     hints=[
         "Eleven turns are two fours and three left over. Return two loops: the unrolled one up to "
         "some `end`, and a plain one from `end` to `stop`.",
@@ -221,31 +233,6 @@ by_four = Exercise(
         "your second loop would see the new value. Keep the bounds in variables of your own, made "
         'with `ir.fresh(program, "end")` and set with `ir.Assign`. And mind the jumps.',
     ],
-    solution='''
-        from kernelkit import ir
-
-
-        def by_four(program):
-            """Do four iterations in each turn of a loop, and the rest one by one."""
-
-            def rule(node):
-                match node:
-                    case ir.For(k, ir.Range(start, stop, ir.Const(step)), body):
-                        if ir.find(body, ir.Break, ir.Continue, ir.For, ir.Map, ir.While):
-                            return None
-                        end, last = ir.fresh(program, "end"), ir.fresh(program, "stop")
-                        fours = ir.apply(ir.Op.MAX, (last - start) // (4 * step), 0)
-                        copies = [ir.substitute(body, {k: k + j * step}) for j in range(4)]
-                        return [
-                            ir.Assign(last, stop),
-                            ir.Assign(end, start + fours * 4 * step),
-                            ir.For(k, ir.Range(start, end, 4 * step), copies),
-                            ir.For(k, ir.Range(end, last, step), body),
-                        ]
-                return None
-
-            return ir.rewrite(program, rule)
-    ''',
     explanation="""
         The first loop takes the whole fours, and the second the *remainder*. Floor division counts
         the fours in either direction, and `max` keeps an empty range empty. Both bounds of the
@@ -270,12 +257,13 @@ specialise = Exercise(
         of up to 8 turns. Every check passes. But someone will save the generated source, and call
         it with another `w`. Keep the written-out turns, and make the program right for every size.
     """,
-    starter='''
+    **starter_and_solution('''
         from kernelkit import ir
 
 
         def specialise(program):
-            """Write out a loop that is short in this call."""
+    -       """Write out a loop that is short in this call."""
+    +       """Write out a loop that is short in this call, and keep the loop for other calls."""
 
             def rule(node):
                 match node:
@@ -283,36 +271,19 @@ specialise = Exercise(
                         count = program.sizes.get(stop)
                         if count is None or count > 8 or ir.find(body, ir.Break, ir.Continue):
                             return None
-                        return [ir.substitute(body, {k: j}) for j in range(count)]
+    -                   return [ir.substitute(body, {k: j}) for j in range(count)]
+    +                   copies = [ir.substitute(body, {k: j}) for j in range(count)]
+    +                   return ir.If(ir.apply(ir.Op.EQ, stop, count), copies, [node])
                 return None
 
             return ir.rewrite(program, rule)
-    ''',
+    '''),
     hints=[
         "The program can test at run time what the pass could only guess. What should it do when "
         "the guess is wrong?",
         "`ir.If(condition, then, otherwise)` takes two lists of statements, and "
         "`ir.apply(ir.Op.EQ, stop, count)` builds `stop == count`. The old loop is `node`.",
     ],
-    solution='''
-        from kernelkit import ir
-
-
-        def specialise(program):
-            """Write out a loop that is short in this call, and keep the loop for other calls."""
-
-            def rule(node):
-                match node:
-                    case ir.For(k, ir.Range(ir.Const(0), stop, ir.Const(1)), body):
-                        count = program.sizes.get(stop)
-                        if count is None or count > 8 or ir.find(body, ir.Break, ir.Continue):
-                            return None
-                        copies = [ir.substitute(body, {k: j}) for j in range(count)]
-                        return ir.If(ir.apply(ir.Op.EQ, stop, count), copies, [node])
-                return None
-
-            return ir.rewrite(program, rule)
-    ''',
     explanation="""
         The program now has a fast path for the expected size, and the old loop for any other. That
         is called *versioning*. All threads agree on the condition, so no warp diverges. No test at

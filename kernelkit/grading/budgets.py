@@ -9,6 +9,7 @@ from dataclasses import dataclass, fields
 
 from kernelkit.emulator import compile_kernel
 from kernelkit.emulator.checks.results import Counters
+from kernelkit.emulator.kernel import CompiledKernel
 from kernelkit.errors import Span
 from kernelkit.runtime.report import Finding, Launch, Report
 
@@ -18,11 +19,17 @@ _SUMS = {field.name: (field.name,) for field in fields(Counters)} | {
 }
 
 
+def compiled_for(launch: Launch) -> CompiledKernel:
+    """What the emulator ran. Only a kernel's first launches keep enough to tell."""
+    replay = launch.replay
+    assert replay
+    return compile_kernel(replay.kernel, replay.args.get(), checked=True, arch=replay.arch)
+
+
 def _shared_bytes(launch: Launch) -> int:
-    if not (replay := launch.replay):  # only a kernel's first launches have one
+    if not launch.replay:
         return 0
-    compiled = compile_kernel(replay.kernel, replay.args.get(), checked=True, arch=replay.arch)
-    return int(compiled.code.thread.layout.shared.size + replay.shared_bytes)
+    return int(compiled_for(launch).code.thread.layout.shared.size + launch.replay.shared_bytes)
 
 
 _OF_THE_RUN: dict[str, Callable[[Report], int]] = {

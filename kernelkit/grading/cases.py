@@ -22,6 +22,9 @@ from kernelkit.runtime.references.variants import Variant
 from kernelkit.runtime.report import Finding, Report
 from kernelkit.runtime.running.copies import arrays_in
 
+Run = tuple[Report, dict[str, Any] | None]
+"""An answer's report on one case, and its arrays and results, unless a fault ended the run."""
+
 _POISON_BYTE = 111
 
 
@@ -52,7 +55,10 @@ class Case:
         if to_fill := [name for name in self.outputs if name not in taken]:
             if result is None:
                 raise OptionError(f"the reference must return the contents of `{to_fill[0]}`.")
-            for name, value in zip(to_fill, result if to_fill[1:] else [result], strict=True):
+            values = result if len(to_fill) > 1 else [result]
+            if not isinstance(values, tuple | list | np.ndarray) or len(values) != len(to_fill):
+                raise OptionError(f"the reference must return one array for each of {to_fill}.")
+            for name, value in zip(to_fill, values, strict=True):
                 _fill(name, arguments[name], value)
             return Outcome({})
         is_in_place = any(result is array for array in arrays_in(arguments).values())
@@ -140,13 +146,12 @@ def wrong_results(
     """Floats get the allowances of any other check, but an input must not change in any bit."""
     kept = only_read(case, expected)
     places = {name: _line_that_writes(name, report) for name in arrays_in(case.arguments)}
-    findings = [
-        Finding(
-            "error", "wrong-result", f"`{name}` is an input, and must not change.", places[name]
-        )
-        for name in kept
-        if not same(actual[name], expected[name]).all()
-    ]
+    findings = []
+    for name in kept:
+        if not same(actual[name], expected[name]).all():
+            _require_no_forgotten_output(name, case, expected, actual)
+            message = f"`{name}` is an input, and must not change."
+            findings.append(Finding("error", "wrong-result", message, places[name]))
     flops = sum(launch.counters.flops for launch in report.launches if launch.counters)
     comparison = Comparison(
         {name: value for name, value in expected.items() if name not in kept},
@@ -161,6 +166,20 @@ def wrong_results(
         for finding in compare(actual, replace(comparison, expected={name: wanted})):
             findings.append(replace(finding, repair=_on_poison(name, case, wanted, actual)))
     return tuple(findings)
+
+
+def _require_no_forgotten_output(
+    name: str, case: Case, expected: Mapping[str, Any], actual: Mapping[str, Any]
+) -> None:
+    """The answer has written to an array that `outputs` does not name. Whose slip is that?"""
+    is_read = name in inspect.signature(case.reference).parameters
+    returned = expected.keys() - case.arguments.keys()
+    if not is_read and returned and returned.isdisjoint(actual):
+        raise OptionError(
+            f"the reference returns a value and ignores `{name}`, while the answer writes to "
+            f"`{name}` and returns nothing. If the value belongs there, the exercise must name "
+            f"`{name}` in `outputs`."
+        )
 
 
 def _on_poison(name: str, case: Case, wanted: Any, actual: Mapping[str, Any]) -> str:

@@ -10,6 +10,9 @@ import numpy as np
 from kernelkit.grading.exercise import Exercise
 from kernelkit.grading.verdict import Rejected
 
+# What a `check` raises when it is given a value of another kind than it expects
+_ERRORS_OF_FORM = (TypeError, ValueError, LookupError, AttributeError, NameError, ArithmeticError)
+
 
 def judge_value(exercise: Exercise, answer: Any) -> None:
     if _has_blank(answer):
@@ -17,14 +20,7 @@ def judge_value(exercise: Exercise, answer: Any) -> None:
     if exercise.check:
         try:
             complaint = exercise.check(answer)
-        except (
-            TypeError,
-            ValueError,
-            LookupError,
-            AttributeError,
-            NameError,
-            ArithmeticError,
-        ) as error:
+        except _ERRORS_OF_FORM as error:
             message = f"The answer does not have the form that the task asks for ({error})."
             raise Rejected("wrong-form", message) from error
         if complaint := complaint_of(complaint):

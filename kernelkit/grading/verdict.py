@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import Any
 
@@ -74,10 +74,8 @@ def cell_number() -> int | None:
 def _told(finding: Finding) -> Told:
     """A report's verdict takes the title of its first fault. Ours does not."""
     told, *_ = told_findings(Report("emulator", "", (finding,)))  # less any blame of a pass
-    title = (
-        finding.headline if finding.others or finding.repair or finding.blame else finding.message
-    )
-    return Told(told.severity, told.title or title, told.quote, told.repair)
+    has_parts = finding.others or finding.repair or finding.blame
+    return replace(told, title=told.title or (finding.headline if has_parts else finding.message))
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:

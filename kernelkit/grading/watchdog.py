@@ -8,7 +8,7 @@ from __future__ import annotations
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from types import FrameType, FunctionType
 from typing import Any
 
@@ -43,7 +43,7 @@ def watched(function: FunctionType) -> Iterator[None]:
         yield
 
 
-def unwatched() -> Any:
+def unwatched() -> AbstractContextManager[None]:
     """For our own work on its behalf, which tracing would slow down."""
     return _traced_by(None)
 

@@ -11,7 +11,12 @@ test_solution_passes, test_wrong_answer_fails = checks_of(
         "Shared requests: 4,032, where the exercise asks for at most 3,264",
     ),
     Wrong("missing-wait", {WAIT + BARRIER: BARRIER + WAIT}, "race", "syncthreads()"),
-    Wrong("missing-wait", {"copies(1)": "copies(0)"}, "check", "not needed yet"),
+    Wrong(
+        "missing-wait",
+        {"copies(1)": "copies(NONE)", "@cuda.jit\n": "NONE = 0\n@cuda.jit\n"},
+        "check",
+        "not needed yet",
+    ),
     Wrong(
         "blocks-held", {"// max(shared_bytes, 1)": "/ max(shared_bytes, 1)"}, "wrong-result", "3.2"
     ),

@@ -10,6 +10,7 @@ test_solution_passes, test_wrong_answer_fails = checks_of(
         "from_five",
     ),
     Wrong("by-four", {"Range(end, last,": "Range(end, stop,"}, "wrong-result", "shrinking"),
-    Wrong("by-four", {"ir.Break, ir.Continue, ": ""}, "wrong-result", "if k == 6:"),
+    Wrong("by-four", {"ir.Break, ir.Continue, ": ""}, "wrong-result", "6 |         if k == 6:"),
     Wrong("specialise", {"ir.Op.EQ": "ir.Op.GE"}, "check", "made for 5 weights is wrong for 6"),
+    Wrong("specialise", {"stop, count)": "stop, -count)"}, "check", "still takes the loop"),
 )

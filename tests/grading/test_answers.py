@@ -187,6 +187,11 @@ def test_the_host_may_fetch_what_it_returns():
     assert_fails(graded(lambda x: returning(x) + 1, **only_x), "wrong-result", "`result` is wrong")
 
 
+def test_an_output_that_the_exercise_forgot_to_name_is_not_blamed_on_the_answer():
+    with pytest.raises(kk.KernelKitError, match="the exercise must name `out` in `outputs`"):
+        graded(scaled, outputs=())
+
+
 def test_a_bare_kernel_is_launched_by_the_exercise():
     @cuda.jit
     def spins(x, out):
@@ -304,7 +309,7 @@ def spins(program):
     ("answer", "kind", "says", "on"),
     [
         (stores_twice, None, "", None),
-        (drops_stores, "wrong-result", "fails on double_loop, n = 300", None),
+        (drops_stores, "wrong-result", "1 | def double_loop(x, out):", None),
         (lambda program: program, "check", "The pass changed nothing.", None),
         (lambda program: None, "error", "A pass returns a program", None),
         (raises, "error", "AttributeError", "no_such_part"),

@@ -80,6 +80,7 @@ def test_inputs_are_seeded_and_outputs_poisoned():
         ({"outputs": (), "launch": lambda n: (n, 1)}, "Name its array in `outputs`"),
         ({"launch": (2, 32)}, r"a function for `launch`, such as `lambda: \(2, 32\)`"),
         ({"kind": "function", "forbid": "float64"}, "launches nothing to count"),
+        ({"outputs": ("x", "out"), "reference": lambda: 0}, "one array for each"),
         ({"reference": lambda x: None}, "must return the contents of `out`"),
     ],
 )
