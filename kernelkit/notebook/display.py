@@ -34,12 +34,12 @@ Bundle: TypeAlias = dict[str, Any]
 
 
 def show(report: Report, static: bool = False) -> None:
-    data, metadata = _report_output(report, static)
+    data, metadata = report_output(report, static)
     display(data, metadata=metadata, raw=True)
 
 
-def report_bundle(report: Report, static: bool = False) -> Bundle:
-    return _report_output(report, static)[0]
+def report_bundle(report: Report) -> Bundle:
+    return report_output(report, static=False)[0]
 
 
 def lowering_bundle(lowering: Lowering) -> Bundle:
@@ -56,7 +56,8 @@ def cost_bundle(cost: Cost) -> Bundle:
     return _static(cost_view(cost), repr(cost))
 
 
-def _report_output(report: Report, static: bool) -> tuple[Bundle, Bundle]:
+def report_output(report: Report, static: bool) -> tuple[Bundle, Bundle]:
+    """The data of an output, and its metadata."""
     try:
         view = report_view(report)
         data, metadata = ({}, {}) if static else _explorer(view, report)

@@ -28,12 +28,10 @@ def answer(model_id: str, request: Message) -> Message:
         return {"error": GONE}
     try:
         with _turns:
-            answered: Message = json.loads(
-                json.dumps(answerers[model_id](request), allow_nan=False)
-            )
+            text = json.dumps(answerers[model_id](request), allow_nan=False)
     except Exception as error:
         return {"error": str(error) or repr(error)}
-    return answered
+    return dict(json.loads(text))  # as plain lists and numbers, which any channel can carry
 
 
 class _Turns:

@@ -9,7 +9,9 @@ from typing import Any
 
 from kernelkit.errors import Span
 from kernelkit.notebook.graph.changes import Marks
-from kernelkit.notebook.graph.shapes import MARKS, Figure, document
+from kernelkit.notebook.graph.documents import MARKS, document
+from kernelkit.notebook.graph.figures import Figure
+from kernelkit.runtime.wording.summary import Told
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Graph:
 
     @property
     def key(self) -> str:
-        """To the signs that this graph uses."""
+        """The key to the signs that this graph uses."""
         used = {self.marks.get(spot.origin) for spot in self.figure.spots}
         signs = [f"{sign} {change.value}" for change, (_, sign) in MARKS.items() if change in used]
         return f" ({', '.join(signs)})" if signs else ""
@@ -67,14 +69,6 @@ class LoweringView:
 
 
 @dataclass(frozen=True)
-class Finding:
-    severity: str
-    title: str
-    quote: str
-    repair: str = ""
-
-
-@dataclass(frozen=True)
 class Mark:
     """What the cell's editor underlines, and says on hover."""
 
@@ -98,7 +92,7 @@ class View:
     verdict: str = ""
     where: str = ""
     facts: tuple[str, ...] = ()
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[Told, ...] = ()
     tables: tuple[Table, ...] = ()
     notes: tuple[str, ...] = ()
     marks: tuple[Mark, ...] = ()

@@ -10,7 +10,7 @@ from kernelkit.analysis.model.cost import Cost
 from kernelkit.analysis.occupancy import Work, occupancy, roofline
 from kernelkit.arch import Arch
 from kernelkit.emulator.checks.results import Counters
-from kernelkit.notebook.graph.shapes import (
+from kernelkit.notebook.graph.figures import (
     BLUE,
     GREY,
     LINE,
@@ -26,6 +26,7 @@ LEFT, TOP, WIDTH, HEIGHT = 62, 24, 400, 230  # of the frame
 RADIUS = 8
 GIGA = 1e9
 _REGISTERS = 32  # a guess, for a hand-written kernel
+_SPACE = "\N{NO-BREAK SPACE}"  # which SVG does not collapse
 _DOUBLES = ("float64", "complex128")
 
 
@@ -109,12 +110,11 @@ def _plot(
     y = _Scale.around([*rates, slope * 10.0**x.low, peak * 1.5], TOP + HEIGHT, -HEIGHT)
     roof = _roof(x, y, peak, slope, f"{'float64' if is_float64 else 'float32'} peak")
     spots = _grouped({name: (x.at(at), y.at(rate)) for name, (at, rate) in points.items()})
-    key = [
-        f"{n}  {name}" if not at else f"\N{NO-BREAK SPACE}  {name}"
-        for n, names in enumerate(spots.values(), 1)
+    key = [  # the names that share a mark stand under its number
+        f"{_SPACE if at else number}{_SPACE * 2}{name}"
+        for number, names in enumerate(spots.values(), 1)
         for at, name in enumerate(names)
     ]
-    key = [line.replace("  ", "\N{NO-BREAK SPACE}" * 2) for line in key]
     parts = [lettering([title], LEFT, 0), _frame(x, y), roof, _marks(list(spots))]
     parts.append(lettering(key, LEFT + WIDTH + 20, TOP))
     height = TOP + max(HEIGHT + 2 * LINE + 8, LINE * len(key))
@@ -164,11 +164,8 @@ def _roof(x: _Scale, y: _Scale, peak: float, slope: float, label: str) -> str:
 def _marks(spots: list[tuple[float, float]]) -> str:
     path = " ".join(f"{a:.1f},{b:.1f}" for a, b in spots)
     parts = [element("polyline", points=path, fill="none", stroke=BLUE, stroke_dasharray="3 3")]
+    look = {"text_anchor": "middle", "fill": "#fff", "font_size": str(SMALL_FONT)}
     for number, (a, b) in enumerate(spots, 1):
         parts.append(element("circle", cx=a, cy=b, r=RADIUS, fill=BLUE))
-        parts.append(
-            lettering(
-                [str(number)], a, b - 7.5, text_anchor="middle", fill="#fff", font_size=SMALL_FONT
-            )
-        )
+        parts.append(lettering([str(number)], a, b - 7.5, **look))
     return "".join(parts)

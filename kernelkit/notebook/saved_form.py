@@ -18,7 +18,8 @@ from dataclasses import asdict
 from typing import Any
 
 from kernelkit.notebook.graph.changes import Change
-from kernelkit.notebook.graph.shapes import Figure, explorable, size_of
+from kernelkit.notebook.graph.documents import explorable, size_of
+from kernelkit.notebook.graph.figures import Figure
 from kernelkit.notebook.parts import Graph, LoweringView, Mark, StepView, View
 
 MIME = "application/vnd.kernelkit.view+json"

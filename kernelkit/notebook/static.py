@@ -15,9 +15,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from pygments.lexers.python import PythonLexer
 from pygments.token import Token
 
-from kernelkit.notebook.graph import image
-from kernelkit.notebook.parts import Finding, Graph, LoweringView, StepView, Table, View
+from kernelkit.notebook.graph.documents import image
+from kernelkit.notebook.parts import Graph, LoweringView, StepView, Table, View
 from kernelkit.notebook.saving import OPENING
+from kernelkit.runtime.wording.summary import Told
 
 QUIET = "color:#7a828c"
 CODE = "margin:4px 0;padding:8px;overflow-x:auto;white-space:pre;line-height:1.4"
@@ -121,7 +122,7 @@ def _diff_runs(diff: Sequence[str]) -> Iterator[str]:
         yield _tag("span", text, f"background-color:{DIFF[sign]}") if sign in DIFF else text
 
 
-def _finding(finding: Finding) -> str:
+def _finding(finding: Told) -> str:
     quote = _tag("pre", _text(finding.quote), CODE) if finding.quote else ""
     colour = "#e5484d" if finding.severity == "error" else "#d98200"
     style = f"margin:8px 0;padding:2px 10px;white-space:pre-wrap;border-left:3px solid {colour}"

@@ -18,9 +18,10 @@ from kernelkit.ir.program import Program
 from kernelkit.ir.walk import statements
 from kernelkit.notebook.graph.boxes import figure_of_box
 from kernelkit.notebook.graph.changes import changes
+from kernelkit.notebook.graph.figures import Figure
 from kernelkit.notebook.graph.flow import figure_of
-from kernelkit.notebook.graph.shapes import Figure, caption
-from kernelkit.notebook.parts import Finding, Fold, Graph, LoweringView, Mark, StepView, Table, View
+from kernelkit.notebook.graph.shapes import caption
+from kernelkit.notebook.parts import Fold, Graph, LoweringView, Mark, StepView, Table, View
 from kernelkit.notebook.roofline import roofline_figure
 from kernelkit.notebook.saved_form import saved_form
 from kernelkit.passes.own import applied_own
@@ -64,8 +65,8 @@ def verdict_view(report: Report) -> View:
     )
 
 
-def finding_view(told: summary.Told) -> Finding:
-    return Finding(**vars(told) | {"quote": _with_labels_in_sight(told.quote)})
+def finding_view(told: summary.Told) -> summary.Told:
+    return replace(told, quote=_with_labels_in_sight(told.quote))
 
 
 def report_view(report: Report) -> View:
@@ -159,23 +160,20 @@ def _steps(
 
     views = []
     for at, step in enumerate(steps):
-        sides = {"Before": step.before, "After": step.after}
-        marks = changes(step.before, step.after) if step.applied else {}
-        graphs = tuple(
-            Graph(title, figures[id(program)], marks)
-            for title, program in (sides if step.applied else {"Unchanged": step.after}).items()
-        )
-        graphs = (
-            *(Graph("Which thread runs what", figure_of_box(box)) for box in step.boxes),
-            *graphs,
-        )
+        graphs = [Graph("Which thread runs what", figure_of_box(box)) for box in step.boxes]
+        before, after = figures[id(step.before)], figures[id(step.after)]
+        if step.applied:
+            marks = changes(step.before, step.after)
+            graphs += Graph("Before", before, marks), Graph("After", after, marks)
+        else:
+            graphs.append(Graph("Unchanged", after))
         detail = textwrap.dedent(step.reason.partition("\n")[2]).strip("\n")
         diff = tuple(_shortened(step.diff())) if step.applied else ()
         numbers = tuple(column[at] for column in columns.values())
         cost = _cost_lines(step.cost, step.name in with_formulas) if step.applied else ()
         headline = summary.headline(step)
         views.append(
-            StepView(step.name, step.applied, headline, detail, graphs, diff, numbers, cost)
+            StepView(step.name, step.applied, headline, detail, tuple(graphs), diff, numbers, cost)
         )
     return tuple(views)
 
@@ -245,8 +243,8 @@ def _by_line(report: Report) -> list[Table]:
         Table(
             f"Counters of {name}, by line",
             tuple(rows),
-            report.ok and name in report.hand_written,
-            True,
+            is_open=report.ok and name in report.hand_written,
+            has_code=True,
         )
         for name, rows in tables.items()
     ]
@@ -260,7 +258,7 @@ def _launches(report: Report) -> Table:
     rows = [
         (name, extent(grid), extent(block), f"{n:,}") for (name, grid, block), n in counts.items()
     ]
-    title = f"{len(report.launches):,} {'launch' if len(report.launches) == 1 else 'launches'}"
+    title = counting.counted(len(report.launches), "launch", "launches")
     return _table(title, ("kernel", "blocks (x, y, z)", "threads in a block", "times"), rows)
 
 

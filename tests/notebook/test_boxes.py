@@ -1,7 +1,7 @@
 from xml.etree import ElementTree
 
 from kernelkit.notebook.graph.boxes import figure_of_box
-from kernelkit.notebook.graph.shapes import document
+from kernelkit.notebook.graph.documents import document
 from kernelkit.passes.flatten.picture import Box, BoxAxis, Join, Piece
 
 

@@ -37,6 +37,10 @@ def report():
     return checked(scale)
 
 
+def static(report):
+    return display.report_output(report, static=True)[0]
+
+
 class Page(HTMLParser):
     def __init__(self, bundle):
         super().__init__()
@@ -57,11 +61,11 @@ def test_one_bundle_holds_the_saved_form_the_widget_the_html_and_stable_text(rep
     bundle = report._repr_mimebundle_()
     assert bundle.keys() == {MIME, saving.WIDGET, "text/html", "text/plain"}
     assert bundle["text/plain"] == checked(scale)._repr_mimebundle_()["text/plain"]
-    assert display.report_bundle(report, static=True).keys() == {"text/html", "text/plain"}
+    assert static(report).keys() == {"text/html", "text/plain"}
 
 
 def test_the_static_form_is_complete_and_small(report):
-    bundle = display.report_bundle(report, static=True)
+    bundle = static(report)
     page = Page(bundle)
     assert page.text.startswith("✓ Matches")
     assert "not a GPU time" in page.text
@@ -145,7 +149,7 @@ def test_sequential_code_opens_at_the_reason():
 def test_a_fault_comes_first_and_its_text_stays_text(report):
     code = "y[i] = 1  # </pre><script>alert(1)</script>"
     finding = Finding("error", "wrong-result", "`<b>` & <i>", Span("cell", 3, code, 0, 4))
-    page = Page(display.report_bundle(dataclasses.replace(report, findings=(finding,)), True))
+    page = Page(static(dataclasses.replace(report, findings=(finding,))))
     assert page.text.startswith("✗")
     assert "<b> & <i>" in page.text
     assert code in page.text
@@ -155,7 +159,7 @@ def test_a_fault_comes_first_and_its_text_stays_text(report):
 
 
 def test_a_report_shows_each_of_its_lowerings(report):
-    text = Page(display.report_bundle(merged([report, checked(running_sum)]), True)).text
+    text = Page(static(merged([report, checked(running_sum)]))).text
     assert "Steps of scale" in text
     assert "Steps of running_sum" in text
 

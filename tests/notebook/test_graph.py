@@ -12,7 +12,7 @@ from kernelkit.ir.nodes import Alloc, Assign, Const, Transfer, Var
 from kernelkit.ir.types import INT
 from kernelkit.notebook.graph import flow, layout, subsets
 from kernelkit.notebook.graph.changes import Change, changes
-from kernelkit.notebook.graph.shapes import document
+from kernelkit.notebook.graph.documents import document
 from kernelkit.options import Options
 from kernelkit.passes.pipeline import run_passes
 from tests.ir.test_teams import arguments, as_team

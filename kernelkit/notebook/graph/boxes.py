@@ -9,14 +9,27 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kernelkit.notebook.graph import shapes
-from kernelkit.notebook.graph.shapes import Figure, element
+from kernelkit.notebook.graph.figures import (
+    BLUE,
+    GREY,
+    LINE,
+    SMALL_FONT,
+    TEAL,
+    VIOLET,
+    Figure,
+    element,
+    lettering,
+    measured,
+    stack,
+    wrapped,
+)
 from kernelkit.passes.flatten.picture import Box, BoxAxis, Join, Piece
 
 WIDTH = 600  # of the cells, side by side
 WIDEST_CELL, NARROWEST_CELL = 18, 4  # narrower ones run together into a band
 ROW = 13
 COLUMNS = 90  # of text
-INKS = (shapes.BLUE, shapes.TEAL, shapes.VIOLET)
+INKS = (BLUE, TEAL, VIOLET)
 JOINS = {Join.BARRIER: "barrier: the block waits here", Join.LAUNCH: "a new launch starts here"}
 
 
@@ -24,7 +37,7 @@ def figure_of_box(box: Box) -> Figure:
     axis = box.axes[-1]
     cell = min(WIDEST_CELL, WIDTH / max(1, axis.high - axis.low))
     labelled = [_rows(box, piece) for piece in box.pieces]
-    margin = shapes.measured((label for rows in labelled for label in rows), shapes.SMALL_FONT) + 8
+    margin = measured((label for rows in labelled for label in rows), SMALL_FONT) + 8
     parts = [_ruler(axis, cell, margin)]
     for number, (piece, rows) in enumerate(zip(box.pieces, labelled, strict=True)):
         if piece.join in JOINS:
@@ -33,8 +46,8 @@ def figure_of_box(box: Box) -> Figure:
             _strip(label, cells, axis, cell, margin, INKS[number % len(INKS)])
             for label, cells in rows.items()
         ]
-        parts.append(_column([_words(_heading(piece, box)), *strips], gap=1))
-    return _column([*parts, _words(_footnotes(box))], gap=8)
+        parts.append(stack([_words(_heading(piece, box)), *strips], gap=1, centred=False))
+    return stack([*parts, _words(_footnotes(box))], gap=8, centred=False)
 
 
 def _rows(box: Box, piece: Piece) -> dict[str, range]:
@@ -60,25 +73,17 @@ def _footnotes(box: Box) -> list[str]:
 
 
 def _words(lines: Sequence[str]) -> Figure:
-    lines = [part for line in lines for part in shapes.wrapped(line, COLUMNS)]
-    text = shapes.lettering(lines, 0, 0, font_size=shapes.SMALL_FONT)
-    return Figure(shapes.measured(lines, shapes.SMALL_FONT), shapes.LINE * len(lines) + 2, text)
-
-
-def _column(figures: Sequence[Figure], gap: float) -> Figure:
-    y, parts = 0.0, []
-    for figure in figures:
-        parts.append((0.0, y, figure))
-        y += figure.height + gap
-    return shapes.composed(max(figure.width for figure in figures), y - gap, parts)
+    lines = [part for line in lines for part in wrapped(line, COLUMNS)]
+    text = lettering(lines, 0, 0, font_size=SMALL_FONT)
+    return Figure(measured(lines, SMALL_FONT), LINE * len(lines) + 2, text)
 
 
 def _ruler(axis: BoxAxis, cell: float, margin: float) -> Figure:
     width = cell * (axis.high - axis.low)
     title = f"{axis.name} from {axis.low:,} to {axis.high - 1:,}" if width else "an empty box"
     line = element("path", d=f"M{margin} 22v-4h{width:.0f}v4", fill="none", stroke="currentColor")
-    words = shapes.lettering(shapes.wrapped(title, COLUMNS), margin, 0, font_weight="bold")
-    return Figure(margin + max(width, shapes.measured([title])), 20, words + line)
+    words = lettering(wrapped(title, COLUMNS), margin, 0, font_weight="bold")
+    return Figure(margin + max(width, measured([title])), 20, words + line)
 
 
 def _strip(label: str, cells: range, axis: BoxAxis, cell: float, margin: float, ink: str) -> Figure:
@@ -100,8 +105,6 @@ def _strip(label: str, cells: range, axis: BoxAxis, cell: float, margin: float, 
 
     whole = range(axis.low, axis.high)
     tip = element("title", f"{len(cells):,} of {len(whole):,} cells")
-    name = shapes.lettering(
-        [label], margin - 6, -1.5, font_size=shapes.SMALL_FONT, text_anchor="end"
-    )
-    svg = element("g", tip + name + dashes(whole, shapes.GREY, 0.2) + dashes(cells, ink, None))
+    name = lettering([label], margin - 6, -1.5, font_size=SMALL_FONT, text_anchor="end")
+    svg = element("g", tip + name + dashes(whole, GREY, 0.2) + dashes(cells, ink, None))
     return Figure(margin + cell * len(whole), ROW, svg)

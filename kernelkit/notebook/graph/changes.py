@@ -26,7 +26,7 @@ def changes(before: Program, after: Program) -> Marks:
     old, new = ({stmt.origin for stmt in statements(each.body)} for each in (before, after))
     kept = old & new
     was, now = _looks(before.body, kept), _looks(after.body, kept)
-    gone, come = _copies(before.body, kept), _copies(after.body, kept)
+    gone, come = _transfers(before.body, kept), _transfers(after.body, kept)
     remade = {copies[place] for place in gone.keys() & come.keys() for copies in (gone, come)}
     return {
         **dict.fromkeys(old - new - remade, Change.REMOVED),
@@ -35,7 +35,7 @@ def changes(before: Program, after: Program) -> Marks:
     }
 
 
-def _copies(body: Block, kept: set[int]) -> dict[tuple[object, ...], int]:
+def _transfers(body: Block, kept: set[int]) -> dict[tuple[object, ...], int]:
     """The origins of the transfers, by their text and the scopes round them and before them.
 
     A pass may take them all out and put some back where they were, which is no change.

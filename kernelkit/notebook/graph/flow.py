@@ -22,7 +22,11 @@ from kernelkit.ir.printing import headline
 from kernelkit.ir.program import Program
 from kernelkit.ir.uniformity import Same, Uniformity
 from kernelkit.notebook.graph import shapes, subsets
-from kernelkit.notebook.graph.shapes import Figure
+from kernelkit.notebook.graph.figures import (
+    Figure,
+    composed,
+    stack,
+)
 from kernelkit.notebook.graph.wiring import Item, Traffic, wired, with_new_ovals
 
 Draw: TypeAlias = Callable[[Block, float], Figure]  # a block, and the width that it may fill
@@ -59,13 +63,13 @@ def _varying(program: Program) -> Iterator[tuple[int, str]]:
 class _Painter:
     uses: Counter[Array]  # in the whole program
     varying: dict[int, str]  # by origin
-    shapes: dict[str, tuple[Expr, ...]]  # by name
-    budget: int = MOST_PARTS
+    array_shapes: dict[str, tuple[Expr, ...]]  # by name
+    budget: int = MOST_PARTS  # that may still be drawn
 
     def block(self, block: Block, room: float = 0, is_outermost: bool = False) -> Figure:
         """A barrier cuts across a block, and each phase between two is a graph of its own."""
         if not any(map(_is_barrier, block)):
-            return self.phase(block, room, list(Space) * is_outermost)
+            return self.phase(block, room, list(Space) if is_outermost else ())
         parts: list[Figure | Stmt] = []
         for are_barriers, group in itertools.groupby(block, _is_barrier):
             run = tuple(group)
@@ -73,7 +77,9 @@ class _Painter:
         return _with_barriers(parts, room)
 
     def phase(self, block: Block, room: float, ovals: Collection[Space]) -> Figure:
-        items, busy = [], list[Stmt]()
+        """A block with no barrier. Arrays in the spaces of `ovals` are always drawn as ovals."""
+        items = []
+        busy: list[Stmt] = []  # those that touch an array
         empty: dict[int, nodes.Alloc] = {}  # by their place among the items
         runs = _runs(block)
         room = room if _is_nest(block) else 0
@@ -94,7 +100,7 @@ class _Painter:
         spaces = {array.space for item in items for array in (*item.reads, *item.writes)}
         needs_ovals = not spaces.isdisjoint(ovals) and not walk.contains(block, nodes.Transfer)
         if not busy or (passes_through and not needs_ovals):
-            return shapes.stack([item.figure for item in items] or [shapes.caption(["pass"])])
+            return stack([item.figure for item in items] or [shapes.caption(["pass"])])
         on_host = walk.contains(block, nodes.Launch, nodes.Transfer)
         return wired(with_new_ovals(items, empty), list(Space) if on_host else ovals)
 
@@ -121,27 +127,31 @@ class _Painter:
             ),
         )
 
-    def traffic(self, accesses: Iterable[subsets.Access], labelled: bool) -> Traffic:
+    def traffic(self, accesses: Iterable[subsets.Access], labelled: bool = True) -> Traffic:
         regions: dict[Array, list[subsets.Region]] = {}
         for access in accesses:
             regions.setdefault(access.array, []).append(access.region)
+        shown = list(regions)[:MOST_ARROWS]
+        if not labelled:
+            return dict.fromkeys(shown, ())
         return {
-            array: subsets.label(array, each, self.shapes.get(array.name, ())) if labelled else ()
-            for array, each in itertools.islice(regions.items(), MOST_ARROWS)
+            array: subsets.label(array, regions[array], self.array_shapes.get(array.name, ()))
+            for array in shown
         }
 
     def outline(self, block: Block, room: float) -> Figure:
+        """A long kernel's body: arrows round each loop nest, and a bare `column` inside it."""
+
         def part(stmt: Stmt) -> Figure:
             if _is_framework(stmt):
                 return self.signed(stmt, room if len(block) == 1 else 0, self.outline)
             figure = self.signed(stmt, 0, self.column)
-            found = _lasting(stmt)
-            reads = _narrowed(self.traffic((each for each in found if not each.writes), True))
-            writes = _narrowed(self.traffic((each for each in found if each.writes), True))
-            if not found:
+            if not (found := _lasting(stmt)):
                 return figure
+            reads = _narrowed(self.traffic(each for each in found if not each.writes))
+            writes = _narrowed(self.traffic(each for each in found if each.writes))
             joined = wired([Item(figure, reads, writes)], list(Space))
-            return shapes.composed(joined.width, joined.height + 8, [(0, 4, joined)])
+            return composed(joined.width, joined.height + 8, [(0, 4, joined)])
 
         return self.stacked(block, room, part)
 
@@ -160,6 +170,7 @@ class _Painter:
         return _with_barriers(parts or [shapes.caption(["pass"])], room)
 
     def signed(self, stmt: Stmt, room: float, draw: Draw) -> Figure:
+        """Its figure, with a sign if it differs between the threads of a block."""
         figure, words = self.figure(stmt, room, draw), self.varying.get(stmt.origin)
         return shapes.with_variation(figure, words) if words else figure
 
@@ -182,7 +193,7 @@ class _Painter:
             case nodes.If(_, then, otherwise):
                 branches = [scope(shapes.CONDITION, then)]
                 branches += [scope(shapes.CONDITION, otherwise, "else")] if otherwise else []
-                return shapes.stack(branches, gap=4)
+                return stack(branches, gap=4)
             case nodes.Transfer(to=to):
                 return shapes.transfer("to host" if to is Space.HOST else "to device", stmt.origin)
         quiet = not isinstance(stmt, nodes.Store) and not walk.reads_memory(*walk.expressions(stmt))
@@ -199,7 +210,7 @@ def _is_barrier(stmt: Stmt) -> bool:
 
 def _with_barriers(parts: Sequence[Figure | Stmt], room: float) -> Figure:
     room = max([room, *(part.width for part in parts if isinstance(part, Figure))])
-    return shapes.stack(
+    return stack(
         [
             each if isinstance(each, Figure) else shapes.barrier(headline(each), each.origin, room)
             for each in parts

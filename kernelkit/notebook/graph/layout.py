@@ -26,7 +26,7 @@ class Node:
     width: float
     height: float
     is_oval: bool = False
-    is_box: bool = False
+    is_box: bool = False  # a statement or a scope, which an arrow may meet anywhere along its side
 
 
 @dataclass(frozen=True)

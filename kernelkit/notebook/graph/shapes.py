@@ -1,6 +1,5 @@
-"""The pieces that a graph is drawn from, as SVG. A size depends on text's length, never on a font.
+"""The pieces that a graph is drawn from: statements, arrays, scopes and arrows.
 
-Ink is `currentColor` and tints are translucent, so one drawing suits a light and a dark page.
 The explorer finds statements by `data-spot`, and folds scopes by `data-height`, `data-width`,
 `data-least` (the width that a title needs) and the classes `frame`, `card`, `body` and `edge`.
 Saved notebooks hold these, so their meaning must not change.
@@ -8,62 +7,40 @@ Saved notebooks hold these, so their meaning must not change.
 
 from __future__ import annotations
 
-import html
 import math
-import re
-import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-import wcwidth
-
 from kernelkit.ir.nodes import Space
-from kernelkit.notebook.graph.changes import Change, Marks
+from kernelkit.notebook.graph.figures import (
+    BLUE,
+    COLUMNS,
+    GREY,
+    LINE,
+    PINK,
+    SMALL_FONT,
+    TEAL,
+    VIOLET,
+    Figure,
+    Spot,
+    composed,
+    element,
+    lettering,
+    measured,
+    stack,
+    wrapped,
+)
 from kernelkit.notebook.graph.layout import Point
 
-FONT, SMALL_FONT = 12, 11
-LINE = 15
-COLUMNS, MOST_LINES = 48, 4  # longer text is wrapped, and then cut
-INDENT = "\N{NO-BREAK SPACE}" * 2
-MARGIN = 12
 PADDING = 7
 HANDLE = 7  # room before a title, where the explorer shows that a scope folds
 
-GREY, BLUE, VIOLET, TEAL, PINK = "#7d8590", "#2f81f7", "#9a63e8", "#12a5a0", "#d6409f"
 SPACES = {
     Space.HOST: (GREY, "host"),
     Space.GLOBAL: (VIOLET, "global"),
     Space.SHARED: (PINK, "shared"),
     Space.LOCAL: (TEAL, "local"),
 }
-MARKS = {
-    Change.ADDED: ("#1f9d4d", "+"),
-    Change.REMOVED: ("#e5484d", "−"),
-    Change.CHANGED: ("#d98200", "~"),
-}
-
-
-@dataclass(frozen=True)
-class Spot:
-    """Where a statement was drawn, so that it can be marked without a new layout."""
-
-    origin: int
-    x: float
-    y: float
-    width: float
-    height: float
-    sign: str = ""  # its words, if it has the sign of `with_variation`
-
-    def __str__(self) -> str:
-        return f"{self.origin} {self.width:.0f} {self.height:.0f}"
-
-
-@dataclass(frozen=True)
-class Figure:
-    width: float
-    height: float
-    svg: str
-    spots: tuple[Spot, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -83,63 +60,6 @@ PARALLEL = Scope("parallel", "parallel", BLUE, stacked=True)
 TEAM = Scope("parallel team", "one block", PINK, stacked=True)
 KERNEL = Scope("kernel", "GPU kernel", VIOLET)
 CONDITION = Scope("condition", "", GREY, dashes="3 3")
-
-
-def element(name: str, content: str = "", **attributes: float | str | None) -> str:
-    """`content` is markup. Attributes are ours, never the user's."""
-    pairs = "".join(
-        f" {key.strip('_').replace('_', '-')}="
-        f"'{value if isinstance(value, str) else format(round(value, 1), 'g')}'"
-        for key, value in attributes.items()
-        if value is not None
-    )
-    return f"<{name}{pairs}>{content}</{name}>" if content else f"<{name}{pairs}/>"
-
-
-def composed(width: float, height: float, parts: Iterable[tuple[float, float, Figure]]) -> Figure:
-    svg, spots = [], list[Spot]()
-    for x, y, part in parts:
-        place = f"translate({x:.0f} {y:.0f})"
-        moved = element(
-            "g", part.svg, transform=place, data_height=part.height, data_width=part.width
-        )
-        svg.append(moved if part.width else part.svg)
-        spots += (replace(spot, x=spot.x + round(x), y=spot.y + round(y)) for spot in part.spots)
-    return Figure(width, height, "".join(svg), tuple(spots))
-
-
-def stack(figures: Sequence[Figure], gap: float = 5) -> Figure:
-    if len(figures) == 1:
-        return figures[0]
-    width, y, parts = max((each.width for each in figures), default=0), 0.0, []
-    for figure in figures:
-        parts.append(((width - figure.width) / 2, y, figure))
-        y += figure.height + gap
-    return composed(width, max(y - gap, 0), parts)
-
-
-# Text
-
-
-def wrapped(text: str, columns: int = COLUMNS) -> list[str]:
-    printable = "".join(char if char.isprintable() else "�" for char in text[:1000])
-    lines = textwrap.wrap(printable, columns, subsequent_indent=INDENT, break_on_hyphens=False)
-    return lines if len(lines) <= MOST_LINES else [*lines[: MOST_LINES - 1], INDENT + "…"]
-
-
-def measured(lines: Iterable[str], size: int = FONT) -> int:
-    """Monospace fonts are 0.6 em wide, to within a few percent."""
-    return math.ceil(0.61 * size * max(map(wcwidth.wcswidth, lines), default=0))
-
-
-def lettering(lines: Iterable[str], x: float, top: float, **attributes: float | str) -> str:
-    return "".join(
-        element("text", html.escape(line), x=x, y=top + LINE * n + 11.5, **attributes)
-        for n, line in enumerate(lines)
-    )
-
-
-# Nodes
 
 
 def _node(kind: str, svg: str, spot: Spot) -> Figure:
@@ -272,29 +192,7 @@ def arrow(curve: Sequence[Point], space: Space, head: bool, dashed: bool = False
     return element("g", svg, class_="edge")
 
 
-# The whole picture
-
-
-def _mark(spot: Spot, change: Change) -> str:
-    """An outline and a sign, so that colour is not the only clue."""
-    colour, sign = MARKS[change]
-    outline = element(
-        "rect",
-        x=spot.x,
-        y=spot.y,
-        width=spot.width,
-        height=spot.height,
-        rx=3,
-        fill="none",
-        stroke=colour,
-        stroke_width=2,
-        stroke_dasharray="5 3" if change is Change.REMOVED else None,
-    )
-    x, y = spot.x - 1, spot.y + 1
-    badge = element("circle", cx=x, cy=y, r=6.5, fill=colour)
-    badge += lettering([sign], x, y - 7.5, fill="#fff", font_weight="bold", text_anchor="middle")
-    badge += _variation_sign_of(spot) if spot.sign else ""  # again, or the outline would cross it
-    return element("g", element("title", change.value) + outline + badge, class_=change.value)
+# The sign on what differs between threads
 
 
 def _variation_sign(x: float, y: float, words: str) -> str:
@@ -303,14 +201,14 @@ def _variation_sign(x: float, y: float, words: str) -> str:
     return element("g", element("title", words) + badge, class_="varies")
 
 
-def _variation_sign_of(spot: Spot) -> str:
+def variation_sign_of(spot: Spot) -> str:
     return _variation_sign(spot.x + spot.width + 1, spot.y + 2, spot.sign)
 
 
 def with_variation(figure: Figure, words: str) -> Figure:
     """Put a sign on a statement that differs within a block."""
     spot = replace(figure.spots[0], sign=words)
-    svg = figure.svg + _variation_sign_of(spot)
+    svg = figure.svg + variation_sign_of(spot)
     return replace(figure, svg=svg, spots=(spot, *figure.spots[1:]))
 
 
@@ -319,31 +217,3 @@ def with_variation_key(figure: Figure) -> Figure:
     key = composed(words.width + 16, words.height, [(16, 0, words)])
     key = replace(key, svg=_variation_sign(6, 7, "varies by thread") + key.svg)
     return stack([figure, key], gap=8)
-
-
-def size_of(figure: Figure) -> tuple[int, int]:
-    """As a document, with its margins."""
-    return math.ceil(figure.width) + 2 * MARGIN, math.ceil(figure.height) + 2 * MARGIN
-
-
-def document(figure: Figure, marks: Marks) -> str:
-    """A picture and no more. Origins would make two drawings of one program differ."""
-    return re.sub(r" data-[a-z]+='[^']*'", "", explorable(figure, marks))
-
-
-def explorable(figure: Figure, marks: Marks) -> str:
-    width, height = size_of(figure)
-    marked = (_mark(spot, marks[spot.origin]) for spot in figure.spots if spot.origin in marks)
-    picture = element("g", figure.svg + "".join(marked), transform=f"translate({MARGIN} {MARGIN})")
-    return element(
-        "svg",
-        element("rect", class_="paper", width=width, height=height, rx=4, fill="#fff") + picture,
-        xmlns="http://www.w3.org/2000/svg",
-        width=width,
-        height=height,
-        viewBox=f"0 0 {width} {height}",
-        font_family="Menlo,Consolas,DejaVu Sans Mono,monospace",
-        font_size=FONT,
-        color="#1f2328",
-        fill="currentColor",
-    )

@@ -9,8 +9,12 @@ from typing import TypeAlias
 
 from kernelkit.ir.nodes import Alloc, Array, Space
 from kernelkit.notebook.graph import shapes
+from kernelkit.notebook.graph.figures import (
+    Figure,
+    composed,
+    stack,
+)
 from kernelkit.notebook.graph.layout import Edge, Layout, Node, Point, lay_out
-from kernelkit.notebook.graph.shapes import Figure
 
 Traffic: TypeAlias = Mapping[Array, tuple[str, ...]]  # each array's label, in lines
 
@@ -82,7 +86,7 @@ def _stages(items: Sequence[Item]) -> Iterator[list[Item]]:
         if not is_busy:
             idle = list(run)
             renames = frozenset(array for item in idle for array in item.renames)
-            yield [Item(shapes.stack([item.figure for item in idle]), renames=renames)]
+            yield [Item(stack([item.figure for item in idle]), renames=renames)]
             continue
         row: list[Item] = []
         for item in run:
@@ -96,11 +100,13 @@ def _stages(items: Sequence[Item]) -> Iterator[list[Item]]:
 
 @dataclass
 class _Sketch:
+    """The nodes and edges of a picture, added row by row from the top."""
+
     ovals: Collection[Space]
     figures: list[Figure] = field(default_factory=list)
     nodes: list[Node] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
-    inks: list[tuple[Space, bool]] = field(default_factory=list)  # of the visible edges
+    inks: list[tuple[Space, bool]] = field(default_factory=list)  # of each arrow, and if dashed
     latest: dict[Array, int] = field(default_factory=dict)  # the oval with an array's contents
     floor: list[int] = field(default_factory=list)  # what the next stage must stay below
     starts: list[int] = field(default_factory=list)  # the first node of each stage
@@ -195,9 +201,7 @@ class _Sketch:
             (x - figure.width / 2, y - figure.height / 2, figure)
             for (x, y), figure in zip(layout.centres, self.figures, strict=True)
         ]
-        return shapes.composed(
-            layout.width, layout.height, [(0, 0, Figure(0, 0, arrows)), *corners]
-        )
+        return composed(layout.width, layout.height, [(0, 0, Figure(0, 0, arrows)), *corners])
 
     def straight(self, edge: Edge, layout: Layout) -> tuple[Point, Point] | None:
         """Graphviz aims at the middle of a box. From just above or below, go straight to it."""

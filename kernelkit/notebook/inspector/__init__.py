@@ -6,6 +6,8 @@
     timing       the times that were measured (saved)
     controls     the same call, lowered with other settings
 
+Each has a summary that is saved, and some answer requests too. `subjects` has what they share.
+
 What `panels_of` gives is saved in notebooks: add fields freely, but never change what one means.
 """
 

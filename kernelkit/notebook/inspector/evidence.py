@@ -28,12 +28,7 @@ def _race(finding: Finding, race: Collision) -> Data:
     """The window shows the last two axes."""
     (height, width), (row, column) = (1, *race.shape)[-2:], (0, *race.index)[-2:]
     parties = [
-        {
-            "who": words,
-            "action": party.action,
-            "line": span.line,
-            "text": span.text,
-        }
+        {"who": words, "action": party.action, "line": span.line, "text": span.text}
         for party, (span, words) in zip(race.parties, finding.others, strict=True)
     ]
     return {

@@ -30,10 +30,8 @@ def window(array: Array, lanes: Mapping[int, Sequence[int]], near: set[int], uni
 
     For each cell it tells the `unit` of bytes that the element starts in.
     """
-    shape, touched = (
-        array.shape or (1,),
-        {place for each in lanes.values() for place in each} or {0},
-    )
+    shape = array.shape or (1,)
+    touched = {place for each in lanes.values() for place in each} or {0}
     size, width = math.prod(shape), shape[-1]
     is_folded = len(shape) == 1 or len({place % width for place in touched}) > MOST_COLUMNS
     width = min(WRAP, size) if is_folded else width

@@ -1,4 +1,4 @@
-"""What the panels have in common."""
+"""What the panels have in common. Their *subject* is the report or the lowering that is shown."""
 
 from __future__ import annotations
 

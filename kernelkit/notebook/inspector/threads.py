@@ -94,7 +94,7 @@ def answer(report: Report, request: Data) -> Data:
     wanted = [*request.get("block", ()), 0, 0, 0]
     x, y, z = (_within(at, size) for at, size in zip(wanted, launch.grid, strict=False))
     block = _block(launch.replay, launch.grid, launch.block, (x, y, z))
-    trace, warps = block.trace, -(-threads // arch.warp_size)
+    trace, warps = block.trace, math.ceil(threads / arch.warp_size)
     warp, phase = _within(request.get("warp"), warps), _within(request.get("phase"), block.phases)
     is_here = (trace.phases == phase) & (trace.threads // arch.warp_size == warp)
     requests = _requests_by_site(trace, is_here)
@@ -180,11 +180,9 @@ def _cost(access: Access, lanes: traffic.Lanes, arch: Arch) -> tuple[str, int, s
         if len(set(lanes.values())) < len(lanes):
             why += " Lanes that want the same word share it."
         return counted(count, "bank conflict"), count, why
-    count, used = (
-        len(traffic.sectors(lanes, access.size, arch)),
-        len({*lanes.values()}) * access.size,
-    )
-    waste = count - -(-used // arch.sector_bytes)
+    count = len(traffic.sectors(lanes, access.size, arch))
+    used = len(set(lanes.values())) * access.size
+    waste = count - math.ceil(used / arch.sector_bytes)
     why = f"{count * arch.sector_bytes:,} bytes move, and {used:,} are used."
     why += f" Side by side and aligned, they would fit in {count - waste}." if waste else ""
     return counted(count, "sector"), waste, why
@@ -201,7 +199,7 @@ def _request(accesses: Trace, peers: NDArray[np.int64], block: Dim3, warp: int, 
         for sector in sectors
         for place in grids.places_of(array, sector * arch.sector_bytes, arch.sector_bytes)
     }
-    sample = (peers[:: -(-len(peers) // _MOST_MARKS)] - array.allocation).tolist()
+    sample = (peers[:: math.ceil(len(peers) / _MOST_MARKS)] - array.allocation).tolist()
     others = (place for offset in sample for place in grids.places_of(array, offset, size))
     what = f"{_ACTIONS[first.action]} `{array.name}`"
     shown = {

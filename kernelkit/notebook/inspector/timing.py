@@ -8,25 +8,25 @@ from kernelkit.runtime.report import Report
 from kernelkit.runtime.wording.summary import has_python_loops, what_was_timed
 from kernelkit.runtime.wording.units import duration_text
 
+_ON_CPU = "measured on the CPU"
+
 
 def summary(report: Report) -> Data | None:
     if not report.launches and report.timing.reference is None:
         return None
-    timing, on_gpu = report.timing, report.target == "gpu"
-    times = [(what_was_timed(report), timing.reference), ("sequential loops", timing.host)]
-    bars = [_bar(name, "cpu", "measured on the CPU", seconds) for name, seconds in times if seconds]
+    timing = report.timing
+    times = [(what_was_timed(report), "cpu", _ON_CPU, timing.reference)]
     notes = []
     if (report.reference or "").startswith((NUMPY, NJIT)) and has_python_loops(report):
         notes.append('To time NumPy itself, give its statement, as in `--reference "C = A @ B"`.')
-    if on_gpu:
-        times = [("kernels", timing.kernel), ("copies", timing.copy)]
-        ours = [_bar(name, "gpu", f"measured on {report.device}", t) for name, t in times if t]
+    if report.target == "gpu":
+        where = f"measured on {report.device}"
+        times += ("kernels", "gpu", where, timing.kernel), ("copies", "gpu", where, timing.copy)
     else:
-        where = "on the CPU: not a GPU time"
-        ours = [_bar("the emulator", "emulator", where, timing.kernel)] if timing.kernel else []
+        times.append(("the emulator", "emulator", "on the CPU: not a GPU time", timing.kernel))
         notes.append("No GPU ran this. The emulator's time says nothing about a GPU's.")
-    after_reference = bool(timing.reference)
-    bars[after_reference:after_reference] = ours
+    times.append(("sequential loops", "cpu", _ON_CPU, timing.host))
+    bars = [_bar(name, kind, where, seconds) for name, kind, where, seconds in times if seconds]
     bars.append(_bar("compiling", "once", "only once, and so not drawn", timing.compile))
     return {"bars": bars, "notes": notes}
 
