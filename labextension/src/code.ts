@@ -1,5 +1,5 @@
 // Python as coloured text: the generated source, and the diff of a step.
-import { button, make, reveal } from "./dom";
+import { copyButton, focusable, make, reveal } from "./dom";
 import type { Links } from "./links";
 
 const KEYWORDS =
@@ -38,8 +38,7 @@ export function hanging(line: string, sign = ""): HTMLElement {
 }
 
 function scrollable(className: string, label: string, lines: HTMLElement[]): HTMLElement {
-  const code = make("pre", `kk-code kk-listing ${className}`, ...lines);
-  return Object.assign(code, { tabIndex: 0, role: "group", ariaLabel: label });
+  return focusable(label, make("pre", `kk-code kk-listing ${className}`, ...lines));
 }
 
 export function diffListing(diff: string): HTMLElement {
@@ -83,16 +82,7 @@ export function sourceListing(links: Links): HTMLElement {
     light();
   }).observe(code);
 
-  const copy = button("kk-button kk-copy", () => void copied(), "Copy");
-  async function copied() {
-    try {
-      await navigator.clipboard.writeText(source);
-      copy.textContent = "Copied";
-    } catch {
-      // Browsers keep the clipboard from a page that is served over plain HTTP.
-      getSelection()?.selectAllChildren(code);
-      copy.textContent = "Selected: now press Ctrl-C";
-    }
-  }
+  const copy = copyButton(code, source);
+  copy.classList.add("kk-copy");
   return make("div", "kk-copyable", copy, code);
 }

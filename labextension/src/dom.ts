@@ -1,3 +1,5 @@
+// Building elements.
+
 type Child = Node | string | false;
 
 /** Strings become text nodes, so nothing that a user wrote is read as markup. */
@@ -19,13 +21,40 @@ export function button(className: string, action: () => void, ...children: Child
   return element;
 }
 
+/** With no `text`, it copies what `source` says at the time. */
+export function copyButton(source: HTMLElement, text?: string): HTMLElement {
+  const copy = button("kk-button", () => void copied(), "Copy");
+  async function copied() {
+    try {
+      await navigator.clipboard.writeText(text ?? source.textContent);
+      copy.textContent = "Copied";
+    } catch {
+      // Browsers keep the clipboard from a page that is served over plain HTTP.
+      getSelection()?.selectAllChildren(source);
+      copy.textContent = "Selected: now press Ctrl-C";
+    }
+  }
+  copy.addEventListener("blur", () => (copy.textContent = "Copy"));
+  return copy;
+}
+
+/** Lets the keyboard reach a box, to scroll it or to work its keys. */
+export function focusable(label: string, element: HTMLElement): HTMLElement {
+  return Object.assign(element, { tabIndex: 0, role: "group", ariaLabel: label });
+}
+
 export function folded(summary: string, ...children: Child[]) {
   return make("details", "", make("summary", "", summary), ...children);
 }
 
 /** Reasons put code between backticks. */
-export function prose(text: string): Child[] {
+export function prose(text: string): (Node | string)[] {
   return text.split(/`([^`\n]+)`/).map((part, n) => (n % 2 ? make("code", "", part) : part));
+}
+
+/** For places that can hold no `<code>`. */
+export function withoutBackticks(text: string): string {
+  return text.replaceAll("`", "");
 }
 
 export function fault(error: unknown): HTMLElement {

@@ -6,7 +6,7 @@ import { Links } from "./links";
 import { PANELS } from "./panels";
 import { roofline } from "./panels/roofline";
 import { stepper } from "./stepper";
-import { type Tab, tabs } from "./tabs";
+import { NO_TAB, type Tab, tabs } from "./tabs";
 import { type Finding, type Panel, type Table, type View, readView } from "./view";
 import "./explorer.css";
 
@@ -74,12 +74,17 @@ function details(view: View, root: HTMLElement, connect: Connect): HTMLElement {
     ...panels.map((each) => ({ title: each.title, open: each.open, build: () => panel(each) })),
   ];
   if (all.length < 2 && linked.length) return make("div", "", all[0].build() as HTMLElement);
-  // A fault takes the place of the steps.
-  const isWorthOpening = linked.length || view.tables.some(({ is_open }) => is_open);
-  const asked = all.findIndex(({ open }) => open);
-  const first = asked < 0 && view.status !== "failed" && isWorthOpening ? 0 : asked;
-  // Unless one of them made it.
-  return all.length ? tabs("Views", all, blamed < 0 ? first : 0) : make("div", "");
+  if (!all.length) return make("div", "");
+
+  /** A fault takes the place of the steps, unless one of them made it. */
+  function firstTab(): number {
+    if (blamed >= 0) return 0;
+    const asked = all.findIndex(({ open }) => open);
+    if (asked >= 0) return asked;
+    const isWorthOpening = linked.length || view.tables.some(({ is_open }) => is_open);
+    return view.status !== "failed" && isWorthOpening ? 0 : NO_TAB;
+  }
+  return tabs("Views", all, firstTab());
 }
 
 /** A line breaks between its parts, and not between a number and its unit. */

@@ -1,11 +1,14 @@
+// A row of tabs over their pages.
 import { button, contained, make, onKeys } from "./dom";
+
+export const NO_TAB = -1;
 
 export interface Tab {
   title: string;
   build(): Element | Promise<Element>;
 }
 
-/** A tab is built when it is first opened, and keeps its state. With `first` -1, none is open. */
+/** A tab is built when it is first opened, and keeps its state. `first` may be NO_TAB. */
 export function tabs(label: string, all: Tab[], first: number): HTMLElement {
   const pages = new Map<number, HTMLElement>();
   const heads = all.map(({ title }, n) => button("kk-tab", () => open(n), title));

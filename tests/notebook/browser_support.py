@@ -8,6 +8,7 @@ import secrets
 import shutil
 import subprocess
 import sys
+import time
 
 import nbformat
 import pytest
@@ -113,8 +114,12 @@ class Lab:
     def cell(self, position):
         return self.page.locator(".jp-Notebook:visible .jp-Cell").nth(position)
 
-    def shut_down_kernels(self):
-        self.page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
+    def wait_until(self, condition):
+        """For what `expect` cannot say, such as sizes, which settle a frame or more later."""
+        deadline = time.monotonic() + PATIENCE / 3000
+        while not condition():
+            assert time.monotonic() < deadline, "the condition never held"
+            self.page.wait_for_timeout(50)
 
 
 @contextlib.contextmanager

@@ -56,7 +56,8 @@ def assert_steps_through(cell):
     before, after = (cell.locator(".kk-viewport svg").nth(side) for side in (0, 1))
     expect(before).to_contain_text("in order")
     expect(after.locator(".parallel > .changed")).to_have_count(1)
-    assert before.bounding_box()["y"] == after.bounding_box()["y"]
+    tops = "all => all.map(each => each.getBoundingClientRect().top)"  # in one look at the page
+    assert len(set(cell.locator(".kk-viewport svg").evaluate_all(tops))) == 1
     cell.get_by_role("tab", name="place-transfers").click()
     expect(after).to_contain_text("to device")
     expect(cell).not_to_contain_text("Error displaying widget")
@@ -112,23 +113,24 @@ def test_graphs_fold_zoom_pan_fit_and_are_saved_as_svg(live):
     cell, mouse = live.cell(1), live.page.mouse
     box = cell.locator(".kk-viewport").last
     svg = box.locator("svg")
+    cell.get_by_role("button", name="Fit").click()  # which scales it at once, and not a frame later
     whole = svg.bounding_box()
     cell.locator(".cluster > .spot").first.click()
     expect(cell.locator(".folded")).to_have_count(2)
-    assert svg.bounding_box()["height"] < whole["height"] - 50
+    live.wait_until(lambda: svg.bounding_box()["height"] < whole["height"] - 50)
     cell.get_by_role("button", name="Unfold").click()
 
     for _ in range(6):
         box.press("+")
-    assert svg.bounding_box()["width"] > 3 * whole["width"]
+    live.wait_until(lambda: svg.bounding_box()["width"] > 3 * whole["width"])
     left = svg.bounding_box()["x"]
     box.hover()
     mouse.down()
     mouse.move(box.bounding_box()["x"] + 50, box.bounding_box()["y"] + 300, steps=4)
     mouse.up()
-    assert svg.bounding_box()["x"] < left - 50
+    live.wait_until(lambda: svg.bounding_box()["x"] < left - 50)
     cell.get_by_role("button", name="Fit").click()
-    assert svg.bounding_box()["width"] == whole["width"]
+    live.wait_until(lambda: svg.bounding_box()["width"] == whole["width"])
 
     with live.page.expect_download() as saving:
         cell.get_by_role("button", name="Save as SVG").last.click()
@@ -140,7 +142,7 @@ def test_a_folded_kernel_makes_its_graph_narrower(live):
     svg = cell.locator(".kk-viewport svg").last
     whole = float(svg.get_attribute("width"))
     svg.locator(".kernel > .spot").click()
-    assert float(svg.get_attribute("width")) < whole - 20
+    live.wait_until(lambda: float(svg.get_attribute("width")) < whole - 20)
     frame, paper = svg.locator(".kernel > .frame").bounding_box(), svg.bounding_box()
     assert paper["x"] < frame["x"] < frame["x"] + frame["width"] < paper["x"] + paper["width"]
 
@@ -183,9 +185,9 @@ def test_findings_are_underlined_until_their_line_is_edited(live):
 )
 def test_errors_are_underlined(live, source, underlined, message):
     marks = run_last(live, "%%kernelkit" + source).locator(".kk-mark-error")
+    live.wait_until(lambda: "".join(marks.all_text_contents()) == underlined)
     marks.first.hover()
     expect(live.page.locator(".kk-message")).to_contain_text(message)
-    assert "".join(marks.all_text_contents()) == underlined
 
 
 def test_tab_completes_the_name_of_a_pass(live):
@@ -208,7 +210,7 @@ def test_a_reloaded_page_still_steps_and_asks_its_kernel(live):
 def test_a_reopened_notebook_still_steps(lab, has_run, with_kernel):
     name = shutil.copy(lab.folder / "live.ipynb", lab.folder / f"kernel-{with_kernel}.ipynb").name
     lab.open(name, with_kernel)
-    assert is_trusted(lab)
+    lab.wait_until(lambda: is_trusted(lab))
     assert_steps_through(lab.cell(1))
     assert_has_no_kernel_to_ask(lab.cell(1))
 
@@ -230,8 +232,8 @@ def test_untrusted_notebooks_of_every_format_show(lab):
     newer.outputs[0].data[MIME]["version"] = 1000
     lab.write("old.ipynb", [first, html, newer])
     lab.open("old.ipynb", with_kernel=False)
-    assert not is_trusted(lab)
     assert_steps_through(lab.cell(0))
+    assert not is_trusted(lab)
     assert_has_no_kernel_to_ask(lab.cell(0))
     for cell in (lab.cell(1), lab.cell(2)):
         expect(cell.locator(".kernelkit")).to_contain_text("✓ Matches")
@@ -303,9 +305,8 @@ def test_threads_on_memory_by_keyboard(lab, panels):
 
     with lab.page.expect_download() as download:
         panel.get_by_role("button", name="Save as SVG").press("Enter")
-    assert (
-        "global b, 64 × 64 float32" in ElementTree.parse(download.value.path()).getroot().itertext()
-    )
+    words = ElementTree.parse(download.value.path()).getroot().itertext()
+    assert "global b, 64 × 64 float32" in words
 
 
 def test_a_line_of_the_source_has_its_counters_and_lights_the_cell(lab, panels):

@@ -1,7 +1,7 @@
-// From a saved drawing to SVG elements, and back to a file.
+// From a saved drawing to SVG elements.
+import { shape } from "../svg";
 import type { Drawing } from "../view";
 
-const NAMESPACE = "http://www.w3.org/2000/svg";
 const MOST_CHARACTERS = 4_000_000;
 const ELEMENTS = new Set("svg g rect circle ellipse line path polyline text title".split(" "));
 const ATTRIBUTES = new Set(
@@ -11,13 +11,6 @@ const ATTRIBUTES = new Set(
 );
 // Numbers, names, colours and moves. With no other function, nothing can name an address.
 const PLAIN = /^(?:[\w #.,+-]|(?<=translate|rotate)\([\d .,e+-]*\))*$/;
-
-export function shape(name: string, attributes: object, ...children: (Node | string)[]) {
-  const element = document.createElementNS(NAMESPACE, name);
-  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, String(value));
-  element.append(...children);
-  return element;
-}
 
 /** The saved text is parsed where nothing runs or loads, and only shapes and words are copied. */
 export async function inflated({ deflated }: Drawing): Promise<SVGElement> {
@@ -44,16 +37,4 @@ function copied(element: Element): SVGElement {
   });
   const attributes = Object.fromEntries(kept.map(({ name, value }) => [name, value]));
   return shape(element.localName, attributes, ...children);
-}
-
-/** Its colours are attributes, so the file looks the same anywhere: dark ink on white. */
-export function download(svg: SVGElement, name: string) {
-  const copy = svg.cloneNode(true) as SVGElement;
-  copy.removeAttribute("style");
-  const file = new Blob([new XMLSerializer().serializeToString(copy)], { type: "image/svg+xml" });
-  const link = document.createElement("a");
-  link.href = URL.createObjectURL(file);
-  link.download = `${name.toLowerCase().replace(/[^\p{L}\d_]+/gu, "-")}.svg`;
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }

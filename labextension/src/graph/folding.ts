@@ -1,6 +1,6 @@
 // Fold scopes with no new layout: a folded scope loses its body, and what is below it moves up.
-// kernelkit/notebook/graph/shapes.py writes the classes and heights that this reads.
-import { shape } from "./drawing";
+// kernelkit/notebook/graph/ writes the classes and heights that this reads.
+import { shape } from "../svg";
 import { PLACE, bodyOf, changesIn, offsetOf, spotOf, statementsIn } from "./marks";
 import { narrow } from "./narrowing";
 

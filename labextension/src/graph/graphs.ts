@@ -19,24 +19,20 @@ export class Graphs {
   private chosenScale: number | "fit" | null = null;
   private step: Step | null = null;
   private isScrolled = false; // to the first change
-  private readonly folder = button("kk-button", () => this.toggleAll(), "Fold");
+  private readonly foldButton = button("kk-button", () => this.toggleAll(), "Fold");
 
   constructor(readonly links: Links) {
-    const labelled = (ariaLabel: string, element: HTMLElement) =>
-      Object.assign(element, { ariaLabel, title: ariaLabel });
+    const zoomButton = (sign: string, steps: number, label: string) => {
+      const element = button("kk-button", () => this.zoom(steps), sign);
+      return Object.assign(element, { ariaLabel: label, title: label });
+    };
     this.tools = make(
       "span",
       "kk-tools",
-      labelled(
-        "Zoom out",
-        button("kk-button", () => this.zoom(-1), "−"),
-      ),
-      labelled(
-        "Zoom in",
-        button("kk-button", () => this.zoom(1), "+"),
-      ),
+      zoomButton("−", -1, "Zoom out"),
+      zoomButton("+", 1, "Zoom in"),
       button("kk-button", () => this.fit(), "Fit"),
-      this.folder,
+      this.foldButton,
       document.fullscreenEnabled && button("kk-button", () => this.fillScreen(), "Full screen"),
     );
     new ResizeObserver(() => requestAnimationFrame(() => this.rescale())).observe(this.element);
@@ -82,7 +78,7 @@ export class Graphs {
 
   private fold(origins: string[]) {
     this.folds = new Set(origins);
-    this.folder.textContent = origins.length ? "Unfold" : "Fold";
+    this.foldButton.textContent = origins.length ? "Unfold" : "Fold";
     const { scale } = this;
     for (const viewport of this.viewports) viewport.fold(this.folds, scale);
     this.rescale();

@@ -1,8 +1,8 @@
 // The statements of a drawing, and what a step did to them.
+import { shape } from "../svg";
 import type { Step } from "../view";
-import { shape } from "./drawing";
 
-export const CHANGES = [
+const CHANGES = [
   { name: "added", sign: "+", colour: "#1f9d4d" },
   { name: "removed", sign: "−", colour: "#e5484d" },
   { name: "changed", sign: "~", colour: "#d98200" },

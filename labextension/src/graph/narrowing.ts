@@ -1,5 +1,5 @@
 // Frames close in on what folding has left in them. Nothing inside moves, so arrows stay right.
-// kernelkit/notebook/graph/shapes.py writes the widths that this reads. Older drawings have none.
+// kernelkit/notebook/graph/ writes the widths that this reads. Older drawings have none.
 import { bodyOf, offsetOf, spotOf } from "./marks";
 
 type Extent = number[]; // places from left to right that must stay covered, in any order

@@ -1,6 +1,6 @@
 // One graph in a box that scrolls, with the pointer and the keys that work on it.
 import { button, make, onKeys, reveal } from "../dom";
-import { download } from "./drawing";
+import { download } from "../svg";
 import { withFolds } from "./folding";
 import type { Graphs } from "./graphs";
 import { bodyOf, changesIn, spotOf, statementsIn } from "./marks";

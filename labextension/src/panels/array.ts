@@ -1,6 +1,18 @@
 // The part of an array that a warp touches, and where in the whole array that is.
+import { shape } from "../svg";
 import type { Request } from "./request";
-import { CHARACTER, END, GREY, QUIET, START, box, label, outline, shape, tint } from "./svg";
+import {
+  CHARACTER,
+  END,
+  GREY,
+  QUIET,
+  QUIET_CHARACTER,
+  START,
+  box,
+  label,
+  outline,
+  tint,
+} from "./pictures";
 
 interface Line {
   at: number;
@@ -29,7 +41,10 @@ function placed(lines: Line[], length: number, start: number, pitch: number) {
   const [starts, gaps]: number[][] = [[], []];
   let [end, next] = [start, 0];
   for (const { at } of [...lines, { at: length }]) {
-    if (at > next) gaps.push((end += GAP) - GAP / 2);
+    if (at > next) {
+      gaps.push(end + GAP / 2);
+      end += GAP;
+    }
     starts.push(end);
     [end, next] = [end + pitch, at + 1];
   }
@@ -48,7 +63,9 @@ export function arrayPart(
   const left = Math.max(margin, ...rows.map((row) => row.label.length * CHARACTER + 10));
   const xs = placed(columns, whole.width, left, wide);
   const ys = placed(rows, whole.height, top + 30, high);
-  const every = Math.ceil((Math.max(...columns.map((each) => each.label.length)) * 6.7 + 8) / wide);
+  const every = Math.ceil(
+    (Math.max(...columns.map((each) => each.label.length)) * QUIET_CHARACTER + 8) / wide,
+  );
   const key = request.banks
     ? "Filled cells name their lane; pale numbers are banks."
     : "Filled cells name their lane; each frame is a sector that moves.";

@@ -1,3 +1,4 @@
+// How a panel asks the kernel, and says that it is waiting or has failed.
 import { make, prose } from "../dom";
 import type { Ask } from "../host";
 
@@ -45,6 +46,6 @@ export class Asker<Answer> {
 
   private tell(state: string, message: string) {
     this.status.dataset.state = this.view.dataset.state = state;
-    this.status.replaceChildren(...prose(message).filter((part) => part !== false));
+    this.status.replaceChildren(...prose(message));
   }
 }

@@ -1,6 +1,6 @@
 // Two settings side by side: A is kept, and B follows the controls.
 import { hanging } from "../code";
-import { make } from "../dom";
+import { focusable, make, withoutBackticks } from "../dom";
 import { row, table } from "./fields";
 
 export interface Comparison {
@@ -44,7 +44,7 @@ export function steps({ steps }: Comparison): HTMLElement {
         make(
           "span",
           applied[n] ? "" : "kk-quiet",
-          `${applied[n] ? "✓" : "–"} ${summary.replaceAll("`", "")}`,
+          `${applied[n] ? "✓" : "–"} ${withoutBackticks(summary)}`,
         ),
       );
       const element = row(differs ? "≠" : "", make("code", "", name), ...sides);
@@ -82,5 +82,5 @@ export function source({ source }: Comparison): HTMLElement {
   // Helpers come before the kernels, and tell little.
   const at = source.findIndex(({ left }) => left.some((line) => /^@\w+\.jit/.test(line)));
   requestAnimationFrame(() => (box.scrollTop = (runs[at]?.at(-1)?.offsetTop ?? 0) - 90));
-  return Object.assign(box, { tabIndex: 0, role: "group", ariaLabel: "The two sources" });
+  return focusable("The two sources", box);
 }

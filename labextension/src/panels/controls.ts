@@ -1,12 +1,12 @@
 // Switch passes and change sizes. The kernel lowers again, and leaves the notebook alone.
-import { button, make } from "../dom";
+import { button, copyButton, make, withoutBackticks } from "../dom";
 import type { Ask, Host } from "../host";
 import { type Tab, tabs } from "../tabs";
 import { list, record, text, words } from "../view";
 import type { Panels } from ".";
 import { Asker, offline } from "./asking";
 import * as comparison from "./comparison";
-import { choice, copyButton, labelled } from "./fields";
+import { choice, labelled } from "./fields";
 
 interface Answer extends comparison.Comparison {
   view: { verdict: string; status: string };
@@ -53,7 +53,7 @@ function form(
   const reduce = choice("Reduce", strategies, update);
   const [flags, againstFlags] = [make("code", "kk-flags"), make("code", "")];
   const [results, verdict] = [make("div", ""), make("div", "kk-verdict")];
-  const keep = button("kk-button", () => ((against = settings()), update()), "Keep as A");
+  const keep = button("kk-button", keepAsA, "Keep as A");
   const sides = make(
     "div",
     "kk-settings",
@@ -62,8 +62,8 @@ function form(
   );
   const view = make("div", "kk-answer", sides, verdict, results);
   const asker = new Asker<Answer>(host.ask, view, "Lowering again…", show);
-  let against: object | undefined;
-  let trial: object;
+  let against: object | undefined; // the settings of A, unless they are the run's own
+  let trial: object; // those of B
 
   function settings() {
     const skip = passes.filter(({ box }) => !box.checked).map(({ name }) => name);
@@ -81,15 +81,21 @@ function form(
     asker.send({ ask: "settings", trial, against });
   }
 
+  function keepAsA() {
+    against = settings();
+    update();
+  }
+
   function reset() {
     passes.forEach(({ name, box }) => (box.checked = !own.skip.split(",").includes(name)));
-    [tile.value, block.value, reduce.value, against] = [own.tile, own.block, own.reduce, undefined];
+    [tile.value, block.value, reduce.value] = [own.tile, own.block, own.reduce];
+    against = undefined;
     update();
   }
 
   function show(answer: Answer) {
     [flags.textContent, againstFlags.textContent] = [answer.flags, answer.againstFlags];
-    verdict.textContent = run.checked ? `B: ${answer.view.verdict.replaceAll("`", "")}` : "";
+    verdict.textContent = run.checked ? `B: ${withoutBackticks(answer.view.verdict)}` : "";
     verdict.dataset.status = answer.view.status;
     passes.forEach(({ box }, n) =>
       box.parentElement?.classList.toggle("kk-idle", box.checked && !answer.steps[n].applied[1]),
@@ -107,16 +113,8 @@ function form(
       })),
     ];
     const open = results.querySelector('[aria-selected="true"]')?.textContent;
-    results.replaceChildren(
-      tabs(
-        "Comparison",
-        all,
-        Math.max(
-          0,
-          all.findIndex(({ title }) => title === open),
-        ),
-      ),
-    );
+    const first = all.findIndex(({ title }) => title === open);
+    results.replaceChildren(tabs("Comparison", all, Math.max(0, first)));
   }
 
   for (const each of [tile, block, run, ...passes.map(({ box }) => box)])

@@ -64,22 +64,6 @@ export class Counter {
   }
 }
 
-export function copyButton(source: HTMLElement, text?: string): HTMLElement {
-  const copy = button("kk-button", () => void copied(), "Copy");
-  async function copied() {
-    try {
-      await navigator.clipboard.writeText(text ?? source.textContent);
-      copy.textContent = "Copied";
-    } catch {
-      // Browsers keep the clipboard from a page that is served over plain HTTP.
-      getSelection()?.selectAllChildren(source);
-      copy.textContent = "Selected: now press Ctrl-C";
-    }
-  }
-  copy.addEventListener("blur", () => (copy.textContent = "Copy"));
-  return copy;
-}
-
 /** A line of the user's code. */
 export type Quote = { line: number; text: string } | null;
 

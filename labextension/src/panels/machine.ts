@@ -1,10 +1,10 @@
 // A kernel's source with its counters, and its PTX and SASS, tied together line by line.
 import { hanging } from "../code";
-import { make, onKeys, reveal } from "../dom";
+import { copyButton, focusable, make, onKeys, reveal } from "../dom";
 import type { Ask, Host } from "../host";
 import { list, record, text } from "../view";
 import { Asker, offline } from "./asking";
-import { type Quote, choice, copyButton, labelled, row, table } from "./fields";
+import { type Quote, choice, labelled, row, table } from "./fields";
 
 interface Source {
   headings: string[];
@@ -61,11 +61,7 @@ function kernelView(kernel: number, ask: Ask, host: Host): HTMLElement {
   }
 
   function column(title: string, content: HTMLElement, tool: HTMLElement): HTMLElement {
-    const box = Object.assign(make("div", "kk-scroll", content), {
-      tabIndex: 0,
-      role: "group",
-      ariaLabel: title,
-    });
+    const box = focusable(title, make("div", "kk-scroll", content));
     box.addEventListener("pointermove", ({ target }) => {
       const line = Number((target as Element).closest<HTMLElement>("[data-line]")?.dataset.line);
       if (line && line !== current) light(line, box);

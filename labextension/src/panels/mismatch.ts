@@ -1,5 +1,6 @@
 // Where a result is wrong.
 import { make } from "../dom";
+import { shape } from "../svg";
 import { list, number, record, text, words } from "../view";
 import { row, table } from "./fields";
 import {
@@ -14,9 +15,8 @@ import {
   label,
   outline,
   picture,
-  shape,
   tint,
-} from "./svg";
+} from "./pictures";
 
 const one = record({
   headline: text,

@@ -1,10 +1,26 @@
 // A race: two threads on one element.
-import { make } from "../dom";
+import { make, withoutBackticks } from "../dom";
 import type { Host } from "../host";
+import { shape } from "../svg";
 import { list, number, record, text } from "../view";
 import { pointing } from "./fields";
-import { AMBER, BLUE, CHARACTER, END, GREY, QUIET, RED, START } from "./svg";
-import { box, figure, label, outline, picture, shape, tint } from "./svg";
+import {
+  AMBER,
+  BLUE,
+  CHARACTER,
+  END,
+  GREY,
+  QUIET,
+  QUIET_CHARACTER,
+  RED,
+  START,
+  box,
+  figure,
+  label,
+  outline,
+  picture,
+  tint,
+} from "./pictures";
 
 const axis = record({ first: number, count: number, at: number, length: number });
 const party = record({ who: text, action: text, line: number, text });
@@ -48,7 +64,7 @@ function drawn(
   const height = Math.max(down * CELL + 80, 2 * CARD + 60);
   const [left, top] = [cardWidth + 130, (height - down * CELL) / 2 + 10];
   const [x, y] = [left + (columns.at - columns.first) * CELL, top + (rows.at - rows.first) * CELL];
-  const every = Math.ceil((String(columns.first + across).length * 6.7 + 3) / CELL);
+  const every = Math.ceil((String(columns.first + across).length * QUIET_CHARACTER + 3) / CELL);
 
   const parts: Node[] = [label(array, left, top - 32, { ...START, "font-weight": "bold" })];
   for (let c = 0; c < across; c++) {
@@ -92,7 +108,7 @@ function drawn(
         ...tint(colour, 0.15),
         ...outline(colour, 1, 1.5),
       }),
-      label(who.replaceAll("`", ""), 12, cardTop + 14, {
+      label(withoutBackticks(who), 12, cardTop + 14, {
         ...START,
         "font-weight": "bold",
         "font-size": 13,

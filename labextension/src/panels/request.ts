@@ -1,4 +1,6 @@
 // One request as a picture: the warp's lanes, wired to sectors or banks, above the array.
+import { withoutBackticks } from "../dom";
+import { shape } from "../svg";
 import { type Overview, type Window, arrayPart } from "./array";
 import {
   BLUE,
@@ -6,14 +8,14 @@ import {
   GREY,
   PINK,
   QUIET,
+  QUIET_CHARACTER,
   RED,
   box,
   label,
   outline,
   picture,
-  shape,
   tint,
-} from "./svg";
+} from "./pictures";
 
 export interface Request {
   headline: string;
@@ -76,7 +78,7 @@ export function requestPicture(request: Request): SVGElement {
   const array = arrayPart(request, LEFT, memory.bottom + 26, colour, ofLanes);
   const heading = label("lanes", LEFT - 8, LANES + LANE_HEIGHT / 2, { ...END, ...QUIET });
   const parts = [heading, ...wires, ...lanes, ...memory.parts, ...array.parts];
-  const title = `${request.headline}. ${request.why}`.replaceAll("`", "");
+  const title = withoutBackticks(`${request.headline}. ${request.why}`);
   return picture(title, Math.max(LEFT + width, array.right) + 6, array.bottom + 6, ...parts);
 }
 
@@ -110,7 +112,7 @@ function sectors({ sectors = [], sectorBytes = 1, lanes, size }: Request, width:
     }
     parts.push(box(left(at), MEMORY, inner, height, outline("currentColor", 0.85, 1.3)));
     const name = pitch > 120 ? `sector ${sector}` : String(sector);
-    const every = Math.ceil((String(sectors.at(-1)).length * 6.7 + 5) / pitch);
+    const every = Math.ceil((String(sectors.at(-1)).length * QUIET_CHARACTER + 5) / pitch);
     if (at % every === 0)
       parts.push(label(name, left(at) + inner / 2, MEMORY + height + 10, QUIET));
   });

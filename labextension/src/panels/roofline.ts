@@ -2,7 +2,7 @@
 import { contained } from "../dom";
 import { inflated } from "../graph/drawing";
 import { drawing } from "../view";
-import { figure } from "./svg";
+import { figure } from "./pictures";
 
 export function roofline(data: unknown): HTMLElement {
   const plot = contained(async () => figure("roofline", await inflated(drawing(data))));

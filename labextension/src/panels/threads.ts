@@ -1,11 +1,11 @@
 // Threads on memory: choose a launch, a block, a warp, a phase and an access.
-import { button, make, onKeys, prose } from "../dom";
+import { button, focusable, make, onKeys, prose } from "../dom";
 import type { Host } from "../host";
 import { list, record, text } from "../view";
 import { Asker, offline } from "./asking";
 import { Counter, type Quote, choice, labelled, pointing } from "./fields";
 import { type Request, requestPicture } from "./request";
-import { saveButton } from "./svg";
+import { saveButton } from "./pictures";
 
 interface Site {
   site: number;
@@ -134,17 +134,14 @@ function heading({ warp, phase, phases, sites }: Answer): string {
 function requestView(request: Request): HTMLElement {
   const svg = requestPicture(request);
   const readout = Object.assign(make("div", "kk-readout", HINT), { ariaLive: "polite" });
-  const stage = Object.assign(make("div", "kk-picture", svg), {
-    tabIndex: 0,
-    role: "group",
-    ariaLabel: "Lanes",
-  });
+  const stage = focusable("Lanes", make("div", "kk-picture", svg));
   const lanesOf = (element?: Element | null) =>
     element?.getAttribute("data-lanes")?.split(" ") ?? [];
   let current = -1;
 
   function light(at: number) {
-    const lane = request.lanes[(current = at)];
+    current = at;
+    const lane = request.lanes[at];
     for (const part of svg.querySelectorAll("[data-lanes]")) {
       part.classList.toggle("kk-lane", lanesOf(part).includes(String(lane?.lane)));
     }
@@ -168,7 +165,7 @@ function requestView(request: Request): HTMLElement {
     "div",
     "kk-headline",
     make("b", "", ...prose(request.headline)),
-    saveButton("threads", () => svg),
+    saveButton("threads", svg),
   );
   return make("div", "", headline, make("div", "", request.why), readout, stage);
 }

@@ -1,5 +1,5 @@
 // The times that were measured, as bars.
-import { make, prose } from "../dom";
+import { make, prose, withoutBackticks } from "../dom";
 import { list, number, record, text } from "../view";
 import {
   BLUE,
@@ -14,7 +14,7 @@ import {
   outline,
   picture,
   tint,
-} from "./svg";
+} from "./pictures";
 
 const bar = record({ name: text, kind: text, where: text, seconds: number, text });
 const read = record({ bars: list(bar), notes: list(text) });
@@ -40,7 +40,7 @@ export function timing(data: unknown): HTMLElement {
         ? { ...outline(GREY), "stroke-dasharray": "4 3" }
         : tint(kind === "gpu" ? BLUE : GREY, 0.8);
     return [
-      label(names[n].replaceAll("`", ""), left - 10, y, END),
+      label(withoutBackticks(names[n]), left - 10, y, END),
       box(left, y - 9, length, 18, look),
       label(text, left + length + 8, y, { ...START, "font-weight": "bold" }),
       label(where, left + length + 18 + text.length * CHARACTER, y, { ...START, ...QUIET }),

@@ -1,24 +1,17 @@
-// Pictures are styled by attributes, in the text's colour or in translucent ones. So they suit
-// both themes, and look the same when they are saved as files.
+// The parts of the panels' pictures. They are styled by attributes, in the text's colour or in
+// translucent ones. So they suit both themes, and look the same when they are saved as files.
 import { button, make } from "../dom";
+import { download, shape } from "../svg";
 
-export const [BLUE, PINK, RED, AMBER, GREY] = [
-  "#2f81f7",
-  "#d6409f",
-  "#e5484d",
-  "#d98200",
-  "#7d8590",
-];
+export const BLUE = "#2f81f7";
+export const PINK = "#d6409f";
+export const RED = "#e5484d";
+export const AMBER = "#d98200";
+export const GREY = "#7d8590";
 export const CHARACTER = 7.3; // the width of one, at the usual size
+export const QUIET_CHARACTER = 6.7;
 
 type Attributes = Record<string, string | number>;
-
-export function shape(tag: string, attributes: Attributes, ...children: (Node | string)[]) {
-  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
-  element.append(...children);
-  return element;
-}
 
 export function box(x: number, y: number, width: number, height: number, attributes: Attributes) {
   return shape("rect", { x, y, width, height, fill: "none", ...attributes });
@@ -51,29 +44,10 @@ export function picture(title: string, width: number, height: number, ...parts: 
   return shape("svg", { ...size, ...font, ...named, fill: "currentColor" }, ...parts);
 }
 
-export function saveButton(name: string, drawn: () => Element | null): HTMLElement {
-  return button("kk-button kk-save", save, "Save as SVG");
-
-  function save() {
-    const copy = drawn()?.cloneNode(true);
-    if (!(copy instanceof SVGElement)) return;
-    copy.setAttribute("color", "#1f2328");
-    copy.prepend(shape("rect", { width: "100%", height: "100%", fill: "#fff" }));
-    const file = new Blob([new XMLSerializer().serializeToString(copy)], { type: "image/svg+xml" });
-    const link = Object.assign(make("a", ""), {
-      href: URL.createObjectURL(file),
-      download: `${name}.svg`,
-    });
-    link.click();
-    URL.revokeObjectURL(link.href);
-  }
+export function saveButton(name: string, svg: Element): HTMLElement {
+  return button("kk-button kk-save", () => download(svg, name), "Save as SVG");
 }
 
 export function figure(name: string, svg: Element): HTMLElement {
-  return make(
-    "div",
-    "kk-picture",
-    svg,
-    saveButton(name, () => svg),
-  );
+  return make("div", "kk-picture", svg, saveButton(name, svg));
 }
