@@ -109,3 +109,9 @@ def test_float64_computed_in_float32_fails():
 )
 def test_special_values(actual, expected, agree):
     assert passes(actual, lambda x: x, expected) == agree
+
+
+def test_a_reference_may_give_bools_or_an_integer_of_any_length():
+    assert not passes(np.float32([0.5, 1]), lambda x: x > 1, np.float32([0.25, 2.5]))
+    assert passes(math.prod(map(float, range(1, 31))), lambda: math.factorial(30))
+    assert not passes(1.5, lambda: 10**400)

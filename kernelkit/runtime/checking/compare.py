@@ -38,7 +38,11 @@ class Comparison:
     in_order: Callable[[bool], Values | None] = lambda _: None
     reruns: dict[Variant, Values | None] = field(default_factory=dict, init=False)  # made so far
 
+    def place_of(self, name: str) -> Span | None:
+        return self.places.get(name) or self.place
+
     def under(self, variant: Variant, name: str) -> NDArray[Any] | None:
+        """One expected value under a variant, which is run when it is first asked for."""
         if variant not in self.reruns:
             self.reruns[variant] = self.rerun(variant)
         return self._like_expected(self.reruns[variant], name)
@@ -68,7 +72,7 @@ def compare(actual: Values, comparison: Comparison) -> tuple[Finding, ...]:
     for name in comparison.expected:
         if found := _difference(name, actual.get(name), comparison):
             message, mismatch = (found, None) if isinstance(found, str) else found
-            place = comparison.places.get(name) or comparison.place
+            place = comparison.place_of(name)
             findings.append(Finding("error", "wrong-result", message, place, evidence=mismatch))
     return tuple(findings)
 
@@ -106,9 +110,13 @@ def _wrong_elements(
     values = f"is {actual[first]!s}, but {label} gives {_expected_text(expected[first])}."
     if not actual.ndim:
         return f"`{name}` {values}"
-    element = f"{name}[{', '.join(map(str, first))}]"
     count = f"{np.count_nonzero(wrong):,} of {wrong.size:,} elements"
-    return f"`{name}` is wrong in {count}. The first, {element}, {values}"
+    return f"`{name}` is wrong in {count}. The first, {element_text(name, first)}, {values}"
+
+
+def element_text(name: str, index: Sequence[Any]) -> str:
+    """`a[2, 3]`, or the bare name of a number."""
+    return f"{name}[{', '.join(map(str, index))}]" if index else name
 
 
 def _expected_text(number: Any) -> str:
@@ -122,5 +130,5 @@ def _expected_text(number: Any) -> str:
 
 def _described(value: Any) -> str:
     if isinstance(value, np.ndarray):
-        return f"an array of shape {value.shape}"
+        return f"an array of {f'shape {value.shape}' if is_numeric(value) else value.dtype}"
     return "nothing" if value is None else f"{value!s:.60}"

@@ -18,7 +18,7 @@ from kernelkit.ir.ops import Op
 from kernelkit.ir.program import Program
 from kernelkit.ir.walk import all_subexpressions
 from kernelkit.runtime.checking.compare import Comparison, compare, is_numeric
-from kernelkit.runtime.checking.tolerance import same
+from kernelkit.runtime.checking.tolerance import distance, magnitude, same
 from kernelkit.runtime.report import Finding
 
 _MOST_TIPPED = 0.01  # of an integer array's elements
@@ -57,7 +57,5 @@ def _is_small(value: Any, wanted: Any) -> bool:
     differs = ~same(actual, expected)
     if actual.dtype.kind not in "fc":
         return bool(differs.mean() <= _MOST_TIPPED)
-    largest = np.abs(expected[np.isfinite(expected)]).max(initial=0)
-    with np.errstate(all="ignore"):
-        distance = np.abs(actual[differs] - expected[differs])
-    return bool(np.all(distance <= math.sqrt(np.finfo(actual.dtype).eps) * largest))
+    limit = math.sqrt(np.finfo(actual.dtype).eps) * magnitude(expected).max(initial=0)
+    return bool(np.all(distance(actual, expected)[differs] <= limit))

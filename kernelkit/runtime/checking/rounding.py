@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from kernelkit.ir.printing import listed
-from kernelkit.runtime.checking.compare import Comparison, Values, is_numeric
-from kernelkit.runtime.checking.tolerance import same
+from kernelkit.runtime.checking.compare import Comparison, Values, element_text, is_numeric
+from kernelkit.runtime.checking.tolerance import distance, magnitude, same
 from kernelkit.runtime.references.variants import Variant
 from kernelkit.runtime.report import Finding
 
@@ -30,7 +30,7 @@ def rounding_advice(actual: Values, comparison: Comparison) -> tuple[Finding, ..
     if not differences:
         return ()
     worst = max(differences, key=lambda each: each.size)
-    element = worst.name + (f"[{', '.join(map(str, worst.at))}]" if worst.at else "")
+    element = element_text(worst.name, worst.at)
     targets = listed(dict.fromkeys(each.reduction.target.name for each in comparison.reordered))
     lines = (
         f"`{element}` is {worst.ours!s}, and {comparison.label} gives {worst.theirs!s}. "
@@ -47,16 +47,16 @@ def _differences(actual: Values, comparison: Comparison) -> Iterator[_Difference
         if not (is_numeric(wanted) and is_numeric(actual.get(name))):
             continue
         ours, theirs = np.asarray(actual[name]), np.asarray(wanted)
-        if ours.dtype.kind not in "fc" or (differs := ~same(ours, theirs)).sum() == 0:
+        if ours.dtype.kind not in "fc" or not (differs := ~same(ours, theirs)).any():
             continue
         if (refilled := comparison.under(Variant.REFILLED, name)) is not None:
             differs &= same(refilled, theirs)  # the rest was never written
-        with np.errstate(all="ignore"):
-            distances = np.where(differs, np.nan_to_num(np.abs(ours - theirs), nan=np.inf), -1)
-            largest = np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
+        if differs.any():
+            distances = np.where(differs, np.nan_to_num(distance(ours, theirs), nan=np.inf), -1)
             at = tuple(map(int, np.unravel_index(distances.argmax(), distances.shape)))
-            if differs.any():
-                yield _Difference(name, at, ours[at], theirs[at], distances[at] / largest)
+            with np.errstate(all="ignore"):
+                share = distances[at] / magnitude(theirs).max()
+            yield _Difference(name, at, ours[at], theirs[at], share)
 
 
 def _nearer(difference: _Difference, comparison: Comparison) -> str:

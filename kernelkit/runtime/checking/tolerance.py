@@ -8,6 +8,7 @@ are more than a few roundings apart, we measure the reference's own noise, by ru
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -63,9 +64,9 @@ def _excuses(
     is_inexact = actual.dtype.kind in "fc"
     if is_inexact:
         coarsest = max(map(np.finfo, floats), key=lambda info: float(info.eps))
-        eps, size = float(coarsest.eps), _size(expected)
+        eps, size = float(coarsest.eps), magnitude(expected)
         rounding = eps * size + float(coarsest.smallest_subnormal)
-        error = _distance(actual, expected)
+        error = distance(actual, expected)
         yield error <= ROUNDINGS * rounding
         if coarsest.bits == 64:
             # There is no wider type to ask, so allow the worst that a sum in order can do.
@@ -79,21 +80,23 @@ def _excuses(
     if (shaken := rerun(Variant.SHAKEN)) is not None:
         # Scale the effect down to that of one rounding. Those of many terms add up at random.
         scale = eps / shake_of(coarsest.dtype) * math.sqrt(terms)
-        noise = np.maximum(noise, _size(shaken - expected) * scale)
+        noise = np.maximum(noise, _effect(shaken, expected) * scale)
         yield error <= ROUNDINGS * rounding + _allowance(noise)
     if (wide := rerun(Variant.WIDE)) is not None:
-        drift = _size(wide - expected)
+        drift = _effect(wide, expected)
         by_chance = np.where(drift > 0, rounding * math.sqrt(max(terms, reordering.terms)) / 2, 0)
         noise = np.maximum(noise, drift)
         allowed = ROUNDINGS * rounding + np.maximum(_allowance(noise), by_chance)
-        yield same(actual, wide.astype(actual.dtype)) | (_distance(actual, wide) <= allowed)
+        yield distance(actual, wide) <= allowed
+        if np.can_cast(wide.dtype, actual.dtype, "same_kind"):  # as where both overflow
+            yield same(actual, wide.astype(actual.dtype))
     if (jittered := rerun(Variant.JITTERED)) is not None:
         # Two results that cancel may have had the same jitter, so ask the neighbours too.
-        moved = _size(jittered - expected)
+        moved = _effect(jittered, expected)
         allowed = np.maximum(_allowance(np.maximum(noise, moved)), _MARGIN * _nearby(moved))
         yield error <= ROUNDINGS * rounding + allowed
     if extremes := reordering.extremes():
-        swing = _size(_distance(*extremes))
+        swing = _effect(*extremes)
         yield error <= ROUNDINGS * rounding + _allowance(swing)
 
 
@@ -107,12 +110,26 @@ def _allowance(noise: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(np.minimum(_MARGIN * noise.max(), _LUCK * noise))
 
 
-def _distance(one: NDArray[Any], other: NDArray[Any]) -> NDArray[Any]:
+def _effect(changed: NDArray[Any], plain: NDArray[Any]) -> NDArray[Any]:
+    """How far a variant moved each element, where that is finite."""
+    return magnitude(distance(changed, plain))
+
+
+def distance(one: Any, other: Any) -> NDArray[Any]:
     """NaN or infinite unless both are finite, and then within no tolerance."""
-    return np.asarray(np.abs(np.subtract(one, other, dtype=np.result_type(one, other, np.float64))))
+    with np.errstate(all="ignore"):
+        return np.asarray(np.abs(_as_floats(one) - _as_floats(other)))
 
 
-def _size(values: Any) -> NDArray[Any]:
-    """The magnitudes in float64, with 0 for those that are not finite."""
-    sizes = np.abs(np.asarray(values, np.result_type(values, np.float64)))
+def magnitude(values: Any) -> NDArray[Any]:
+    """0 for those that are not finite."""
+    sizes = np.abs(_as_floats(values))
     return np.where(np.isfinite(sizes), sizes, 0)
+
+
+def _as_floats(values: Any) -> NDArray[Any]:
+    """In 64 bits at least. A reference may give bools, or an integer of any length."""
+    array = np.asarray(values)
+    if array.dtype == object:
+        return np.asarray(float(max(-sys.float_info.max, min(array.item(), sys.float_info.max))))
+    return array.astype(np.result_type(array, np.float64), copy=False)

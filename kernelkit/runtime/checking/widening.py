@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelkit.ir.program import Program
-from kernelkit.runtime.checking.compare import Comparison, Values, is_numeric
-from kernelkit.runtime.checking.tolerance import ROUNDINGS
+from kernelkit.runtime.checking.compare import Comparison, Values, element_text, is_numeric
+from kernelkit.runtime.checking.tolerance import ROUNDINGS, distance
 from kernelkit.runtime.references.variants import WIDER, Variant
 from kernelkit.runtime.report import Finding
 
@@ -54,18 +54,17 @@ def hidden_by_rounding(
     for name, doubt in doubts.items():
         if not doubt.any() or (theirs := comparison.under(Variant.WIDE, name)) is None:
             continue
-        ours, drift = np.asarray(again[name]), _gap(comparison.expected[name], theirs)
-        wrong = doubt & (_gap(ours, theirs) > _rounding(theirs) + _SHARE_OF_DRIFT * drift)
+        ours, drift = np.asarray(again[name]), distance(comparison.expected[name], theirs)
+        wrong = doubt & (distance(ours, theirs) > _rounding(theirs) + _SHARE_OF_DRIFT * drift)
         if wrong.any():
             at = np.unravel_index(wrong.argmax(), wrong.shape)
-            element = name + (f"[{', '.join(map(str, at))}]" if at else "")
+            element = element_text(name, at)
             message = (
                 f"`{element}` is {np.asarray(actual[name])[at]!s}, but {comparison.label} gives "
                 f"{np.asarray(comparison.expected[name])[at]!s}. That is not just rounding: "
                 f"in float64 they give {ours[at]!s} and {theirs[at]!s}."
             )
-            place = comparison.places.get(name) or comparison.place
-            findings.append(Finding("error", "wrong-result", message, place))
+            findings.append(Finding("error", "wrong-result", message, comparison.place_of(name)))
     return tuple(findings)
 
 
@@ -74,19 +73,13 @@ def _in_doubt(name: str, value: Any, comparison: Comparison) -> NDArray[np.bool_
     wanted, none = comparison.expected[name], np.zeros((), bool)
     if not is_numeric(value) or np.asarray(value).dtype.type not in WIDER:
         return none
-    doubt = np.asarray(_gap(value, wanted) > ROUNDINGS * _rounding(wanted))
+    doubt = np.asarray(distance(value, wanted) > ROUNDINGS * _rounding(wanted))
     if not doubt.any() or (wide := comparison.under(Variant.WIDE, name)) is None:
         return none
-    drift = _gap(wanted, wide)
+    drift = distance(wanted, wide)
     # With no drift, the reference kept to float32 in a way that we cannot replace.
     is_telling = (drift > 0) & (drift < _MOST_DRIFT * np.abs(wide))
-    return np.asarray(doubt & is_telling & (_gap(value, wide) > _rounding(wide)))
-
-
-def _gap(one: Any, other: Any) -> Any:
-    """NaN, and so above no limit, if both are infinite."""
-    with np.errstate(all="ignore"):
-        return np.abs(np.subtract(one, other, dtype=np.complex128))
+    return np.asarray(doubt & is_telling & (distance(value, wide) > _rounding(wide)))
 
 
 def _rounding(values: Any) -> Any:
