@@ -43,6 +43,11 @@ def _is_in(text: str, code: CodeType) -> bool:
     return _meaning(code) in map(_meaning, found)
 
 
+def names_in_code(code: CodeType) -> list[str]:
+    """The globals and attributes that it names, also in the functions that it defines."""
+    return [name for each in _within(code) for name in each.co_names]
+
+
 def _within(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:

@@ -27,7 +27,7 @@ from kernelkit.runtime.references.reference import named_results
 from kernelkit.runtime.report import Report
 from kernelkit.runtime.running.copies import Copies, arrays_in
 from kernelkit.runtime.wording.counting import coverage_line, is_checked
-from kernelkit.runtime.wording.summary import why_sequential
+from kernelkit.runtime.wording.steps import why_sequential
 
 
 def as_plain_call(function: FunctionType, case: Case) -> dict[str, Any]:

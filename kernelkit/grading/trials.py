@@ -14,8 +14,8 @@ from kernelkit.grading.values import complaint_of
 from kernelkit.grading.verdict import Grade, Rejected
 from kernelkit.runtime.report import Finding, Report
 from kernelkit.runtime.settings import defaults
-from kernelkit.runtime.wording.counting import counted
 from kernelkit.runtime.wording.summary import launches_line
+from kernelkit.runtime.wording.units import counted
 
 Runner = Callable[[Case, Mapping[str, Any]], Run]
 """Takes a case and what is expected of it."""

@@ -29,7 +29,8 @@ from kernelkit.passes.step import Step
 from kernelkit.runtime.lowering import Lowering
 from kernelkit.runtime.report import Report
 from kernelkit.runtime.wording import costs, counting, summary
-from kernelkit.runtime.wording.units import size_text
+from kernelkit.runtime.wording.steps import idle_row, idle_runs, step_headline, telling_step
+from kernelkit.runtime.wording.units import counted, size_text
 
 MOST_ROWS = 20
 MOST_COLUMNS = 100  # of code, that a notebook shows without scrolling
@@ -79,7 +80,7 @@ def report_view(report: Report) -> View:
 
 
 def lowering_view(lowering: Lowering) -> View:
-    kernels = counting.counted(len(lowering.module.kernels), "kernel")
+    kernels = counted(len(lowering.module.kernels), "kernel")
     return View((_lowering(lowering),), verdict=f"{lowering.name}: {kernels}")
 
 
@@ -108,8 +109,8 @@ def _lowering(lowering: Lowering) -> LoweringView:
         is_tiled = any(step.applied and step.name in TILING_STEPS for step in steps)
         opened = _opened(lowering)
         folds = tuple(
-            Fold(run.start, run.stop, *costs.idle_row(steps[run.start : run.stop]))
-            for run in costs.idle_runs(steps, but=opened)
+            Fold(run.start, run.stop, *idle_row(steps[run.start : run.stop]))
+            for run in idle_runs(steps, but=opened)
         )
         _shown[lowering] = LoweringView(
             lowering.name,
@@ -120,7 +121,7 @@ def _lowering(lowering: Lowering) -> LoweringView:
             folds,
             _roofline({step.name: step.cost for step in steps if step.applied}),
             _spans(steps),
-            lowering.module.origins,
+            lowering.origins,
         )
     return _shown[lowering]
 
@@ -147,7 +148,7 @@ def _opened(lowering: Lowering) -> int:
     applied = {step.name: step for step in steps if step.applied and lowering.module.kernels}
     special = [applied[name] for name in ("stage-shared", "fuse") if name in applied]
     special += (step for step in applied.values() if step.boxes)
-    wanted = (step.name for step in (*applied_own(steps), *special, summary.telling_step(lowering)))
+    wanted = (step.name for step in (*applied_own(steps), *special, telling_step(lowering)))
     positions = {step.name: at for at, step in enumerate(steps)}
     return positions.get(next(wanted), 0)
 
@@ -171,7 +172,7 @@ def _steps(
         diff = tuple(_shortened(step.diff())) if step.applied else ()
         numbers = tuple(column[at] for column in columns.values())
         cost = _cost_lines(step.cost, step.name in with_formulas) if step.applied else ()
-        headline = summary.headline(step)
+        headline = step_headline(step)
         views.append(
             StepView(step.name, step.applied, headline, detail, tuple(graphs), diff, numbers, cost)
         )

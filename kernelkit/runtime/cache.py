@@ -28,6 +28,8 @@ _RUN = 4  # float32 elements in a wide access
 
 @dataclass
 class _Entry:
+    """A lowering, and what a call must have in common with the one that it was made for."""
+
     lowering: Lowering
     dependencies: tuple[Dependency, ...]
     sharing: tuple[int, ...]
@@ -98,7 +100,7 @@ class LoweringCache:
         translation = translate(self._function, arguments)
         lowering, sizes = lower(translation, options), _sizes(translation.values)
         for latest in self._entries.get(key, ())[:1]:
-            if latest.has_same_code(lowering, translation):
+            if latest.has_same_code(lowering, translation):  # so its kernels need no new compile
                 lowering = replace(lowering, module=latest.lowering.module)
         shared = sharing(translation.values.values())
         self._put_first(

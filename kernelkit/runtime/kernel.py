@@ -53,7 +53,7 @@ class Kernel:
         if isinstance(passes := options.get("passes"), list):
             self._given["passes"] = tuple(passes)  # as it is now
         self._tuned: dict[str, Any] = {}  # changed in place, since bound methods share it
-        self._options = (defaults(), self._overrides, resolved(**self._overrides))
+        self._last_options = (defaults(), self._overrides, resolved(**self._overrides))
         self._cache = LoweringCache(plain)
 
     @property
@@ -128,14 +128,17 @@ class Kernel:
         return self._given | self._tuned
 
     def _current_options(self) -> Options:
-        if self._options[0] is not defaults() or self._options[1] != self._overrides:
-            self._options = (defaults(), self._overrides, resolved(**self._overrides))
-        return self._options[2]
+        """Checking options is slow beside a small call, so it is done only after a change."""
+        old_defaults, old_overrides, options = self._last_options
+        if old_defaults is not defaults() or old_overrides != self._overrides:
+            options = resolved(**self._overrides)
+            self._last_options = (defaults(), self._overrides, options)
+        return options
 
     def _arguments(self, args: tuple[Any, ...], named: Mapping[str, Any]) -> Mapping[str, Any]:
         args, code = (*self._owner, *args), self._function.__code__
         is_simple = not (code.co_kwonlyargcount or code.co_flags & _PACKED)
-        if is_simple and not named and len(args) == code.co_argcount:
+        if is_simple and not named and len(args) == code.co_argcount:  # far quicker than `bind`
             return dict(zip(code.co_varnames, args, strict=False))
         try:
             bound = self._signature.bind(*args, **named)

@@ -27,7 +27,7 @@ from kernelkit.options import Options
 from kernelkit.passes import expand_arrays
 from kernelkit.passes.costing import with_costs
 from kernelkit.passes.own import applied_own, building_on
-from kernelkit.passes.pipeline import run_passes
+from kernelkit.passes.pipeline import PIPELINE, run_passes
 from kernelkit.passes.step import Step
 from kernelkit.runtime.devices.targets import with_arch
 
@@ -56,6 +56,7 @@ class Lowering:
     module: Module  # what runs: `source`, but for the values of globals, which each call sets
     written: Mapping[str, Store]  # the input arrays that may change, each with a store that does it
     recipe: Recipe
+    origins: Mapping[int, int]  # by line of `source`, the statement of `program` that it spells
 
     @property
     def name(self) -> str:
@@ -90,7 +91,7 @@ class Lowering:
         return dict(_toolchain(self).resources(self.module, self.arch))
 
     def __repr__(self) -> str:
-        return str(importlib.import_module("kernelkit.runtime.wording.summary").lowering_text(self))
+        return str(importlib.import_module("kernelkit.runtime.wording.steps").lowering_text(self))
 
     def _repr_mimebundle_(self, **_: object) -> object:
         return importlib.import_module("kernelkit.notebook.display").lowering_bundle(self)
@@ -111,14 +112,20 @@ def lower(translation: Translation, options: Options) -> Lowering:
     if translation.expanded:
         first = expand_arrays.expansion_step(program, translation.written, translation.expanded)
         steps = with_costs((first, *steps), options, program.sizes)
-    return Lowering(module.source, steps, options.limits, module, written, recipe)
+    return Lowering(module.source, steps, options.limits, module, written, recipe, module.origins)
 
 
 def lowered_again(lowering: Lowering, options: Options) -> Lowering:
+    """The same call, with other options."""
     recipe = lowering.recipe
     program = replace(lowering.original, sizes=recipe.sizes)
     translation = Translation(program, recipe.constants, (), recipe.expanded, recipe.written)
     return lower(translation, options)
+
+
+def without_passes(lowering: Lowering) -> Options:
+    """Options with which a program runs on the CPU as it stands, every loop in order."""
+    return Options("emulator", lowering.arch, skip=frozenset(PIPELINE))
 
 
 def _constants(program: Program, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -136,7 +143,7 @@ def may_stray(lowering: Lowering) -> bool:
 
 
 def step_named(lowering: Lowering, name: str) -> Step:
-    """For a pass that the pipeline lacks, a step that says so."""
+    """That pass's step. If the pipeline lacks the pass, a step that says so."""
     reason = (
         "it is not in the pipeline. A list is the whole pipeline: to keep the built-in passes, "
         "put `...` in it."
@@ -157,11 +164,11 @@ def refreshed(lowering: Lowering, values: Mapping[str, Any]) -> Lowering:
     if not lowering.module.captured:
         return lowering
     constants = _constants(lowering.original, values)
-    source = emit(lowering.program, constants).source
-    if source == lowering.source:
+    present = emit(lowering.program, constants)
+    if present.source == lowering.source:
         return lowering
     recipe = replace(lowering.recipe, constants=constants)
-    return replace(lowering, source=source, recipe=recipe)
+    return replace(lowering, source=present.source, recipe=recipe, origins=present.origins)
 
 
 def recosted(lowering: Lowering, values: Mapping[str, Any], options: Options) -> Lowering:

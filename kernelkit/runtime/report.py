@@ -19,7 +19,7 @@ from kernelkit.runtime.running.replay import Replay
 if TYPE_CHECKING:
     from kernelkit.runtime.checking.answers import Answers
 
-KINDS = (
+KINDS = (  # of findings: the errors, the advice on kernels, and the advice on a comparison
     *("wrong-result", "race", "out-of-bounds", "uninitialized-read", "divergent-barrier", "hang"),
     *("uncoalesced", "bank-conflicts", "negative-index", "early-exit", "never-written", "float64"),
     *("fused-multiply-add", "rounding"),
@@ -76,9 +76,7 @@ class Launch:
     replay: Replay | None = field(default=None, compare=False, repr=False)
     # `lines`, by the lines of the generated source
     emitted_lines: Mapping[Span, Counters] = field(default_factory=dict, compare=False, repr=False)
-    is_too_large: bool = field(
-        default=False, repr=False
-    )  # hand-written, and so not checked in full
+    is_too_large: bool = field(default=False, repr=False)  # to check a hand-written one in full
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,17 +158,17 @@ def merged(reports: Sequence[Report]) -> Report:
     return Report(
         last.target,
         last.device,
-        without_repeats(each for report in reports for each in report.findings),
-        tuple(each for report in reports for each in report.launches),
-        tuple(each for report in reports for each in report.transfers),
-        timing,
-        tuple(lowerings.values()),
-        " and ".join(labels) or None,
-        tuple(dict.fromkeys(each for report in reports for each in report.compiled_lines)),
-        frozenset().union(*(report.hand_written for report in reports)),
-        {module: kept for report in reports for module, kept in report.inputs.items()},
-        tuple(each for report in reports for each in report.uncovered),
-        {module: kept for report in reports for module, kept in report.answers.items()},
+        findings=without_repeats(each for report in reports for each in report.findings),
+        launches=tuple(each for report in reports for each in report.launches),
+        transfers=tuple(each for report in reports for each in report.transfers),
+        timing=timing,
+        lowerings=tuple(lowerings.values()),
+        reference=" and ".join(labels) or None,
+        compiled_lines=tuple(dict.fromkeys(each for r in reports for each in r.compiled_lines)),
+        hand_written=frozenset().union(*(report.hand_written for report in reports)),
+        inputs={module: kept for report in reports for module, kept in report.inputs.items()},
+        uncovered=tuple(each for report in reports for each in report.uncovered),
+        answers={module: kept for report in reports for module, kept in report.answers.items()},
     )
 
 

@@ -96,10 +96,10 @@ class Tuning:
 
 def tuned(compile: Callable[[Changes], Compiled]) -> Tuning:
     """`compile` lowers the call with some options changed. Its arguments stay as they are."""
-    own = lowering, _, options = compile({})
+    lowering, values, options = compile({})
     target = target_for(options)
     measure = gpu_seconds if target.name == "gpu" else _model_seconds
-    candidates = [_candidate({}, own, measure)]
+    candidates = [_candidate({}, (lowering, values, options), measure)]
     seen = {_described(lowering)}
     trials = _trials(lowering, with_arch(options)) if candidates[0].seconds is not None else []
     for changes in one_by_one(f"Tuning {lowering.name}", trials):

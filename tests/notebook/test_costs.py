@@ -7,7 +7,7 @@ import pytest
 
 from kernelkit.notebook.static import view_html
 from kernelkit.notebook.view import lowering_view
-from kernelkit.runtime.wording.summary import steps_text
+from kernelkit.runtime.wording.steps import steps_text
 from tests.analysis.model.samples import arrays, lowered, matmul, operands, transpose
 
 

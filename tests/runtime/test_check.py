@@ -143,6 +143,15 @@ def test_what_python_raises_is_raised_on_its_line():
     assert caught.value.line == line_of(logs, 2)
 
 
+def test_a_raise_with_no_message_is_not_called_an_assertion():
+    def refuse(x):
+        if x[0] > 0:
+            raise ValueError
+
+    with pytest.raises(ValueError, match="this line raises it"):
+        kk.kernel(refuse)(np.ones(1))
+
+
 def test_long_loops_are_confirmed_by_njit_with_their_helpers(monkeypatch):
     def twice(value):
         return 2 * value

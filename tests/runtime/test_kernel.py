@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 import kernelkit as kk
+from kernelkit.ir.nodes import Launch
+from kernelkit.ir.walk import statements
 from kernelkit.runtime import cache
 from kernelkit.runtime.kernel import as_plain_python, intercepted, prepared
 
@@ -149,6 +151,20 @@ def test_large_sizes_share_a_lowering_and_tiny_ones_do_not_stick(lowerings):
     assert kernel.lower(np.ones(60_000)).module is lowerings[-1].module
     assert kernel.lower(np.ones(60_000, np.float32)).module is not lowerings[2].module
     assert kernel.lower(np.ones(600_000)).module is not lowerings[2].module
+
+
+def test_the_lines_of_a_reused_module_lead_to_the_present_statements():
+    def fill(x):
+        for i in range(count):
+            x[i] = 1
+
+    kernel, count = kk.kernel(fill), 300
+    first = kernel.lower(np.zeros(9999))
+    count = 3000
+    second = kernel.lower(np.zeros(9999))
+    [launch] = (each for each in statements(second.program.body) if isinstance(each, Launch))
+    assert second.module is first.module
+    assert launch.origin in second.origins.values()
 
 
 def test_the_same_array_twice_is_another_lowering():

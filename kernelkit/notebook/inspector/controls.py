@@ -20,7 +20,7 @@ from kernelkit.runtime.checking.answers import run_again
 from kernelkit.runtime.lowering import Lowering, lowered_again
 from kernelkit.runtime.report import Report
 from kernelkit.runtime.settings import defaults
-from kernelkit.runtime.wording import summary as words
+from kernelkit.runtime.wording.steps import step_headline
 from kernelkit.runtime.wording.units import duration_text, size_text
 
 _SETTINGS = ("skip", "tile", "block", "reduce")
@@ -90,7 +90,7 @@ def comparison(against: Subject, outcome: Subject) -> Data:
             {
                 "name": pair[0].name,
                 "applied": [step.applied for step in pair],
-                "summaries": [words.headline(step) for step in pair],
+                "summaries": [step_headline(step) for step in pair],
             }
             for pair in zip(other.steps, lowering.steps, strict=True)
             if pair[0].name != expand_arrays.NAME  # the rest are in step with the switches

@@ -22,8 +22,8 @@ from kernelkit.notebook.inspector.subjects import Data, Subject, chosen, lowerin
 from kernelkit.runtime.lowering import Lowering
 from kernelkit.runtime.report import Launch, Report
 from kernelkit.runtime.running.replay import Replay
-from kernelkit.runtime.wording.counting import HEADINGS, counted
-from kernelkit.runtime.wording.units import size_text
+from kernelkit.runtime.wording.counting import HEADINGS
+from kernelkit.runtime.wording.units import counted, size_text
 
 MOST_KERNELS = 24
 MOST_INSTRUCTIONS = 6000

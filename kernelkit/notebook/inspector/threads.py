@@ -30,7 +30,7 @@ from kernelkit.notebook.inspector.subjects import (
 from kernelkit.runtime.report import Launch, Report
 from kernelkit.runtime.running.keeping import MEGABYTE, MOST_BYTES_EACH
 from kernelkit.runtime.running.replay import MOST_ACCESSES, Replay
-from kernelkit.runtime.wording.counting import counted
+from kernelkit.runtime.wording.units import counted
 
 MOST_LAUNCHES = 24
 MOST_SITES = 200

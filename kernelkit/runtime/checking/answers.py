@@ -16,17 +16,16 @@ from kernelkit.frontend.translate import Translation
 from kernelkit.ir.nodes import While
 from kernelkit.ir.program import Program
 from kernelkit.ir.walk import contains
-from kernelkit.options import Options
-from kernelkit.passes.pipeline import PIPELINE
 from kernelkit.runtime.checking.compare import Comparison, Values, compare
 from kernelkit.runtime.checking.reordering import in_order, reordered_in
 from kernelkit.runtime.checking.widening import widened
-from kernelkit.runtime.lowering import Lowering, lower
+from kernelkit.runtime.lowering import Lowering, lower, without_passes
 from kernelkit.runtime.references.variants import Variant, inputs_for
 from kernelkit.runtime.report import Report, without_repeats
 from kernelkit.runtime.running.copies import Copies
 from kernelkit.runtime.running.execute import execute
 from kernelkit.runtime.running.keeping import keep
+from kernelkit.runtime.running.locating import FAULTS
 from kernelkit.runtime.running.supervisor import Supervisor
 
 Naming = Callable[[Values, Any], Values]
@@ -40,7 +39,7 @@ class Answers:
 
 
 def with_answers(report: Report, comparison: Comparison, named: Naming) -> Report:
-    """The report of one run. They are of use only where its inputs were kept."""
+    """The report of one run, with the reference's results if it has kept the run's inputs too."""
     modules = [module for module, kept in report.inputs.items() if not kept.is_too_large]
     if len(modules) != 1:
         return report
@@ -80,14 +79,12 @@ def _comparison(answers: Answers, lowering: Lowering, values: Values) -> Compari
     """
 
     def outcome(program: Program, inputs: Values) -> Values | None:
-        options = Options("emulator", lowering.arch, skip=frozenset(PIPELINE))
+        options = without_passes(lowering)
         try:
-            result = execute(
-                lower(Translation(program, inputs, ()), options), inputs, options
-            ).result
-        except (ArithmeticError, AssertionError, LookupError, ValueError, KernelKitError):
+            run = execute(lower(Translation(program, inputs, ()), options), inputs, options)
+        except (*FAULTS, KernelKitError):
             return None  # other inputs may be out of bounds, or tip a test over
-        return answers.named(inputs, result)
+        return answers.named(inputs, run.result)
 
     def rerun(variant: Variant) -> Values | None:
         if (known := answers.comparison.rerun(variant)) is not None:

@@ -30,6 +30,7 @@ from kernelkit.runtime.references.workload import iterations_of, nests_of
 from kernelkit.runtime.report import Blame, Finding, Report
 from kernelkit.runtime.running.copies import Copies
 from kernelkit.runtime.running.execute import execute
+from kernelkit.runtime.running.locating import FAULTS
 from kernelkit.runtime.running.supervisor import Supervisor
 
 MOST_ITERATIONS = 1_000_000_000
@@ -37,21 +38,20 @@ MOST_ITERATIONS = 1_000_000_000
 MOST_INTERPRETED = 20_000
 """In one run of the IR's interpreter, which is far slower than Python."""
 
-FAULTS = (ArithmeticError, AssertionError, LookupError, NameError, ValueError)
-"""What generated code may raise."""
 _THREADING = ("parallelize", "map-to-grid")
 
-Judge = Callable[[Mapping[str, Any], Any, Sequence[Step]], bool]
+IsWrong = Callable[[Mapping[str, Any], Any, Sequence[Step]], bool]
 """Whether these inputs, as a run of these steps left them, and its result are wrong."""
+_Culprits = tuple[tuple[str, ...], str]  # the names of passes, and what to say of them
 
 
 def blame_for(
-    findings: Sequence[Finding], lowering: Lowering, values: Mapping[str, Any], is_wrong: Judge
+    findings: Sequence[Finding], lowering: Lowering, values: Mapping[str, Any], is_wrong: IsWrong
 ) -> Blame | None:
     """None if there is no error, or the user's code may well have it with no help from a pass."""
     kinds = {finding.kind for finding in findings if finding.severity == "error"}
     steps = [step for step in lowering.steps if step.applied and step.name != expand_arrays.NAME]
-    may_be_users = not kinds.isdisjoint(_invited(lowering.original))
+    may_be_users = not kinds.isdisjoint(_users_own_faults(lowering.original))
     if not kinds or not steps or (may_be_users and not applied_own(steps)):
         return None
     search = _Search(lowering, values, kinds, is_wrong)
@@ -101,7 +101,7 @@ def with_blame(findings: Sequence[Finding], blame: Blame | None) -> tuple[Findin
     return tuple(map(blamed, findings))
 
 
-def _invited(original: Program) -> Iterator[str]:
+def _users_own_faults(original: Program) -> Iterator[str]:
     """The faults that a rightly compiled program can have."""
     for stmt in statements(original.body):
         match stmt:
@@ -122,11 +122,11 @@ class _Search:
     lowering: Lowering
     values: Mapping[str, Any]
     kinds: set[str]  # of the errors to explain
-    is_wrong: Judge
+    is_wrong: IsWrong
     cleared: str = ""  # the last step that was found right
     _runs: int = 0
 
-    def culprit(self, steps: list[Step], may_be_users: bool) -> tuple[tuple[str, ...], str] | None:
+    def culprit(self, steps: list[Step], may_be_users: bool) -> _Culprits | None:
         if self._fails([]):
             innocent = (), "No pass broke it: it is wrong before the first one."
             return innocent if applied_own(steps) else None
@@ -138,10 +138,10 @@ class _Search:
             return None  # it is wrong only on the GPU
         earlier = steps[: count - 1]
         if step.function is not None:
-            return _plainly(step)
+            return _broken_after(step)
         for at, each in enumerate(earlier):
             if each.function is not None and self._breaks_threads(steps[: at + 1]):
-                return _in_threads(each)
+                return _broken_in_threads(each)
         if may_be_users:
             return None
         return self._among_built_in(earlier, step)
@@ -162,21 +162,21 @@ class _Search:
                 steps = [*steps, built_in_step(name, self._program(steps), options)]
         return steps
 
-    def _among_built_in(self, earlier: list[Step], step: Step) -> tuple[tuple[str, ...], str]:
+    def _among_built_in(self, earlier: list[Step], step: Step) -> _Culprits:
         """The interpreter runs parallel loops out of order, with no help from map-to-grid."""
         suspects = [each for each in earlier if contains(each.after.body, Map)]
         if step.name == "map-to-grid" and suspects:
-            is_told = self._iterations <= MOST_INTERPRETED
-            for each in suspects if is_told else ():
+            can_interpret = self._iterations <= MOST_INTERPRETED
+            for each in suspects if can_interpret else ():
                 if self._is_wrong_out_of_order(earlier[: earlier.index(each) + 1]):
-                    return _in_threads(each)
-            if not is_told or "race" in self.kinds:  # which may do no harm in any order
+                    return _broken_in_threads(each)
+            if not can_interpret or "race" in self.kinds:  # which may do no harm in any order
                 names = tuple(each.name for each in (*suspects, step))
                 return names, (
                     f"It was broken by {' or '.join(f'`{name}`' for name in names)}: the fault "
                     "first shows when the parallel loops become threads."
                 )
-        names, text = _plainly(step)
+        names, text = _broken_after(step)
         if own := applied_own(earlier):
             text += f" It built on what `{own[-1].name}` left, which may have misled it."
         return names, text
@@ -219,15 +219,15 @@ class _Search:
         return self.is_wrong(copies, result, steps)
 
 
-def _plainly(step: Step) -> tuple[tuple[str, ...], str]:
+def _broken_after(step: Step) -> _Culprits:
     return _naming(step, "the program is right before that step, and wrong after it")
 
 
-def _in_threads(step: Step) -> tuple[tuple[str, ...], str]:
+def _broken_in_threads(step: Step) -> _Culprits:
     return _naming(step, "the loops that it leaves go wrong when they run in parallel")
 
 
-def _naming(step: Step, why: str) -> tuple[tuple[str, ...], str]:
+def _naming(step: Step, why: str) -> _Culprits:
     text = f"The first pass to break it is `{step.name}`: on this input, {why}."
     if step.function is None:
         text += f" That pass is built in; skip={step.name!r} does without it."

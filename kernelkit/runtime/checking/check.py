@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 from kernelkit.errors import KernelKitError, TargetError
@@ -15,13 +15,12 @@ from kernelkit.ir.program import Program
 from kernelkit.ir.walk import statements
 from kernelkit.options import Options
 from kernelkit.passes.own import applied_own
-from kernelkit.passes.pipeline import PIPELINE, planned
+from kernelkit.passes.pipeline import planned
 from kernelkit.passes.step import Step
 from kernelkit.runtime.checking.answers import with_answers
 from kernelkit.runtime.checking.blame import (
-    FAULTS,
     MOST_ITERATIONS,
-    Judge,
+    IsWrong,
     blame_for,
     raised_by_a_pass,
     too_large,
@@ -33,7 +32,7 @@ from kernelkit.runtime.checking.places import first_place, places_of
 from kernelkit.runtime.checking.reordering import in_order, reordered_in
 from kernelkit.runtime.checking.rounding import rounding_advice
 from kernelkit.runtime.checking.widening import hidden_by_rounding, widened
-from kernelkit.runtime.lowering import Lowering, lower, own_loops
+from kernelkit.runtime.lowering import Lowering, lower, own_loops, without_passes
 from kernelkit.runtime.references.progress import progress
 from kernelkit.runtime.references.reference import NJIT, Expected, Reference, run_reference
 from kernelkit.runtime.references.variants import Variant, inputs_for, is_telling
@@ -41,7 +40,7 @@ from kernelkit.runtime.references.workload import Nest, iterations_of, nests_of
 from kernelkit.runtime.report import Blame, Finding, Report, without_repeats
 from kernelkit.runtime.running.copies import Copies
 from kernelkit.runtime.running.execute import execute
-from kernelkit.runtime.running.locating import in_users_code
+from kernelkit.runtime.running.locating import FAULTS, in_users_code
 from kernelkit.runtime.running.overlap import require_safe_memory
 from kernelkit.runtime.running.supervisor import Supervisor
 
@@ -78,7 +77,7 @@ class Checked:
 
 def check(
     lowering: Lowering,
-    values: Mapping[str, Any],
+    values: Values,
     options: Options,
     reference: Reference | None,
     supervisor: Supervisor | None = None,
@@ -94,59 +93,45 @@ def check(
             return Checked(report, None, Copies.of(values), (), finished=False)
     if reference is None or not checked.finished:
         return _blamed(checked, lowering, values, lambda *_: False)
-    judge = _Judge(lowering, values, reference, nests_of(lowering.original, values))
+    judge = _Judge(lowering, values, reference)
     actual = judge.actual(checked)
     trial = judge.quick_match(actual) or judge.trial(actual)
-    findings = trial.findings
+    comparison, findings = trial.comparison, trial.findings
     if findings and checked.report.target == "gpu":
-        # The emulator does not fuse, so it tells that kind of difference from a fault.
-        with Supervisor(checks=False) as unchecked:
-            emulated = judge.actual(
-                _run_on_copies(lowering, values, Options("emulator"), unchecked)
-            )
-        if not compare(emulated, trial.comparison):
-            findings = fusion_advice(lowering.program, actual, trial.comparison) or findings
-    findings = (
-        findings
-        or judge.second_opinion(actual, trial.comparison, options)
-        or rounding_advice(actual, trial.comparison)
+        findings = judge.only_on_the_gpu(actual, comparison) or findings
+    findings = findings or judge.second_opinion(actual, comparison, options)
+    findings = findings or rounding_advice(actual, comparison)
+    report = replace(
+        with_answers(checked.report, comparison, partial(_named_run, lowering, reference.named)),
+        findings=without_repeats(checked.report.findings + findings),
+        timing=replace(checked.report.timing, reference=trial.expected.seconds),
+        reference=comparison.label,
     )
-    named = functools.partial(_named_run, lowering, reference.named)
-    checked = replace(checked, report=with_answers(checked.report, trial.comparison, named))
-    timing = replace(checked.report.timing, reference=trial.expected.seconds)
-    label = trial.comparison.label
-    findings = without_repeats(checked.report.findings + findings)
-    report = replace(checked.report, findings=findings, timing=timing, reference=label)
     checked = replace(checked, report=report, expected=trial.expected)
     return _blamed(checked, lowering, values, judge.of_steps(trial, options))
 
 
-def _blamed(
-    checked: Checked, lowering: Lowering, values: Mapping[str, Any], is_wrong: Judge
-) -> Checked:
+def _blamed(checked: Checked, lowering: Lowering, values: Values, is_wrong: IsWrong) -> Checked:
     findings = checked.report.findings
     findings = with_blame(findings, blame_for(findings, lowering, values, is_wrong))
     return replace(checked, report=replace(checked.report, findings=findings))
 
 
 def blame_by_own_code(
-    findings: Sequence[Finding], lowering: Lowering, values: Mapping[str, Any], own: Reference
+    findings: Sequence[Finding], lowering: Lowering, values: Values, own: Reference
 ) -> Blame | None:
     """For one of the runs of a cell that was compared as a whole, with other code.
 
     Long loops are run by numba here. That is fair, since a pass is blamed only if the program
     before it does match.
     """
-    judge = _Judge(lowering, values, own, nests_of(lowering.original, values))
-    in_python = iterations_of(nests_of(own_loops(lowering), values))
-    options = lowering.recipe.options
-    if in_python > MOST_ITERATIONS // 2:
+    judge, options = _Judge(lowering, values, own), lowering.recipe.options
+    if judge.python_iterations > MOST_ITERATIONS // 2:
         return too_large(lowering) if applied_own(lowering.steps) else None
     try:
-        with Supervisor() as supervisor, warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with Supervisor() as supervisor, warnings.catch_warnings(action="ignore"):
             actual = judge.actual(_run_on_copies(lowering, values, options, supervisor))
-            trial = judge.trial(actual, compiled=in_python > MOST_PYTHON_ITERATIONS)
+            trial = judge.trial(actual, compiled=judge.python_iterations > MOST_PYTHON_ITERATIONS)
     except Exception:  # numba compiles less than we do, and the verdict stands without this
         return None
     is_wrong = judge.of_steps(trial, options)
@@ -154,7 +139,7 @@ def blame_by_own_code(
 
 
 def _run_on_copies(
-    lowering: Lowering, values: Mapping[str, Any], options: Options, supervisor: Supervisor
+    lowering: Lowering, values: Values, options: Options, supervisor: Supervisor
 ) -> Checked:
     copies = Copies.of(values)
     run = execute(lowering, copies.values, options, supervisor)
@@ -163,6 +148,8 @@ def _run_on_copies(
 
 @dataclass(frozen=True)
 class _Trial:
+    """A run of the reference, and how the kernel's outcome differs from it."""
+
     expected: Expected
     comparison: Comparison
     findings: tuple[Finding, ...]
@@ -170,41 +157,49 @@ class _Trial:
 
 @dataclass(frozen=True)
 class _Judge:
+    """Runs the reference for one call, as often as it takes to judge the kernel's outcome."""
+
     lowering: Lowering
-    values: Mapping[str, Any]
+    values: Values
     reference: Reference
-    nests: list[Nest]
+
+    @cached_property
+    def nests(self) -> list[Nest]:
+        return nests_of(self.lowering.original, self.values)
+
+    @cached_property
+    def python_iterations(self) -> int:
+        """Less those of whole-array statements, which NumPy runs."""
+        return iterations_of(nests_of(own_loops(self.lowering), self.values))
 
     def actual(self, checked: Checked) -> dict[str, Any]:
-        return self._named(checked.copies.values, self.reference.named(checked.result))
+        return _named(self.lowering, checked.copies.values, self.reference.named(checked.result))
 
-    def of_steps(self, trial: _Trial, options: Options) -> Judge:
+    def of_steps(self, trial: _Trial, options: Options) -> IsWrong:
         """The test that the whole pipeline failed, for a part of it."""
 
-        def is_wrong(inputs: Mapping[str, Any], result: Any, steps: Sequence[Step]) -> bool:
-            actual = self._named(inputs, self.reference.named(result))
+        def is_wrong(inputs: Values, result: Any, steps: Sequence[Step]) -> bool:
+            actual = _named(self.lowering, inputs, self.reference.named(result))
             if (found := compare(actual, trial.comparison)) or trial.findings:
                 return bool(found)
             others = planned(options).keys() - {step.name for step in steps}
-            partial = replace(options, target="emulator", skip=options.skip | others)
-            return bool(self.second_opinion(actual, trial.comparison, partial))
+            so_far = replace(options, target="emulator", skip=options.skip | others)
+            return bool(self.second_opinion(actual, trial.comparison, so_far))
 
         return is_wrong
 
-    def quick_match(self, actual: Mapping[str, Any]) -> _Trial | None:
+    def quick_match(self, actual: Values) -> _Trial | None:
         """numba's types are not NumPy's, so it can confirm a result but never reject one."""
-        in_python = iterations_of(nests_of(own_loops(self.lowering), self.values))
-        if not self.reference.compiled or in_python <= MOST_PYTHON_ITERATIONS:
+        if not self.reference.compiled or self.python_iterations <= MOST_PYTHON_ITERATIONS:
             return None
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
+            with warnings.catch_warnings(action="ignore"):
                 trial = self.trial(actual, compiled=True)
         except Exception:  # numba compiles less than we do, and fails in many ways
             return None
         return None if trial.findings else trial
 
-    def trial(self, actual: Mapping[str, Any], compiled: bool = False) -> _Trial:
+    def trial(self, actual: Values, compiled: bool = False) -> _Trial:
         program, reference = self.lowering.original, self.reference
         try:
             expected = self._run(Variant.PLAIN, compiled)
@@ -215,19 +210,20 @@ class _Judge:
                 raise fault from None
             raise
         # A result that only the kernel has is wrong, or at best has not been checked.
-        wanted = dict.fromkeys(actual) | self._named(expected.inputs, expected.outcome.results)
+        wanted = dict.fromkeys(actual) | self._left_by(expected)
         if not reference.is_same_code and len(actual) == len(program.input_arrays):
-            wanted = self._named(expected.inputs, {})  # as in `lambda a, b: np.abs(a, out=b)`
+            # Only the reference returns something, as `lambda a, b: np.abs(a, out=b)` does.
+            wanted = _named(self.lowering, expected.inputs, {})
         comparison = Comparison(
             wanted,
-            NJIT if compiled else reference.label,
-            lambda variant: self._rerun(variant, compiled),
-            iterations_of(self.nests),
-            reference.is_same_code,
-            places_of(self.lowering, reference),
-            first_place(program),
-            reordered_in(self.lowering),
-            self._in_order,
+            label=NJIT if compiled else reference.label,
+            rerun=lambda variant: self._rerun(variant, compiled),
+            iterations=iterations_of(self.nests),
+            same_dtypes=reference.is_same_code,
+            places=places_of(self.lowering, reference),
+            place=first_place(program),
+            reordered=reordered_in(self.lowering),
+            in_order=self._in_order,
         )
         return _Trial(expected, comparison, compare(actual, comparison))
 
@@ -238,53 +234,65 @@ class _Judge:
         with progress(f"{doing} {self.reference.label}", self.nests):
             return run_reference(self.reference.run, self.values, variant)
 
-    def _rerun(self, variant: Variant, compiled: bool) -> Mapping[str, Any] | None:
+    def _rerun(self, variant: Variant, compiled: bool) -> Values | None:
         if not is_telling(variant, self.lowering.original, compiled):
             return None
         try:
-            expected = self._run(variant, compiled)
+            return self._left_by(self._run(variant, compiled))
         except Exception:  # other inputs may be out of bounds, or out of a function's domain
             return None
-        return self._named(expected.inputs, expected.outcome.results)
 
-    def _in_order(self, is_pushed: bool) -> Mapping[str, Any] | None:
-        options = Options("emulator", self.lowering.arch, skip=frozenset(PIPELINE))
-        return self._unchecked(in_order(self.lowering, is_pushed), self.values, options)
+    def _left_by(self, expected: Expected) -> dict[str, Any]:
+        return _named(self.lowering, expected.inputs, expected.outcome.results)
+
+    def _in_order(self, is_pushed: bool) -> Values | None:
+        program = in_order(self.lowering, is_pushed)
+        return self._unchecked(program, self.values, without_passes(self.lowering))
+
+    def only_on_the_gpu(self, actual: Values, comparison: Comparison) -> tuple[Finding, ...]:
+        """The emulator does not fuse multiply-adds, so it tells their effect from a fault."""
+        with Supervisor(checks=False) as unchecked:
+            emulated = _run_on_copies(self.lowering, self.values, Options("emulator"), unchecked)
+        if compare(self.actual(emulated), comparison):
+            return ()
+        return fusion_advice(self.lowering.program, actual, comparison)
 
     def second_opinion(
-        self, actual: Mapping[str, Any], comparison: Comparison, options: Options
+        self, actual: Values, comparison: Comparison, options: Options
     ) -> tuple[Finding, ...]:
-        def in_float64() -> Mapping[str, Any] | None:
+        """For values that match: whether they still do when both sides run in float64."""
+
+        def in_float64() -> Values | None:
             values = inputs_for(Variant.WIDE, self.values)
             return self._unchecked(widened(self.lowering.original), values, options)
 
-        # numba's types are not NumPy's, so only Python may reject a result.
-        return (
-            () if comparison.label == NJIT else hidden_by_rounding(actual, comparison, in_float64)
-        )
+        if comparison.label == NJIT:  # only Python may reject a result
+            return ()
+        return hidden_by_rounding(actual, comparison, in_float64)
 
-    def _unchecked(
-        self, program: Program, values: Mapping[str, Any], options: Options
-    ) -> Mapping[str, Any] | None:
+    def _unchecked(self, program: Program, values: Values, options: Options) -> Values | None:
         try:
             lowering = lower(Translation(program, values, ()), options)
             with Supervisor(checks=False) as unchecked:
                 return self.actual(_run_on_copies(lowering, values, options, unchecked))
-        except (ArithmeticError, AssertionError, LookupError, ValueError):  # a test may tip over
+        except FAULTS:  # other roundings may tip a test over
             return None
         except KernelKitError as error:  # wider values may not fit, in shared memory for one
             if isinstance(error, TargetError) and not isinstance(error, MemoryError):
                 raise
             return None
 
-    def _named(self, inputs: Mapping[str, Any], results: Mapping[str, Any]) -> dict[str, Any]:
-        return _named_run(self.lowering, dict, inputs, results)
-
 
 def _named_run(
     lowering: Lowering, parts: Callable[[Any], Values], inputs: Values, result: Any
 ) -> dict[str, Any]:
+    """A report keeps this, so unlike a `_Judge` it holds none of the caller's arrays."""
+    return _named(lowering, inputs, parts(result))
+
+
+def _named(lowering: Lowering, inputs: Values, results: Values) -> dict[str, Any]:
+    """All that a run leaves behind, by the names that findings use."""
     named = {array.name: inputs[array.name] for array in lowering.original.input_arrays}
-    for name, value in parts(result).items():
+    for name, value in results.items():
         named[f"{name} (afterwards)" if name in named else name] = value
     return named

@@ -24,6 +24,11 @@ from kernelkit.ir.walk import contains, leaves, rewrite, statements, touched
 _WIDE = 16  # bytes. A wide access must start at a multiple of its size
 
 
+def is_on_gpu(array: NDArray[Any]) -> bool:
+    """Whether it is the mirror of a card's array, and not of one of the emulator's."""
+    return (held := resident(array)) is not None and held.stretch is not None
+
+
 def fetch(values: Iterable[Any]) -> None:
     """Give the mirrors among these values their contents."""
     for held in filter(None, map(resident, values)):

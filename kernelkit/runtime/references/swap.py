@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import copy
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -16,6 +16,7 @@ from typing import Any
 import numba
 from numba.extending import is_jitted
 
+from kernelkit.edits import names_in_code
 from kernelkit.frontend.source import plain_function
 from kernelkit.runtime.references.powers import POW, Tree, code_with_pow_calls, with_pow_calls
 
@@ -49,7 +50,7 @@ class Swap:
 
     def namespace(self, names: Mapping[str, Any], code: CodeType) -> dict[str, Any]:
         """A copy of `names` for `code` to run in, with a stand-in for all that it mentions."""
-        swapped = {name: self(names[name]) for name in _names(code) if name in names}
+        swapped = {name: self(names[name]) for name in names_in_code(code) if name in names}
         return {**names, **swapped, POW: self(pow), "pow": self(names.get("pow", pow))}
 
     def syntax(self, tree: Tree) -> Tree:
@@ -93,7 +94,8 @@ class Swap:
     def _function(self, function: FunctionType) -> Any:
         code = code_with_pow_calls(function) if self._replaces_pow else function.__code__
         old, scope = function.__globals__, self.namespace(function.__globals__, code)
-        if not self._replaces_pow and all(scope[n] is old[n] for n in _names(code) if n in old):
+        is_unchanged = all(scope[name] is old[name] for name in names_in_code(code) if name in old)
+        if is_unchanged and not self._replaces_pow:
             scope = old  # so that a `global` statement still has its effect
         defaults = tuple(map(self, function.__defaults__ or ()))
         closure = tuple(map(self._cell, function.__closure__ or ()))
@@ -122,10 +124,3 @@ class _ModuleView(ModuleType):
 
 def _package(module: str | None) -> str:
     return (module or "").partition(".")[0]
-
-
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)

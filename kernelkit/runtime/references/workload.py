@@ -1,4 +1,7 @@
-"""Estimate how many iterations a call makes, before making it."""
+"""Estimate how many iterations a call makes, before making it.
+
+Passes guess with `ir.estimates`, which gives up where a size varies. This always has an answer.
+"""
 
 from __future__ import annotations
 

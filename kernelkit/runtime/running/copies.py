@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +18,15 @@ _ALIGNMENT = 64
 
 def arrays_in(values: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
     return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+
+
+def arrays_among(args: Iterable[Any]) -> Iterator[NDArray[Any]]:
+    """Among a launch's arguments, and in the tuples that they have."""
+    for arg in args:
+        if isinstance(arg, tuple):
+            yield from arrays_among(arg)
+        elif isinstance(arg, np.ndarray):
+            yield arg
 
 
 def with_arrays(value: Any, change: Callable[[NDArray[Any]], Any]) -> Any:

@@ -54,8 +54,9 @@ def execute(
     require_safe_memory(lowering, values)
     target, clock, module = target_for(options), Clock(), lowering.module
     device = _device(target, lowering, clock, measured=supervisor is not None)
-    sanitizer, inputs = None, supervisor.inputs(module, values) if supervisor else {}
+    sanitizer, inputs = None, {}
     if supervisor:
+        inputs = supervisor.inputs(module, values)
         options = replace(options, arch=lowering.arch)
         sanitizer = Sanitizer(lowering, options, device, clock, supervisor)
     recorder = Recorder(device, clock, module.transfers, sanitizer)
@@ -64,7 +65,7 @@ def execute(
     host = _host_function(module, recorder, values)
     try:
         # Arithmetic faults give NumPy's values in a kernel, in silence. So they do on the host.
-        with recorder.device.running(), np.errstate(all="ignore"):
+        with device.running(), np.errstate(all="ignore"):
             result = call_by_name(host, lowering.program.signature, values)
     except Halted:
         result = None

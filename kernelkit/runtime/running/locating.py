@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import ast
-import linecache
 import traceback
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Any
 
 from kernelkit.codegen.module import Module
 from kernelkit.emulator import OutOfBounds
 from kernelkit.errors import KernelKitError, Span, TargetError, located
+
+FAULTS = (ArithmeticError, AssertionError, LookupError, NameError, ValueError)
+"""What generated code may raise."""
 
 
 def in_generated_code(error: Exception, module: Module) -> KernelKitError | None:
@@ -20,10 +22,10 @@ def in_generated_code(error: Exception, module: Module) -> KernelKitError | None
     if isinstance(error, OutOfBounds):
         lines.append(_def_line(module, lines[-1]) + error.lines_below_def)
         error = IndexError(str(error))
-    spans = [module.spans[line] for line in lines if line in module.spans]
-    if isinstance(error, TargetError) and spans:
-        error.span = error.span or spans[-1]
-    return _relocated(error, reversed(spans)) if lines else None
+    innermost = next((module.spans[line] for line in reversed(lines) if line in module.spans), None)
+    if isinstance(error, TargetError):
+        error.span = error.span or innermost
+    return _relocated(error, innermost) if lines else None
 
 
 def _def_line(module: Module, call_line: int) -> int:
@@ -34,19 +36,17 @@ def _def_line(module: Module, call_line: int) -> int:
     return next(starts[n.id] for n in names if n.id in module.host_loops and n.lineno == call_line)
 
 
-def in_users_code(error: Exception, files: Iterable[str]) -> KernelKitError | None:
+def in_users_code(error: Exception, files: Collection[str]) -> KernelKitError | None:
     """The error on the innermost line that it passed through in one of these files."""
-    files, spans = set(files), []
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         if frame.filename in files and frame.lineno:
-            text = linecache.getline(frame.filename, frame.lineno).rstrip()
-            indent = len(text) - len(text.lstrip())
-            spans.append(Span(frame.filename, frame.lineno, text, indent, len(text)))
-    return _relocated(error, spans) if spans else None
+            return _relocated(error, Span.of_line(frame.filename, frame.lineno))
+    return None
 
 
-def _relocated(error: Exception, spans: Iterable[Span]) -> KernelKitError | None:
+def _relocated(error: Exception, span: Span | None) -> KernelKitError | None:
     if isinstance(error, KernelKitError | MemoryError):
         return None
     kind: Any = type(error)
-    return located(kind)(str(error) or "this assertion is false", next(iter(spans), None))
+    if_silent = "this assertion is false" if kind is AssertionError else "this line raises it"
+    return located(kind)(str(error) or if_silent, span)

@@ -17,9 +17,8 @@ from numpy.typing import NDArray
 
 from kernelkit.arch import Dim3
 from kernelkit.emulator import Interruptible
-from kernelkit.frontend.mirrors import resident
 from kernelkit.runtime.devices.device import Clock, Device
-from kernelkit.runtime.devices.resident import borrowed, fetch, send
+from kernelkit.runtime.devices.resident import borrowed, fetch, is_on_gpu, send
 from kernelkit.runtime.report import Launch, Transfer
 from kernelkit.runtime.running.sanitizing import Halted, Sanitizer
 from kernelkit.runtime.running.supervisor import Job
@@ -55,17 +54,19 @@ class Recorder:
             self.clock.timed("copy", fetch, [mirror])
 
     def hand_back(self, written: Mapping[str, NDArray[Any]]) -> None:
+        """Return what `receive` brought to the host, and tell the emulator's arrays of writes."""
         for name, mirror in self._staged(written):
             self.transfers.append(Transfer(name, "device", mirror.nbytes))
             self.clock.timed("copy", send, mirror)
         for array in written.values():
-            if (held := resident(array)) and held.stretch is None:
+            if not is_on_gpu(array):
                 send(array)
 
     def _staged(self, arrays: Mapping[str, NDArray[Any]]) -> list[tuple[str, NDArray[Any]]]:
+        """The arrays on a GPU that go by way of the host, each under its first name."""
         distinct = {id(array): (name, array) for name, array in reversed(list(arrays.items()))}
-        mirrors = (pair for key, pair in distinct.items() if key not in self._lent)
-        return [(n, a) for n, a in mirrors if (held := resident(a)) and held.stretch is not None]
+        not_lent = (pair for key, pair in distinct.items() if key not in self._lent)
+        return [(name, array) for name, array in not_lent if is_on_gpu(array)]
 
     def to_device(self, array: NDArray[Any]) -> DeviceArray:
         if twin := self._lent.get(id(array)):
@@ -94,6 +95,8 @@ class Recorder:
 
 @dataclass(eq=False)
 class DeviceArray:
+    """Stands in for an array of `numba.cuda`."""
+
     recorder: Recorder
     buffer: Any
     shape: tuple[int, ...]

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kernelkit.arch import Arch, Dim3
 from kernelkit.emulator import compile_kernel
 from kernelkit.emulator.checks.results import STEP_LIMIT, Inspection, Watch
-from kernelkit.runtime.running.copies import Copies
+from kernelkit.runtime.running.copies import Copies, arrays_among
 from kernelkit.runtime.running.keeping import Kept, keep
 
 MOST_ACCESSES = 2**19  # of a block; each takes 32 bytes
@@ -44,20 +43,12 @@ class Replay:
 
 
 def kept_arguments(args: Sequence[Any]) -> Kept[tuple[Any, ...]]:
-    return keep(_arrays(args), lambda: _copied(args))
-
-
-def _arrays(args: Iterable[Any]) -> Iterator[NDArray[Any]]:
-    for arg in args:
-        if isinstance(arg, tuple):
-            yield from _arrays(arg)
-        elif isinstance(arg, np.ndarray):
-            yield arg
+    return keep(arrays_among(args), lambda: _copied(args))
 
 
 def _copied(args: Sequence[Any]) -> tuple[Any, ...]:
     """Arrays that overlap still do, also inside tuples."""
-    originals = {str(at): array for at, array in enumerate(_arrays(args))}
+    originals = {str(at): array for at, array in enumerate(arrays_among(args))}
     copies = iter(Copies.of(originals).values.values())
 
     def rebuilt(arg: Any) -> Any:

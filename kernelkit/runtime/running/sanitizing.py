@@ -72,15 +72,15 @@ class Sanitizer:
                 return launch
         self.is_halted = any(map(is_unsafe, inspection.faults))
         if not self.is_halted:
-            self._run(job, is_known=inspection.finished)
+            self._run(job, is_inspected=inspection.finished)
         return launch
 
-    def _run(self, job: Job, is_known: bool = False) -> None:
+    def _run(self, job: Job, is_inspected: bool = False) -> None:
         if isinstance(self.device, Emulated):
             self.supervisor.run(job, self.options, self.clock, may_stray(self.lowering))
         else:
             self.device.launch(job.kernel, job.grid, job.block, job.args)
-            if not is_known:
+            if not is_inspected:
                 job.forget_unwritten()
 
     def _for_the_user(self, inspection: Inspection) -> Inspection:
@@ -97,12 +97,12 @@ class Sanitizer:
     def _moved(self, fault: Fault) -> Fault:
         return replace(
             fault,
-            span=self._users(fault.span),
-            others=tuple((self._users(span), words) for span, words in fault.others),
+            span=self._users_span(fault.span),
+            others=tuple((self._users_span(span), words) for span, words in fault.others),
             repair=_REPAIRS.get(fault.kind, fault.repair),
         )
 
-    def _users(self, span: Span) -> Span:
+    def _users_span(self, span: Span) -> Span:
         """The user's statement, narrowed to the same expression if it has that just once."""
         statement = self.lowering.module.spans.get(span.line, span)
         if statement.code.count(span.code) != 1:
@@ -113,12 +113,12 @@ class Sanitizer:
     def _lines(self, lines: Mapping[Span, Counters]) -> dict[Span, Counters]:
         moved: dict[Span, Counters] = {}
         for span, counters in lines.items():
-            line = _whole(self.lowering.module.spans.get(span.line, span))
+            line = _whole_line(self.lowering.module.spans.get(span.line, span))
             earlier = moved.get(line, Counters())
             threads = max(earlier.active_threads, counters.active_threads)
             moved[line] = replace(earlier + counters, active_threads=threads)
         return moved
 
 
-def _whole(span: Span) -> Span:
+def _whole_line(span: Span) -> Span:
     return replace(span, start=len(span.text) - len(span.text.lstrip()), end=len(span.text))

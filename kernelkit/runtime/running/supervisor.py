@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -18,18 +18,18 @@ from kernelkit.emulator.checks.results import Fault, Inspection, Watch
 from kernelkit.options import Options
 from kernelkit.runtime.devices.device import Clock
 from kernelkit.runtime.report import Finding, Launch
-from kernelkit.runtime.running.copies import Copies, arrays_in
+from kernelkit.runtime.running.copies import Copies, arrays_among, arrays_in
 from kernelkit.runtime.running.keeping import MOST_BYTES, MOST_BYTES_EACH, Kept, keep
 from kernelkit.runtime.running.launch_bar import LaunchBar
 from kernelkit.runtime.running.replay import Replay, kept_arguments
 
 # Work is counted and never timed, so that a report says the same on every machine.
 MOST_WORK = 4_000_000
-"""Where a launch can safely run unchecked: the requests that are checked, for each kernel."""
+"""The requests to memory that are checked for each kernel, if it can safely run unchecked."""
 MOST_ELEMENTS = 2**25
-"""The same for the arrays of one launch. Checking may take 32 bytes more for each element."""
+"""In the arrays of one such launch. Checking may take 32 bytes more for each element."""
 MOST_WORK_BY_HAND, MOST_ELEMENTS_BY_HAND = 100_000_000, 2**26
-"""For each launch of a hand-written kernel on the emulator, where faults are far likelier."""
+"""Both limits for each launch of a hand-written kernel, in which faults are far likelier."""
 MOST_REPLAYS = 8
 """The first launches of each kernel that can be run again."""
 _WORK_OF_A_LAUNCH = 4000
@@ -102,7 +102,8 @@ class Supervisor:
         """The job, with a copy of its arguments as they are now, if it is one of the first."""
         if not self._takes_copy(job.kernel, MOST_REPLAYS):
             return job
-        types, args = _checked(job, options, clock).code.types, kept_arguments(job.args)
+        types = _compiled_with_checks(job, options, clock).code.types
+        args = kept_arguments(job.args)
         self._note(args)
         settings = (options.limits, job.shared_bytes, job.offsets, options.step_limit)
         return replace(job, replay=Replay(job.kernel, types, *settings, args))
@@ -140,7 +141,7 @@ class Supervisor:
 
     def inspect(self, job: Job, options: Options, clock: Clock, **settings: Any) -> Inspection:
         """Only a kernel's first launch is traced, or a driver's thousands would fill the memory."""
-        compiled = _checked(job, options, clock)
+        compiled = _compiled_with_checks(job, options, clock)
         traced = None if job.kernel in self._traced else self._traced_block
         self._traced.add(job.kernel)
         if options.step_limit:
@@ -158,7 +159,7 @@ class Supervisor:
 
     def check_in_place(self, job: Job, options: Options, clock: Clock) -> Inspection | None:
         """Make the whole launch, and inspect as much of it as the limits allow, if any."""
-        arrays, inspection = list(_arrays_among(job.args)), None
+        arrays, inspection = list(arrays_among(job.args)), None
         if sum({id(array): array.size for array in arrays}.values()) <= MOST_ELEMENTS_BY_HAND:
             before = [(array, array.copy()) for array in arrays if array.flags.writeable]
             inspection = self.inspect(job, options, clock, most_requests=MOST_WORK_BY_HAND)
@@ -185,16 +186,7 @@ class Supervisor:
         return inspection
 
 
-def _arrays_among(args: Sequence[Any]) -> Iterator[NDArray[Any]]:
-    """A record is a view of its array, and a kernel may change it too."""
-    for arg in args:
-        if isinstance(arg, tuple):
-            yield from _arrays_among(arg)
-        elif isinstance(arg, np.ndarray | np.void):
-            yield np.asarray(arg)
-
-
-def _checked(job: Job, options: Options, clock: Clock) -> CompiledKernel:
+def _compiled_with_checks(job: Job, options: Options, clock: Clock) -> CompiledKernel:
     return clock.timed(
         "compile", lambda: compile_kernel(job.kernel, job.args, checked=True, arch=options.limits)
     )

@@ -1,5 +1,10 @@
 """The text that a terminal prints, and that a notebook's views are built from.
 
-`summary` puts a report into words. It takes the emulator's counters from `counting`, the cost
-model's figures from `costs`, and numbers with their units from `units`.
+Read in this order:
+
+    summary   a report: its verdict, its findings and its times
+    steps     the table of passes
+    counting  the emulator's counters
+    costs     the cost model's figures
+    units     numbers with their units
 """

@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from kernelkit.analysis.model.cost import Cost
 from kernelkit.analysis.model.tally import KernelCost
 from kernelkit.passes.step import Step
-from kernelkit.runtime.wording.counting import counted
-from kernelkit.runtime.wording.units import duration_text, size_text
+from kernelkit.runtime.wording.units import counted, duration_text, size_text
 
 HEADINGS = ("global sectors (model)", "bank conflicts (model)")
 NO_KERNEL = "By the model, this call launches no kernel."
@@ -29,25 +28,6 @@ def cost_columns(steps: Sequence[Step]) -> dict[str, list[str]]:
         for heading, column in zip(HEADINGS, (sectors, conflicts), strict=True)
         if any(column)
     }
-
-
-def idle_runs(steps: Sequence[Step], but: int | None = None) -> list[range]:
-    """The runs of two or more steps that had nothing to do. A table gives each run one row.
-
-    The step at `but` keeps a row of its own, so that opening it unfolds no others.
-    """
-
-    def is_idle(at: int) -> bool:
-        step = steps[at]
-        is_skipped = step.reason.startswith("skipped")
-        return not (step.applied or is_skipped or step.function or at == but)
-
-    runs = (list(run) for idle, run in itertools.groupby(range(len(steps)), is_idle) if idle)
-    return [range(run[0], run[-1] + 1) for run in runs if run[1:]]
-
-
-def idle_row(steps: Sequence[Step]) -> tuple[str, str]:
-    return f"{len(steps)} steps", f"not applied: {', '.join(step.name for step in steps)}"
 
 
 def cost_lines(cost: Cost) -> list[str]:

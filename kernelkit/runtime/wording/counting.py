@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from kernelkit.emulator.checks.results import Counters
 from kernelkit.errors import Span
 from kernelkit.runtime.report import Launch, Report
+from kernelkit.runtime.wording.units import counted
 
 Rows = list[tuple[str, ...]]
 
@@ -27,12 +28,8 @@ HEADINGS = {
 _LONGEST_CODE = 48
 
 
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or f'{noun}s'}"
-
-
 def is_checked(launch: Launch) -> bool:
-    """Whether all that ran of it was."""
+    """Whether the checks covered every block that ran."""
     return launch.counters is not None
 
 

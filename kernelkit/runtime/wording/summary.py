@@ -4,26 +4,25 @@ from __future__ import annotations
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from kernelkit.arch import Dim3
-from kernelkit.ir.nodes import Loop
-from kernelkit.ir.walk import statements
-from kernelkit.passes.step import Step
-from kernelkit.runtime.lowering import Lowering, own_loops, step_named
+from kernelkit.ir.nodes import For, Map, While
+from kernelkit.ir.printing import listed
+from kernelkit.ir.walk import contains
+from kernelkit.runtime.lowering import own_loops
 from kernelkit.runtime.references.reference import NUMPY
 from kernelkit.runtime.report import Blame, Finding, Report
-from kernelkit.runtime.wording.costs import cost_columns, idle_row, idle_runs
 from kernelkit.runtime.wording.counting import (
     any_checked,
-    counted,
     counters_line,
     coverage_line,
+    is_checked,
     line_tables,
     table_text,
 )
-from kernelkit.runtime.wording.units import duration_text, size_text
+from kernelkit.runtime.wording.steps import steps_text
+from kernelkit.runtime.wording.units import counted, duration_text, size_text
 
 _MOST_SHAPES = 4
 
@@ -40,13 +39,6 @@ def report_text(report: Report) -> str:
         for name, rows in line_tables(report, report.hand_written).items():
             parts.append(_indented(table_text([(rows[0][0], name, *rows[0][2:]), *rows[1:]])))
     return "\n\n".join(parts)
-
-
-def lowering_text(lowering: Lowering) -> str:
-    kernels = counted(len(lowering.module.kernels), "kernel")
-    heading = f"{lowering.name}: {kernels} for {lowering.arch.name}"
-    steps = steps_text(lowering, is_folded=False)
-    return "\n\n".join([heading, _indented(steps), lowering.source.rstrip()])
 
 
 def verdict(report: Report) -> str:
@@ -115,7 +107,7 @@ def transfers_line(report: Report) -> str:
     def total(sizes: list[int]) -> str:
         return f" ({size_text(sum(sizes))})" if sizes else ""
 
-    copies = f"{len(there):,} {'copy' if len(there) == 1 else 'copies'}"
+    copies = counted(len(there), "copy", "copies")
     return f"{copies} to the device{total(there)}, {len(back):,} back{total(back)}"
 
 
@@ -125,7 +117,7 @@ def compiled_lines_line(report: Report) -> str:
     texts = [str(first) if first == last else f"{first}–{last}" for first, last in spans]
     if not texts:
         return ""
-    line = f"Compiled line{'' if len(texts) == 1 and texts[0].isdigit() else 's'} {_listed(texts)}"
+    line = f"Compiled line{'' if len(texts) == 1 and texts[0].isdigit() else 's'} {listed(texts)}"
     return " ".join([f"{line}.", *report.uncovered]) if report.uncovered else line
 
 
@@ -150,7 +142,7 @@ def told_findings(report: Report) -> list[Told]:
         title = each.headline if each.others or each.repair or each.blame else each.message
         title = "" if each is first else "Advice: " * (each.severity == "advice") + title
         told.append(Told(each.severity, title, _quote(each), each.repair))
-    told.sort(key=lambda each: bool(each.title))
+    told.sort(key=lambda each: bool(each.title))  # the verdict's own fault stands right below it
     errors = sum(each.severity == "error" for each in told)
     told[errors:errors] = (Told("error", blame.text, "", "") for blame in blames(report))
     return told
@@ -176,60 +168,6 @@ def _quote(finding: Finding) -> str:
     return "\n".join(quotes)
 
 
-def steps_text(lowering: Lowering, named: bool = False, is_folded: bool = True) -> str:
-    steps, columns = lowering.steps, cost_columns(lowering.steps)
-    rows = [
-        (step.name, headline(step), *(column[at] for column in columns.values()))
-        for at, step in enumerate(steps)
-    ]
-    runs = idle_runs(steps) if is_folded else []
-    folds = {run.start: idle_row(steps[run.start : run.stop]) for run in runs}
-    hidden = {at for run in runs for at in run}
-    heading = f"what changed in {lowering.name}" if named else "what changed"
-    shown = [("step", heading, *columns)]
-    shown += (folds.get(at, row) for at, row in enumerate(rows) if at in folds or at not in hidden)
-    table = _steps_table(shown)
-    why = why_sequential(lowering)
-    return f"{table}\n\n{why}" if why else table
-
-
-def headline(step: Step) -> str:
-    is_clear = step.applied or step.summary.startswith(("not ", "skipped"))
-    return step.summary if is_clear else f"not applied: {step.summary}"
-
-
-def _steps_table(rows: list[tuple[str, ...]]) -> str:
-    """The words of a row with no numbers may run on beneath them."""
-    widths = [
-        max(len(row[at]) for row in rows if not at or any(row[2:]) or row is rows[0])
-        for at in range(len(rows[0]))
-    ]
-    return "\n".join(
-        "  ".join(
-            cell.ljust(width) if at < 2 else cell.rjust(width)
-            for at, (cell, width) in enumerate(zip(row, widths, strict=False))
-        ).rstrip()
-        for row in rows
-    )
-
-
-def telling_step(lowering: Lowering) -> Step:
-    """The one that made the loops parallel, or the one that says why no kernel came of them."""
-    is_stuck = step_named(lowering, "parallelize").applied and not lowering.module.kernels
-    return step_named(lowering, "map-to-grid" if is_stuck else "parallelize")
-
-
-def why_sequential(lowering: Lowering) -> str:
-    """Why no kernel came of the code. Empty if one did."""
-    if lowering.module.kernels:
-        return ""
-    if not any(isinstance(stmt, Loop) for stmt in statements(lowering.original.body)):
-        return "There is no loop here, so there is nothing to run in parallel."
-    step = telling_step(lowering)
-    lead = "Nothing runs in parallel, so the loops were compiled for the CPU."
-    return f"{lead}\n{step.name}: {step.reason}"
-
-
 def timing_line(report: Report) -> str:
     timing = report.timing
     parts = []
@@ -239,7 +177,7 @@ def timing_line(report: Report) -> str:
         parts.append(f"kernels {duration_text(timing.kernel)} on {report.device}")
         parts.append(f"copies {duration_text(timing.copy)}")
     elif report.launches:
-        checked = {launch.counters is not None for launch in report.launches}
+        checked = set(map(is_checked, report.launches))
         how = " with some checks" if len(checked) > 1 else " with checks" * (True in checked)
         parts.append(f"emulator{how} {duration_text(timing.kernel)} (not a GPU time)")
     if timing.host:
@@ -258,8 +196,7 @@ def what_was_timed(report: Report) -> str:
 
 def has_python_loops(report: Report) -> bool:
     """Whether any of the compiled code is not whole-array statements."""
-    bodies = (own_loops(lowering).body for lowering in report.lowerings)
-    return any(isinstance(stmt, Loop) for body in bodies for stmt in statements(body))
+    return any(contains(own_loops(each).body, For, Map, While) for each in report.lowerings)
 
 
 def _extent(sizes: Dim3, noun: str) -> str:
@@ -267,11 +204,6 @@ def _extent(sizes: Dim3, noun: str) -> str:
     if y == z == 1:
         return counted(x, noun)
     return f"{'×'.join(map(str, sizes if z > 1 else (x, y)))} {noun}s"
-
-
-def _listed(items: Iterable[str]) -> str:
-    *others, last = items
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _indented(text: str) -> str:

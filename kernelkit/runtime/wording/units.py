@@ -1,8 +1,10 @@
-"""Times and sizes, in the unit that suits them."""
+"""Counts, times and sizes, each with the unit that suits it."""
 
 from __future__ import annotations
 
-from kernelkit.runtime.wording.counting import counted
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or f'{noun}s'}"
 
 
 def duration_text(seconds: float, digits: int = 2) -> str:
