@@ -26,7 +26,7 @@ HOMES = {
     "_can_compile": "emulator/native.py",
     "_dispose": "emulator/native.py",
     "_nrt": "emulator/native.py",
-    "_defn": "emulator/recognition.py",
+    "_defn": "emulator/rewriting/recognition.py",
     "_numba_type_": "cuda/stand_ins.py",
     "numba:compiler_lock": "runtime/references/reference.py",
     "numba.cuda.dispatcher.get_current_device": "codegen/toolchain.py",

@@ -1,4 +1,7 @@
-"""Keep compiled code by what it was compiled from, so that running a cell again is quick."""
+"""Keep compiled code by what it was compiled from, so that running a cell again is quick.
+
+A kernel's code is kept in memory, and the code that all kernels share is kept on disk.
+"""
 
 from __future__ import annotations
 
@@ -6,11 +9,15 @@ import hashlib
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from typing import Generic, TypeVar
+from pathlib import Path
+from typing import Any, Generic, TypeVar
 
+import numba
 import numpy as np
 
 T = TypeVar("T")
+
+SOURCES = sorted(Path(__file__).parent.rglob("*.py"))
 
 
 class Cache(Generic[T]):
@@ -44,3 +51,13 @@ def fingerprint(value: object) -> object:
         case Hashable():
             return type(value), value
     return object()  # equal to nothing
+
+
+def kept_on_disk(function: Callable[..., Any], **options: Any) -> Any:
+    """numba.njit, with its cache. That notices changes only to the function's own file."""
+    text = b"".join(source.read_bytes() for source in SOURCES)  # so its name tells of the others
+    function.__qualname__ = f"{function.__name__}_{hashlib.sha256(text).hexdigest()[:16]}"
+    try:
+        return numba.njit(function, cache=True, **options)
+    except RuntimeError:  # no folder can be written
+        return numba.njit(function, **options)

@@ -10,10 +10,11 @@ from typing import Any
 import numba
 
 from kernelkit.emulator.arguments import argument_types, kinds
-from kernelkit.emulator.bounds import bounded, with_bounds
 from kernelkit.emulator.cache import Cache
-from kernelkit.emulator.native import declared_signatures, entry_point, located_errors
-from kernelkit.emulator.rewrite import Function, Rewriter
+from kernelkit.emulator.locating import compile_errors
+from kernelkit.emulator.native import declared_signatures, entry_point
+from kernelkit.emulator.rewriting.bounds import bounded_access, bounded_at_line
+from kernelkit.emulator.rewriting.rewrite import Function, Rewriter
 from kernelkit.emulator.source import python_function
 from kernelkit.emulator.stopping import run_stoppably
 from kernelkit.errors import CompileError
@@ -41,7 +42,7 @@ class Interruptible:
             function = self._function
             function.check_argument_count(len(args))
             types = (numba.int64, *argument_types(args))  # the flag's address comes first
-            with located_errors(function.tree.name, function.files):
+            with compile_errors(function.tree.name, function.files):
                 self._compiled[key] = entry_point(_link(function), types)
         return self._compiled[key]
 
@@ -58,8 +59,12 @@ class _HostRewriter(Rewriter):
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:  # noqa: N802
         self.generic_visit(node)
-        line = ast.Constant(node.lineno - self.tree.lineno)
-        return with_bounds(node, self, bounded, line) if self.locates_bounds else node
+        if self.locates_bounds and isinstance(array := node.value, ast.Name):
+            line = node.lineno - self.tree.lineno
+            node.value, node.slice = bounded_access(
+                array, node.slice, array.id, self, bounded_at_line, line
+            )
+        return node
 
     def visit_Call(self, node: ast.Call) -> ast.AST:  # noqa: N802
         dispatcher = self.value_of(node.func)

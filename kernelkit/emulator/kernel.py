@@ -5,31 +5,29 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Hashable, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from kernelkit.arch import DEFAULT_ARCH, Arch, Dim3
 from kernelkit.emulator.arguments import argument_types, converted, kinds
-from kernelkit.emulator.blocks import compile_blocks
-from kernelkit.emulator.bounds import BadIndex
 from kernelkit.emulator.cache import Cache
 from kernelkit.emulator.checks.inspecting import compile_checked, inspect
 from kernelkit.emulator.checks.results import Inspection, Watch
 from kernelkit.emulator.checks.watching import Instrumented
-from kernelkit.emulator.launching import Code, Core, Launch
-from kernelkit.emulator.limits import check_launch, mask_bits, stuck_error
-from kernelkit.emulator.lowering import compile_thread
-from kernelkit.emulator.native import as_signature, declared_signatures, located_errors
-from kernelkit.emulator.printing import print_buffer, print_line
-from kernelkit.emulator.raising import raising_at
-from kernelkit.emulator.scheduler import scheduler
-from kernelkit.emulator.signatures import parameter_types
+from kernelkit.emulator.compiling.lowering import compile_thread
+from kernelkit.emulator.device.printing import print_buffer, print_line
+from kernelkit.emulator.locating import compile_errors, run_errors
+from kernelkit.emulator.native import as_signature, declared_signatures
+from kernelkit.emulator.rewriting.signatures import parameter_types
+from kernelkit.emulator.rewriting.translate import Translation, translate, uses
+from kernelkit.emulator.running.blocks import compile_blocks
+from kernelkit.emulator.running.launch_errors import check_launch, mask_bits, stuck_error
+from kernelkit.emulator.running.launching import Code, Core, Launch
+from kernelkit.emulator.running.scheduler import scheduler
+from kernelkit.emulator.running.workers import Progress, run_all, run_in_order
 from kernelkit.emulator.source import python_function
-from kernelkit.emulator.translate import Translation, translate, uses
-from kernelkit.emulator.workers import Progress, run_all, run_in_order
-from kernelkit.errors import CompileError, KernelKitError, located
+from kernelkit.errors import CompileError, KernelKitError
 
 _BY_TEXT: Cache[Code] = Cache()
 _BY_DISPATCHER: WeakKeyDictionary[Any, dict[Hashable, CompiledKernel]] = WeakKeyDictionary()
@@ -43,7 +41,7 @@ class CompiledKernel:
     code: Code
     translation: Translation
     given_types: tuple[Any, ...]  # before a signature converts them
-    kinds: tuple[object, ...]
+    kinds: tuple[object, ...]  # the same, in a form that is quicker to compare
     prints: bool
     instrumented: Instrumented | None  # if it was compiled for `inspect`
 
@@ -65,17 +63,12 @@ class CompiledKernel:
             if stuck := Core(self.code, launch).run(flag, first, last):
                 raise stuck_error(stuck, launch, sites)
 
-        with raising_at(sites):
-            try:
-                if self.prints:  # on one core, so that the lines come in the same order each time
-                    with print_buffer():
-                        run_in_order(run, range(math.prod(launch.grid)), progress)
-                else:
-                    run_all(run, math.prod(launch.grid), progress)
-            except IndexError as error:
-                at = sites[error.site] if isinstance(error, BadIndex) else None
-                advice = f"Launch {self.name} with checks on, to see the thread and the index."
-                raise located(IndexError)(f"{error}. {advice}", at) from None
+        with run_errors(self.name, sites):
+            if self.prints:  # on one core, so that the lines come in the same order each time
+                with print_buffer():
+                    run_in_order(run, range(math.prod(launch.grid)), progress)
+            else:
+                run_all(run, math.prod(launch.grid), progress)
 
     def inspect(
         self,
@@ -90,7 +83,7 @@ class CompiledKernel:
         if not self.instrumented:
             raise KernelKitError(f"to inspect {self.name}, compile it with checked=True.")
         launch = self.prepare(grid, block, args, arch, shared_bytes)
-        with raising_at(self.translation.sites), print_buffer() if self.prints else nullcontext():
+        with print_buffer():
             return inspect(self.instrumented, launch, arch, watch or Watch())
 
     def prepare(
@@ -126,15 +119,17 @@ def compile_kernel(
     """
     if not (function := python_function(kernel)):
         raise CompileError(f"{kernel!r} is not a kernel. Put @cuda.jit above it.")
-    compiled, bits = _BY_DISPATCHER.setdefault(kernel, {}), mask_bits(arch)
-    key = (kinds(args), checked, signature, bounded, bits)
+    compiled = _BY_DISPATCHER.setdefault(kernel, {})
+    given_kinds, bits = kinds(args), mask_bits(arch)
+    key = (given_kinds, checked, signature, bounded, bits)
     if found := compiled.get(key):
         return found
     translation, given = translate(function, checked, bounded, bits), argument_types(args)
     translation.function.check_argument_count(len(args))
     signatures = (as_signature(signature),) if signature else declared_signatures(kernel)
     taken = parameter_types(function.__name__, signatures, given)
-    if instrumented := compile_checked(translation, taken) if checked else None:
+    instrumented = compile_checked(translation, taken) if checked else None
+    if instrumented:
         code = instrumented.code
     else:
         text = (translation.function.key, taken, bounded)
@@ -143,13 +138,13 @@ def compile_kernel(
         scheduler(code.has_mail)  # now, so that the first launch's time is its own
     prints = any(value is print_line for value in uses(translation.function))
     compiled[key] = CompiledKernel(
-        function.__name__, code, translation, given, key[0], prints, instrumented
+        function.__name__, code, translation, given, given_kinds, prints, instrumented
     )
     return compiled[key]
 
 
 def _compile(kernel: Translation, taken: tuple[Any, ...]) -> Code:
-    with located_errors(kernel.function.tree.name, kernel.function.files):
+    with compile_errors(kernel.function.tree.name, kernel.function.files):
         thread = compile_thread(kernel, taken)
         return Code(thread, taken, None if kernel.scheduled else compile_blocks(thread, taken))
 

@@ -1,9 +1,9 @@
 """Let the stop button end compiled code.
 
 Python runs signal handlers only between bytecodes, and only on its main thread, so compiled code
-never notices Ctrl-C. Our loops therefore poll a flag (see `polling`), and call `attend` when it is
-up. A timer raises the main thread's flag twenty times a second. Entering Python is then enough:
-the handler runs, and its KeyboardInterrupt travels out through the compiled code.
+never notices Ctrl-C. Our loops therefore poll a flag (see `rewriting.polling`), and call `attend`
+when it is up. A timer raises the main thread's flag twenty times a second. Entering Python is then
+enough: the handler runs, and its KeyboardInterrupt travels out through the compiled code.
 
 This way a small launch runs on the caller's own thread, and waits for no other.
 """
@@ -15,6 +15,11 @@ import threading
 import time
 from collections.abc import Callable
 from typing import Any
+
+from numba import types
+from numba.core import cgutils
+
+from kernelkit.emulator.emitting import Typed, call_python, intrinsic
 
 _DOWN, _LOOK_FOR_SIGNALS, _CANCEL = range(3)
 _TICK_SECONDS = 0.05
@@ -42,6 +47,23 @@ def attend(address: int) -> None:
         raise Cancelled
     byte.value = _DOWN
     ctypes.pythonapi.PyErr_CheckSignals()
+
+
+@intrinsic
+def poll(typing: Any, address: Any) -> Typed:
+    """If the flag at `address` is up, call `attend`, and pass on what it raises."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        emit_poll(context, builder, args[0])
+
+    return types.none(types.int64), emit
+
+
+def emit_poll(context: Any, builder: Any, address: Any) -> None:
+    # The load is atomic so that LLVM cannot move it out of the loop.
+    flag = builder.load_atomic(builder.inttoptr(address, cgutils.voidptr_t), "monotonic", 1)
+    with builder.if_then(cgutils.is_not_null(builder, flag), likely=False):
+        call_python(context, builder, attend, lambda python: [python.long_from_longlong(address)])
 
 
 class _Timer:

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from numba import types
 from numba.core import cgutils
 
-from kernelkit.emulator.native import Typed, intrinsic
+from kernelkit.arch import Dim3
+from kernelkit.emulator.emitting import WORD, WORD_BYTES, Typed, intrinsic
 
 # A thread is told to go on from a resume point, by its number, or else:
 START = -1
@@ -18,14 +19,16 @@ ASK = -2  # only say whether the kernel's guard leaves it idle (see `guard`)
 IDLE = -3
 FINISHED = -4
 
-ROW = 1024 + 16
-"""Entries in a row of saved values: one for each thread, and some more to shift it in the cache."""
+MOST_THREADS = 1024
+"""In a block."""
 
+ROW = MOST_THREADS + 16
+"""Entries in a row of saved values: one for each thread, and some more to shift it in the cache."""
 
 COMMON_BYTES = 256
 """Room for the variables that the quick loops keep once for a block (see `uniformity`)."""
 
-ROW_MASK = 2047
+ROW_MASK = 2 * MOST_THREADS - 1
 """Changes no block's width, but shows LLVM that threadIdx.x cannot overflow."""
 
 
@@ -64,7 +67,7 @@ class Trouble(IntEnum):
     BARRIER_DIVERGED = 1
     WARP_DIVERGED = 2
     OUTSIDE_MASK = 3
-    HALTED = 4  # by the sanitizer
+    HALTED = 4  # by the monitor
 
 
 class Index(NamedTuple):
@@ -91,15 +94,28 @@ class Thread(NamedTuple):
     frame_bytes: int  # from one thread's frame to the next
     saved: int  # the address of the variables that threads keep while they wait, a row for each
     common: int  # the address of those that are kept once for the block
-    monitor: int  # the address of the sanitizer's state, or 0
+    monitor: int  # the address of the monitor's state, or 0
 
 
 INDEX_TYPE = types.NamedUniTuple(types.int32, 3, Index)  # 32 bits, as on a GPU
 THREAD_TYPE = types.NamedTuple([INDEX_TYPE] * 4 + [types.int64] * (len(Thread._fields) - 4), Thread)
 
 
+def position(number: int, sizes: Dim3) -> Dim3:
+    """The index of the thread or the block with this number."""
+    row, x = divmod(number, sizes[0])
+    z, y = divmod(row, sizes[1])
+    return x, y, z
+
+
 def thread_field(builder: Any, thread: Any, name: str) -> Any:
     return builder.extract_value(thread, Thread._fields.index(name))
+
+
+def index_words(builder: Any, thread: Any, name: str) -> list[Any]:
+    """The x, y and z of one of its four indices, as words."""
+    axes = cgutils.unpack_tuple(builder, thread_field(builder, thread, name))
+    return [builder.zext(axis, WORD) for axis in axes]
 
 
 def with_fields(builder: Any, thread: Any, **fields: Any) -> Any:
@@ -111,14 +127,14 @@ def with_fields(builder: Any, thread: Any, **fields: Any) -> Any:
 def saved_pointer(builder: Any, thread: Any, offset: int, stored: Any) -> Any:
     """This thread's entry in a row. Neighbours lie side by side, so LLVM can load many at once."""
     base = builder.inttoptr(thread_field(builder, thread, "saved"), cgutils.voidptr_t)
-    row = builder.bitcast(builder.gep(base, [cgutils.intp_t(offset * ROW)]), stored.as_pointer())
+    row = builder.bitcast(builder.gep(base, [WORD(offset * ROW)]), stored.as_pointer())
     return builder.gep(row, [thread_field(builder, thread, "number")], inbounds=True)
 
 
 def common_pointer(builder: Any, thread: Any, offset: int, stored: Any, is_new: bool) -> Any:
     """Threads write to a second copy, since the next thread must still find the old value."""
     base = builder.inttoptr(thread_field(builder, thread, "common"), cgutils.voidptr_t)
-    place = builder.gep(base, [cgutils.intp_t(offset + is_new * COMMON_BYTES)])
+    place = builder.gep(base, [WORD(offset + is_new * COMMON_BYTES)])
     return builder.bitcast(place, stored.as_pointer())
 
 
@@ -128,13 +144,13 @@ def renew_common(typing: Any, thread: Any) -> Typed:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         old, new = (common_pointer(builder, args[0], 0, cgutils.int8_t, b) for b in (False, True))
-        cgutils.raw_memcpy(builder, old, new, cgutils.intp_t(COMMON_BYTES), 1)
+        cgutils.raw_memcpy(builder, old, new, WORD(COMMON_BYTES), 1)
 
     return types.none(thread), emit
 
 
 def mail_pointer(builder: Any, thread: Any, mail: Mail) -> Any:
-    return saved_pointer(builder, thread, 8 * mail, cgutils.intp_t)
+    return saved_pointer(builder, thread, WORD_BYTES * mail, WORD)
 
 
 @intrinsic
@@ -142,19 +158,13 @@ def in_block(typing: Any, launch: Any, number: Any) -> Typed:
     """A launch's first thread, moved to the block with this number."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        block, grid = (
-            [
-                builder.zext(size, cgutils.intp_t)
-                for size in cgutils.unpack_tuple(builder, thread_field(builder, args[0], name))
-            ]
-            for name in ("blockDim", "gridDim")
-        )
+        block, grid = (index_words(builder, args[0], name) for name in ("blockDim", "gridDim"))
         x, row = builder.urem(args[1], grid[0]), builder.udiv(args[1], grid[0])
-        position = [x, builder.urem(row, grid[1]), builder.udiv(row, grid[1])]
+        place = [x, builder.urem(row, grid[1]), builder.udiv(row, grid[1])]
         return with_fields(
             builder,
             args[0],
-            blockIdx=_index(builder, position),
+            blockIdx=_index(builder, place),
             blockDim=_index(builder, block),
             gridDim=_index(builder, grid),
         )
@@ -172,11 +182,12 @@ def thread_at(typing: Any, first: Any, x: Any, y: Any, z: Any, number: Any, resu
     return THREAD_TYPE(THREAD_TYPE, *[types.int64] * 5), emit
 
 
-def moved(builder: Any, first: Any, position: Any, number: Any, resume: Any) -> Any:
+def moved(builder: Any, first: Any, place: Any, number: Any, resume: Any) -> Any:
+    """Emit what `thread_at` does."""
     further = builder.sub(number, thread_field(builder, first, "number"))
     offset = builder.mul(further, thread_field(builder, first, "frame_bytes"))
     frame = builder.add(thread_field(builder, first, "frame"), offset)
-    index = _index(builder, position)
+    index = _index(builder, place)
     return with_fields(builder, first, threadIdx=index, number=number, resume=resume, frame=frame)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numba import cuda
 
-from kernelkit.emulator import workers
+from kernelkit.emulator.running import workers
 
 NAN = np.nan
 REAL = {

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numba import cuda, float32, int32, int64
 
-from kernelkit.emulator import workers
+from kernelkit.emulator.running import workers
 from kernelkit.errors import KernelKitError
 
 TILE = 4

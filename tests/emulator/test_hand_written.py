@@ -7,7 +7,9 @@ import pytest
 from numba import cuda, float32, int32, uint8, uint32, uint64
 from numba.cuda import random
 
-from kernelkit.emulator import compile_kernel, printing, workers
+from kernelkit.emulator import compile_kernel
+from kernelkit.emulator.device import printing
+from kernelkit.emulator.running import workers
 from kernelkit.errors import CompileError, KernelKitError
 
 ONE = (1, 1, 1)

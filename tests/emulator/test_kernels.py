@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from numba import cuda, int64
 
-from kernelkit.emulator import compile_kernel, workers
+from kernelkit.emulator import compile_kernel
+from kernelkit.emulator.running import workers
 from kernelkit.errors import KernelKitError
 
 

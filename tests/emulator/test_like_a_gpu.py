@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from numba import cuda, types
 
-from kernelkit.emulator import compile_kernel, refusals
+from kernelkit.emulator import compile_kernel
+from kernelkit.emulator.rewriting import refusals
 from kernelkit.errors import CompileError
 
 ARGS = (np.ones(4, np.float32), np.ones(4, np.int32), np.ones((4, 4), np.uint8))

@@ -11,9 +11,10 @@ import pytest
 from numba import cuda, njit
 from numba.core import event
 
-from kernelkit.emulator import compile_kernel, interruptible, workers
+from kernelkit.emulator import compile_kernel, interruptible
 from kernelkit.emulator.checks.results import Watch
-from kernelkit.emulator.scheduler import scheduler
+from kernelkit.emulator.running import workers
+from kernelkit.emulator.running.scheduler import scheduler
 from kernelkit.errors import CompileError
 
 FOREVER = 2**62

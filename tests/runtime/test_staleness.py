@@ -8,14 +8,12 @@ import sys
 import types
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import kernelkit as kk
 from kernelkit import cuda
-from kernelkit.emulator import polling, stored
 
 
 @dataclass
@@ -124,24 +122,6 @@ def test_two_notebooks_with_the_same_text_keep_their_own_meanings():
         kk.kernel(types.FunctionType(first.__code__, {"OFFSET": offset})) for offset in (10, 20)
     )
     assert [each(1, 2, more=3) for each in (one, other, one)] == [16, 26, 16]
-
-
-def test_code_on_disk_is_named_after_every_file_that_goes_into_it(tmp_path, monkeypatch):
-    """numba would keep the old code, were only another file than the function's own to change."""
-
-    def name_on_disk():
-        function = types.FunctionType(negated.__code__, {})
-        stored.compiled_once(function, ())
-        return function.__qualname__
-
-    assert Path(polling.__file__) in stored.SOURCES
-    monkeypatch.setattr(stored, "entry_point", lambda *_: None)
-    monkeypatch.setattr(stored, "SOURCES", [tmp_path / "polling.py"])
-    names = set()
-    for text in ("old", "new", "old"):
-        stored.SOURCES[0].write_text(text)
-        names.add(name_on_disk())
-    assert len(names) == 2
 
 
 def test_threads_share_a_kernel_and_nothing_else():

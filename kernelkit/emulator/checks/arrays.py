@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from kernelkit.emulator.checks.monitor.state import GLOBAL_START, UNWRITTEN, WRITER
 from kernelkit.emulator.checks.results import Watch
-from kernelkit.emulator.memory import round_up
+from kernelkit.emulator.device.memory import round_up
 
 Home = Literal["global", "shared", "local"]
 
@@ -48,13 +48,6 @@ class Array:
         return f"{self.name}[{', '.join(map(str, index)) or '()'}]"
 
 
-def packed(
-    name: str, home: Home, start: int, shape: tuple[int, ...], dtype: np.dtype[Any]
-) -> Array:
-    strides = tuple(math.prod(shape[axis + 1 :]) * dtype.itemsize for axis in range(len(shape)))
-    return Array(name, home, start, shape, strides, dtype)
-
-
 @dataclass(frozen=True)
 class Argument:
     position: int
@@ -70,18 +63,18 @@ class Buffer:
     start: int
     end: int
     arguments: list[Argument]
-    to_device: int = 0
-    allocation: int = 0
-    grain: int = 1
+    to_device: int = 0  # add it to an address, to get the one that a GPU would use
+    allocation: int = 0  # where the device's allocation would begin
+    grain: int = 1  # bytes for each cell of the shadow
     cells: NDArray[np.int64] = field(default_factory=lambda: np.empty((0, 0), np.int64))
 
     def shadow(self, cell_words: int, narrowed_sizes: Collection[int]) -> None:
-        """NumPy's zeros take up memory only where they are touched."""
+        """Make its cells. NumPy's zeros take up memory only where they are touched."""
         memories = [argument.memory for argument in self.arguments]
         offsets = [memory.ctypes.data - self.start for memory in memories]
         strides = [s for m in memories for s, n in zip(m.strides, m.shape, strict=True) if n > 1]
         self.grain = grain([m.dtype for m in memories], [*offsets, *strides, *narrowed_sizes])
-        self.cells = np.zeros((-((self.start - self.end) // self.grain), cell_words), np.int64)
+        self.cells = np.zeros((-(-(self.end - self.start) // self.grain), cell_words), np.int64)
         for argument in self.arguments:
             if argument.written is not None:
                 np.copyto(self._writers(argument), UNWRITTEN, where=~argument.written[..., None])
@@ -112,7 +105,7 @@ class Buffer:
 def grain(dtypes: Sequence[np.dtype[Any]], sizes: Sequence[int]) -> int:
     """The most bytes, a power of two, that no access to such elements can cut in two."""
     common = math.gcd(*sizes, *(size for dtype in dtypes for size in _parts(dtype))) or 1
-    return common & -common
+    return common & -common  # its lowest bit
 
 
 def _parts(dtype: np.dtype[Any]) -> Iterator[int]:
@@ -125,6 +118,7 @@ def _parts(dtype: np.dtype[Any]) -> Iterator[int]:
 def buffers(
     names: Sequence[str], args: Sequence[object], watch: Watch, alignment: int
 ) -> list[Buffer]:
+    """Group the arrays that overlap, and give each group the place that a GPU would."""
     arguments = [
         Argument(position, *named, _unless_full(watch.written.get(position)))
         for position, (name, arg) in enumerate(zip(names, args, strict=True))
@@ -142,10 +136,8 @@ def buffers(
     for buffer in found:
         lowest = buffer.arguments[0]
         inset = watch.offsets.get(lowest.position, 0)
-        buffer.allocation = free
-        buffer.to_device = (
-            free + max(0, inset - lowest.memory.ctypes.data + buffer.start) - buffer.start
-        )
+        inset -= lowest.memory.ctypes.data - buffer.start  # a reversed view begins at its top
+        buffer.allocation, buffer.to_device = free, free + max(0, inset) - buffer.start
         buffer.arguments.sort(key=lambda argument: argument.position)
         free = round_up(buffer.end + buffer.to_device, alignment)
     return found

@@ -8,23 +8,23 @@ from typing import Any
 from numba.core.errors import NumbaError
 
 from kernelkit.arch import Arch
-from kernelkit.emulator.atomics import Atomic, Fence
 from kernelkit.emulator.cache import Cache
-from kernelkit.emulator.checks.markers import Halted
-from kernelkit.emulator.checks.marking import Marked, mark
+from kernelkit.emulator.checks.instrumenting.markers import Halted
+from kernelkit.emulator.checks.instrumenting.marking import Marked, mark
+from kernelkit.emulator.checks.instrumenting.probes import ProbedSite, Survey
+from kernelkit.emulator.checks.instrumenting.probing import Probing
 from kernelkit.emulator.checks.monitor.entry import monitor_code
 from kernelkit.emulator.checks.monitor.state import BRANCH
-from kernelkit.emulator.checks.probes import Probed, Survey
-from kernelkit.emulator.checks.probing import Probing
 from kernelkit.emulator.checks.results import Inspection, Watch
 from kernelkit.emulator.checks.watching import Instrumented, Monitor
-from kernelkit.emulator.launching import Code, Core, Launch
-from kernelkit.emulator.lowering import Probes, compile_thread
-from kernelkit.emulator.memory import Declaration
-from kernelkit.emulator.native import located_errors
+from kernelkit.emulator.compiling.lowering import Instrumentation, compile_thread
+from kernelkit.emulator.device.atomics import Atomic, Fence
+from kernelkit.emulator.device.memory import Declaration
+from kernelkit.emulator.locating import compile_errors, run_errors
+from kernelkit.emulator.rewriting.translate import Translation, uses
+from kernelkit.emulator.running.launching import Code, Core, Launch
+from kernelkit.emulator.running.workers import run_in_order
 from kernelkit.emulator.thread import Wait
-from kernelkit.emulator.translate import Translation, uses
-from kernelkit.emulator.workers import run_in_order
 from kernelkit.errors import KernelKitError
 
 _BY_TEXT: Cache[tuple[Code, Survey]] = Cache()
@@ -39,18 +39,21 @@ def compile_checked(kernel: Translation, types: tuple[Any, ...]) -> Instrumented
 
 
 def _compile(kernel: Translation, marked: Marked, types: tuple[Any, ...]) -> tuple[Code, Survey]:
-    survey = Survey([Probed(0, BRANCH)] * len(marked.translation.sites), _can_settle(kernel))
-    probes = Probes(Probing, {"survey": survey, "marks": marked.marks})
+    # The scheduler tells of waits by the translation's sites, so those numbers are taken.
+    taken = [ProbedSite(0, BRANCH)] * len(marked.translation.sites)
+    survey = Survey(taken, _only_barriers_order_shared(kernel))
+    checks = Instrumentation(Probing, {"survey": survey, "marks": marked.marks})
     try:
-        return Code(compile_thread(marked.translation, types, probes), types, None), survey
+        return Code(compile_thread(marked.translation, types, checks), types, None), survey
     except (NumbaError, KernelKitError):
         # The marked copy has lines of its own. The plain one fails alike, and tells the real line.
-        with located_errors(kernel.function.tree.name, kernel.function.files):
+        with compile_errors(kernel.function.tree.name, kernel.function.files):
             compile_thread(kernel, types)
         raise
 
 
-def _can_settle(kernel: Translation) -> bool:
+def _only_barriers_order_shared(kernel: Translation) -> bool:
+    """Whether it has shared memory, and nothing but barriers to order accesses."""
     used = list(uses(kernel.function))
     return (
         any(isinstance(each, Declaration) and each.shared for each in used)
@@ -67,6 +70,7 @@ def inspect(kernel: Instrumented, launch: Launch, arch: Arch, watch: Watch) -> I
         if core.run(flag, first, last):
             raise Halted
 
-    with suppress(Halted):
+    translation = kernel.marked.translation
+    with run_errors(translation.function.tree.name, translation.sites), suppress(Halted):
         run_in_order(run, monitor.blocks, watch.progress)
     return monitor.inspection()

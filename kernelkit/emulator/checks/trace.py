@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelkit.emulator.checks.arrays import Array
-from kernelkit.emulator.checks.evidence import Places, position
+from kernelkit.emulator.checks.findings.evidence import Places
 from kernelkit.emulator.checks.monitor.state import ADDRESS_MASK, ATOMIC, SITE_SHIFT, STORE
 from kernelkit.emulator.checks.results import Access
+from kernelkit.emulator.thread import position
 
 
 @dataclass(frozen=True, eq=False, repr=False)

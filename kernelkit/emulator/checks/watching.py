@@ -14,28 +14,28 @@ from numpy.typing import NDArray
 
 from kernelkit.arch import Arch, Dim3
 from kernelkit.emulator.checks import arrays
-from kernelkit.emulator.checks.advice import advice
-from kernelkit.emulator.checks.evidence import Evidence
-from kernelkit.emulator.checks.faults import errors
-from kernelkit.emulator.checks.marking import Marked
+from kernelkit.emulator.checks.findings.advice import advice
+from kernelkit.emulator.checks.findings.evidence import Evidence, indent_of
+from kernelkit.emulator.checks.findings.faults import errors
+from kernelkit.emulator.checks.instrumenting.marking import Marked
+from kernelkit.emulator.checks.instrumenting.probes import Survey
 from kernelkit.emulator.checks.monitor import state
 from kernelkit.emulator.checks.monitor.entry import monitor_code
 from kernelkit.emulator.checks.monitor.state import (
-    Fence,
     Flight,
     Knowledge,
     Lane,
+    LastFence,
     Note,
     Queue,
     Region,
     Site,
     State,
 )
-from kernelkit.emulator.checks.probes import Survey
 from kernelkit.emulator.checks.results import Counters, Inspection, Watch
 from kernelkit.emulator.checks.trace import Trace
-from kernelkit.emulator.launching import Code, Launch
-from kernelkit.emulator.memory import Space
+from kernelkit.emulator.device.memory import Space, c_strides
+from kernelkit.emulator.running.launching import Code, Launch
 from kernelkit.errors import Span
 
 _COUNTERS = [each.name for each in fields(Counters)]
@@ -61,8 +61,7 @@ class Instrumented:
         """The sites on each line."""
         found = defaultdict(list)
         for site, span in sorted(enumerate(self.spans), key=lambda s: (s[1].file, s[1].line)):
-            indent = len(span.text) - len(span.text.lstrip())
-            found[Span(span.file, span.line, span.text, indent, len(span.text))].append(site)
+            found[replace(span, start=indent_of(span), end=len(span.text))].append(site)
         return dict(found)
 
     @cached_property
@@ -160,7 +159,9 @@ class Monitor:
             self._set(synchronises=1, has_fences=has_fences)
             self._set(flags=_words(state.FLAGS), published_rows=rows)
             self._set(published=Knowledge.table((1 + rows) * (threads + 1)))
-            self._set(acquired=Knowledge.table(threads + 2), fences=Fence.table(2 * (threads + 2)))
+            self._set(
+                acquired=Knowledge.table(threads + 2), fences=LastFence.table(2 * (threads + 2))
+            )
 
     def _lay_out_flights(self) -> None:
         if self._kernel.marked.translation.copies:
@@ -207,8 +208,8 @@ class Monitor:
                 start = self._kernel.code.dynamic_offset
                 shape = (self._launch.dynamic_bytes // placed.dtype.itemsize,)
             home: arrays.Home = "local" if placed.space is Space.FRAME else "shared"
-            array = arrays.packed(name, home, start, shape, placed.dtype)
-            found.append(replace(array, is_dynamic=is_dynamic))
+            layout = (shape, c_strides(shape, placed.dtype.itemsize), placed.dtype)
+            found.append(arrays.Array(name, home, start, *layout, is_dynamic=is_dynamic))
         return found
 
     def inspection(self) -> Inspection:

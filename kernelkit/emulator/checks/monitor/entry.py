@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numba
 
-from kernelkit.emulator.checks import hooks
-from kernelkit.emulator.checks.hooks import AGAIN, EVENT_BITS, GO_ON, HALT, Event
+from kernelkit.emulator.cache import kept_on_disk
 from kernelkit.emulator.checks.monitor import flights, ordering
 from kernelkit.emulator.checks.monitor.functions import compiled, inlined
 from kernelkit.emulator.checks.monitor.requests import overflow, replay
@@ -28,6 +25,7 @@ from kernelkit.emulator.checks.monitor.state import (
     note,
 )
 from kernelkit.emulator.checks.monitor.structs import bytes_at, pointer_to, words_at
+from kernelkit.emulator.hooks import AGAIN, EVENT_BITS, GO_ON, HALT, Event
 from kernelkit.emulator.native import DEVICE_OPTIONS
 
 _STEPS_TO_RESUME = 24  # so that steps keep pace with time
@@ -37,30 +35,23 @@ _state_at = pointer_to(State)
 @cache
 def monitor_code() -> tuple[int, Any]:
     """The address that `hooks.tell` calls, and what keeps the code there alive."""
-    # numba keys its cache by this file and this closure, and would miss a change to the others.
-    files = sorted([*Path(__file__).parent.glob("*.py"), Path(hooks.__file__)])
-    digest = hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
-    version = int.from_bytes(digest[:7]) | 1
-
-    def monitor(address: int, what: int, b: int, c: int) -> int:
-        state, event, a = _state_at(address), what & (1 << EVENT_BITS) - 1, what >> EVENT_BITS
-        if event == Event.ACCESS:
-            access(state, a, b, c)
-        elif version:
-            return _rare_event(state, event, a, b, c, state.fourth_argument)
-        return 0
-
-    try:
-        dispatcher = numba.njit(monitor, cache=True, **DEVICE_OPTIONS)
-    except RuntimeError:  # no folder can be written
-        dispatcher = numba.njit(monitor, **DEVICE_OPTIONS)
+    dispatcher = kept_on_disk(_monitor, **DEVICE_OPTIONS)
     dispatcher.compile((numba.int64,) * 4)
     (code,) = dispatcher.overloads.values()
     return code.library.get_pointer_to_function(code.fndesc.llvm_func_name), dispatcher
 
 
+def _monitor(address: int, what: int, b: int, c: int) -> int:
+    state, event, a = _state_at(address), what & (1 << EVENT_BITS) - 1, what >> EVENT_BITS
+    if event == Event.ACCESS:
+        access(state, a, b, c)
+        return 0
+    return _rare_event(state, event, a, b, c, state.fourth_argument)
+
+
 @compiled
 def _rare_event(state: State, event: int, a: int, b: int, c: int, d: int) -> int:
+    """`a` to `d` are the event's arguments, which `hooks.Event` lists."""
     if event == Event.COPY_END:
         return flights.copy_end(state, a, b, c)
     if event == Event.THREAD_RUNS:

@@ -83,7 +83,7 @@ def _published(state: State, time: int, scope: int) -> Knowledge:
 
 @inlined
 def _flag_bit(address: int) -> int:
-    return 1 << (address >> 2) % 61
+    return 1 << (address >> 2) % 61  # a prime, so that strides of a power of two spread out
 
 
 @inlined

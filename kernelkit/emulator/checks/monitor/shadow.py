@@ -65,7 +65,7 @@ def access(state: State, number: int, address: int, value: int) -> None:
 
 @compiled
 def find_region(state: State, number: int, address: int) -> bool:
-    """None holds a local or constant array, or the stand-in for an element out of bounds."""
+    """Local and constant arrays lie in no region, nor does the stand-in for a bad index."""
     if 0 <= address - state.frame < state.frame_bytes:
         _access_local(state, number, address - state.frame)
         return False
@@ -119,6 +119,7 @@ def _keep_second(state: State, region: Region, cell: int, first: int, record: in
 
 @compiled
 def check(state: State, region: Region, cell: int, number: int, address: int, value: int) -> None:
+    """Compare an access with each record in the cells that it covers, and then record it."""
     site, cells, origin = state.sites[number], region.cells, region.origin
     action, on_device = site.action, address + region.to_device
     is_atomic = action >= ATOMIC
@@ -193,21 +194,21 @@ def _access_local(state: State, number: int, offset: int) -> None:
 
 
 @compiled
-def stray_address(state: State, number: int, data: int, axes: int, deliberate: int) -> int:
+def stray_address(state: State, number: int, data: int, axes: int, flags: int) -> int:
     """The address for an index that is negative or too large, or 0 if it is out of bounds.
 
-    `state.indices` holds an index, a length and a stride for each axis. `deliberate` has a bit for
-    each axis whose index is a constant, and then a bit for each whose index is unsigned.
+    `state.indices` holds an index, a length and a stride for each axis. `flags` has a bit for each
+    index that is written with a minus, and then a bit for each that is unsigned.
     """
     address, wraps = data, False
     for axis in range(axes):
         index, length = state.indices[3 * axis], state.indices[3 * axis + 1]
-        if index < 0 and not deliberate >> axes + axis & 1:
+        if index < 0 and not flags >> axes + axis & 1:
             index += length
-            wraps |= not deliberate >> axis & 1
+            wraps |= not flags >> axis & 1
         if not 0 <= index < length:
             if data:  # otherwise it is a view that was out of bounds itself, and has been noted
-                note(state, OUT_OF_BOUNDS, number, 0, axis, deliberate >> axes)
+                note(state, OUT_OF_BOUNDS, number, 0, axis, flags >> axes)
             return 0
         address += index * state.indices[3 * axis + 2]
     if wraps:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from kernelkit.emulator.checks.monitor.functions import compiled
 from kernelkit.emulator.checks.monitor.structs import Struct, Words
+from kernelkit.emulator.thread import MOST_THREADS
 
 # A *record* tells of one access in one word: | time | thread | is atomic | site |.
 # Times are kept in place, as multiples of TICK, so that a record compares with a time as it is.
 SITES = 1 << 15
 IS_ATOMIC = SITES
 THREAD_SHIFT = 16
-THREAD_MASK = 1023
+THREAD_MASK = MOST_THREADS - 1
 TICK = 1 << 26
 TIME_BITS = 37
 IN_FLIGHT = 1 << 62  # added to the record of an asynchronous copy, until it lands
@@ -108,7 +109,7 @@ class Note(Struct):
     count: int
     block: int
     thread: int
-    address: int
+    address: int  # on the device; or -1 less an offset into a frame; or which index is bad
     detail: int  # the other access's record, the other thread, or a mask
     crosses_blocks: int  # whether any of these races does, even if the first does not
 
@@ -120,7 +121,7 @@ class Knowledge(Struct):
     flags: int
 
 
-class Fence(Struct):
+class LastFence(Struct):
     time: int
     phase: int  # the start of the phase that it was in
 
@@ -198,7 +199,7 @@ class State(Struct):
     # Fences and atomics; see `ordering`
     synchronises: int  # whether the kernel has any that can order accesses
     has_fences: int
-    fences: Fence  # for each scope, one for each thread and then two for the block
+    fences: LastFence  # for each scope, one for each thread and then two for the block
     published: Knowledge  # a row for this block's own use, and then rows for blocks of the grid
     published_rows: int
     acquired: Knowledge  # one for each thread, and then two for the block

@@ -18,9 +18,7 @@ from numba import extending, types
 from numba.core.typing import templates
 from numpy.typing import NDArray
 
-from kernelkit.emulator.native import Typed, intrinsic
-
-WORD = ir.IntType(64)
+from kernelkit.emulator.emitting import WORD, Typed, intrinsic
 
 
 class Struct:
@@ -44,6 +42,15 @@ class Struct:
     def field_pointer(cls, builder: Any, address: Any, name: str) -> Any:
         struct = builder.inttoptr(address, WORD.as_pointer())
         return builder.gep(struct, [WORD(list(cls.fields()).index(name))])
+
+    @classmethod
+    def load(cls, builder: Any, address: Any, name: str) -> Any:
+        return builder.load(cls.field_pointer(builder, address, name))
+
+    @classmethod
+    def increase(cls, builder: Any, address: Any, name: str, amount: Any) -> None:
+        pointer = cls.field_pointer(builder, address, name)
+        builder.store(builder.add(builder.load(pointer), amount), pointer)
 
     if TYPE_CHECKING:
 
@@ -100,7 +107,7 @@ class _Fields(templates.AttributeTemplate):  # type: ignore[misc]
 
 
 def _get_field(context: Any, builder: Any, pointer: Any, address: Any, name: str) -> Any:
-    return builder.load(pointer.target.field_pointer(builder, address, name))
+    return pointer.target.load(builder, address, name)
 
 
 def _set_field(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
