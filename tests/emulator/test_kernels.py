@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from numba import cuda, int64
 
+import kernelkit as kk
 from kernelkit.emulator import compile_kernel
 from kernelkit.emulator.running import workers
 from kernelkit.errors import KernelKitError
@@ -240,3 +241,27 @@ def test_other_kinds_of_numba_cuda(tmp_path, prelude, simulate, expected):
     run = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True)
     assert run.stdout.startswith("[3 2 1 0]"), run.stderr
     assert expected in run.stdout
+
+
+@pytest.mark.parametrize("checked", [False, True])
+def test_unusual_python_means_what_it_means_in_python(define, checked):
+    text = """
+        from kernelkit.cuda import copies
+
+        @cuda.jit
+        def kernel(out, n):
+            def twice(WIDTH):
+                return 2 * WIDTH
+
+            i = 0
+            while i < (n := n - 1):
+                i += 1
+            for _ in range(HUGE):
+                break
+            out[0], out[1], out[2] = i, n, twice(5) + WIDTH
+            copies.copy_wide(out, (4,), out, (0,), 16)
+    """
+    out = np.zeros(6, np.int64)
+    kernel = define(text, WIDTH=3, HUGE=2**64 - 1).kernel
+    assert kk.emulate(kernel, 1, 1, out, 10, checks=checked).ok
+    assert out.tolist() == [5, 4, 13, 0, 5, 4]

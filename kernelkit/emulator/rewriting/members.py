@@ -14,6 +14,7 @@ from kernelkit.emulator.source import python_function
 INDICES = ("threadIdx", "blockIdx", "blockDim", "gridDim")
 _WRAPPERS = "numba.cuda.intrinsic_wrapper"
 _PACKAGES = ("numba.cuda", "kernelkit.cuda")
+_COPIES = "kernelkit.cuda.copies"  # an ordinary module, whose functions `recognition` knows
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ def as_part_of_cuda(value: Any) -> Cuda | None:
     if isinstance(value, types.Type | Cuda):
         return None
     home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
+    if home == _COPIES:
+        return None
     if not (package := next((p for p in _PACKAGES if f"{home}.".startswith(f"{p}.")), None)):
         return None
     if isinstance(value, ModuleType):

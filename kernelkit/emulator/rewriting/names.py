@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import count
 from types import FunctionType, ModuleType
 
@@ -25,8 +27,17 @@ class Names:
         self.tree = source.parse(function)
         self.values: dict[str, object] = {}
         self._outer = source.outer_names(function)
-        self._locals = {*code.co_varnames, *code.co_cellvars} | names_bound_in(self.tree)
-        self._taken = self._locals | {name.id for name in nodes_in(self.tree, ast.Name)}
+        self._locals = {*code.co_varnames, *code.co_cellvars}
+        self._taken = self._locals | _bound_in(self.tree)
+        self._taken |= {name.id for name in nodes_in(self.tree, ast.Name)}
+
+    @contextmanager
+    def within(self, scope: ast.AST) -> Iterator[None]:
+        """The variables of an inner function or a comprehension hide globals there alone."""
+        outside = self._locals
+        self._locals = outside | _bound_in(scope)
+        yield
+        self._locals = outside
 
     def fresh(self, hint: str) -> str:
         """A name that the function does not use."""
@@ -65,11 +76,7 @@ class Names:
         return Span.of(node, self.file)
 
 
-def names_bound_in(tree: ast.FunctionDef) -> set[str]:
-    """Includes the variables of comprehensions and inner functions."""
-    return {
-        node.arg if isinstance(node, ast.arg) else node.id
-        for node in ast.walk(tree)
-        if isinstance(node, ast.arg)
-        or (isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store))
-    }
+def _bound_in(scope: ast.AST) -> set[str]:
+    assigned = {name.id for name in nodes_in(scope, ast.Name) if isinstance(name.ctx, ast.Store)}
+    functions = {function.name for function in nodes_in(scope, ast.FunctionDef)}
+    return assigned | functions | {parameter.arg for parameter in nodes_in(scope, ast.arg)}

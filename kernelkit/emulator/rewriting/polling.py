@@ -125,10 +125,10 @@ def _is_plain(loop: ast.For | ast.While) -> bool:
 
 
 def _counts_up(loop: ast.While) -> bool:
-    """Whether it looks like `while i < n: ...; i += 1`, and always reaches its last statement."""
+    """Whether it is like `while i < n: ...; i += 1`, with a test that can safely be made twice."""
     match loop:
         case ast.While(ast.Compare(ast.Name(), [ast.Lt()]), [*_, ast.AugAssign()]):
-            return not contains(loop, ast.Continue)
+            return not contains(loop, ast.Continue) and not contains(loop.test, ast.NamedExpr)
     return False
 
 

@@ -14,6 +14,7 @@ from __future__ import annotations
 import ast
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from types import FunctionType
@@ -25,6 +26,8 @@ from kernelkit.emulator.rewriting.names import UNKNOWN, Names
 from kernelkit.emulator.rewriting.polling import with_polls
 from kernelkit.emulator.rewriting.syntax import nodes_in
 from kernelkit.errors import CompileError, KernelKitError
+
+_SCOPES = (ast.FunctionDef, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +111,8 @@ class Rewriter(Names, ast.NodeTransformer, ABC):
 
     def visit(self, node: ast.AST) -> Any:
         """Give what replaces a node that node's place in the file, for numba's messages."""
-        result = super().visit(node)
+        with self.within(node) if isinstance(node, _SCOPES) else nullcontext():
+            result = super().visit(node)
         for new in result if isinstance(result, list) else [result]:
             ast.copy_location(new, node)
         return result

@@ -62,7 +62,8 @@ def _most_events(node: ast.AST, values: Values) -> float:
         case ast.For(iter=ast.Call(args=args) as call) if callee_of(call, values) is range:
             bounds = [bound for arg in args if (bound := _constant(arg, values)) is not None]
             if 1 <= len(bounds) == len(args) <= 3 and bounds[2:] != [0]:
-                return max(1, len(range(*bounds))) * (inner + 1)
+                turns = len(range(*bounds)[:LOG_ROOM])  # len fails on a huge range
+                return max(1, turns) * (inner + 1)
         case ast.Call() if isinstance(function := callee_of(node, values), Function):
             return inner + 1 + _most_events(function.tree, function.values)
     if isinstance(node, ast.For | ast.While):
