@@ -167,12 +167,19 @@ def put(a, i):
     a[i] = 1
 
 
+@cuda.jit(device=True)
+def whole(a):
+    return a
+
+
 @cuda.jit
 def strays(a, way, i):
     if way == 0:
         put(a, i)
     elif way == 1:
         cuda.atomic.add(a, i, 1)
+    elif way == 3:
+        cuda.atomic.add(whole(a), i, 1)
     else:
         pair = (a, 0.0)
         pair[0][:][i] += 1
@@ -190,6 +197,13 @@ def test_a_bounded_launch_stops_at_a_bad_index(way, code):
             compiled.launch(ONE, ONE, (memory[4:8], way, index))
         assert caught.value.span.code == code
     assert list(np.flatnonzero(memory)) == [4]
+
+
+def test_a_bounded_atomic_keeps_to_an_array_that_a_call_gives():
+    args = (np.zeros(8)[:4], 3, 4)
+    with pytest.raises(IndexError, match="out of bounds"):
+        compile_kernel(strays, args, bounded=True).launch(ONE, ONE, args)
+    assert not args[0].base.any()
 
 
 @pytest.mark.parametrize("cores", [1, 2])

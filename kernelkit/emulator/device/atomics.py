@@ -144,7 +144,15 @@ def _pointer(
     if probe := probe_of(builder):
         return probe.atomic(type_, array, words, [kind for kind, _ in index])
     view = context.make_array(type_)(context, builder, array)
-    return cgutils.get_item_pointer(context, builder, type_, view, words, wraparound=True)
+    return cgutils.get_item_pointer(
+        context,
+        builder,
+        type_,
+        view,
+        words,
+        wraparound=True,
+        boundscheck=context.enable_boundscheck,
+    )
 
 
 def _check(name: str, dtypes: Sequence[Any], array: Any, index: Any) -> None:
