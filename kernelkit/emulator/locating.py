@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
-from numba.core.errors import NumbaError, TypingError
+from numba.core.errors import NumbaError, TypingError, UnsupportedBytecodeError
 
 from kernelkit.errors import CompileError, Span, located
 
@@ -25,6 +25,11 @@ def compile_errors(name: str, files: Collection[str]) -> Iterator[None]:
     """Turn numba's long report into its first reason, at the innermost line in one of `files`."""
     try:
         yield
+    except UnsupportedBytecodeError as error:
+        places = re.findall(r"Raised from (.+) \((\d+)", str(error))
+        at = next((Span.of_line(file, int(line)) for file, line in places if file in files), None)
+        reason = f"numba cannot compile this syntax in {name}. Write it in a plainer way."
+        raise CompileError(reason, at) from error
     except NumbaError as error:
         report = re.sub(r"\x1b\[[\d;]*m", "", str(error))
         places = re.findall(r'File "(.+)", line (\d+)', report)
@@ -63,13 +68,19 @@ class BadIndex(IndexError):
 
 @contextmanager
 def run_errors(name: str, sites: Sequence[Span]) -> Iterator[None]:
-    """Turn what a running kernel raises into the error that Python would, at its site."""
+    """Turn what a running kernel raises into the error that Python would, at its site if known."""
     try:
         yield
     except Raised as error:
         site, kind, text = error.args
         raise located(getattr(builtins, kind))(text, sites[site]) from None
     except IndexError as error:
+        if "out of bounds" not in str(error):  # it is into a tuple, which the checks do not watch
+            raise located(IndexError)(f"a thread of {name} failed: {error}") from None
         at = sites[error.site] if isinstance(error, BadIndex) else None
         advice = f"Launch {name} with checks on, to see the thread and the index."
         raise located(IndexError)(f"{error}. {advice}", at) from None
+    except (ValueError, StopIteration) as error:
+        # numba gives no text for `x, y = a` of the wrong length, nor for `max` of nothing.
+        reason = str(error) or "an array has too few or too many elements"
+        raise located(ValueError)(f"a thread of {name} failed: {reason}") from None

@@ -25,10 +25,17 @@ STATEMENTS = [
     ("m = math", "Name a member"),
     ("f = kernel", "Call it by name"),
     ("kernel(a)", "recursion"),
+    ("twice(1, 2)", r"write this call as twice\(x\): too many"),
+    ("abs(**a)", "cannot compile this syntax"),
     ("import math", "cannot import"),
     ("a[0, 0] = 1", "numba cannot compile kernel: No implementation of function"),
     ("a[0] = np.zeros(3)[0]", "cannot allocate memory.*cuda.local.array"),
 ]
+
+
+@cuda.jit(device=True)
+def twice(x):
+    return 2 * x
 
 
 @pytest.mark.parametrize(("statement", "message"), STATEMENTS)
@@ -43,7 +50,7 @@ def test_what_cannot_run_is_refused_at_its_line(define, statement, message):
             helper(a)
     """
     with pytest.raises(CompileError, match=message) as caught:
-        compile_kernel(define(text, N=4).kernel, (np.zeros(4),))
+        compile_kernel(define(text, N=4, twice=twice).kernel, (np.zeros(4),))
     assert caught.value.line == 4
 
 
@@ -70,7 +77,7 @@ def test_a_typing_error_in_a_file_is_located():
 @pytest.mark.parametrize(
     ("args", "message"),
     [
-        ((), r"kernel\(a\) takes 1 arguments, not 0"),
+        ((), r"kernel\(a\) takes 1 argument, not 0"),
         (([1, 2],), r"argument 1 is \[1, 2\]"),
         ((2**70,), "integers up to 64 bits"),
         ((np.zeros(1, np.float16),), "an array of float16"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any
 
-from numba.core.errors import NumbaError
+from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from kernelkit.arch import Arch
 from kernelkit.emulator.cache import Cache
@@ -45,7 +45,7 @@ def _compile(kernel: Translation, marked: Marked, types: tuple[Any, ...]) -> tup
     checks = Instrumentation(Probing, {"survey": survey, "marks": marked.marks})
     try:
         return Code(compile_thread(marked.translation, types, checks), types, None), survey
-    except (NumbaError, KernelKitError):
+    except (NumbaError, UnsupportedBytecodeError, KernelKitError):
         # The marked copy has lines of its own. The plain one fails alike, and tells the real line.
         with compile_errors(kernel.function.tree.name, kernel.function.files):
             compile_thread(kernel, types)

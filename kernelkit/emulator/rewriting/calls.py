@@ -13,7 +13,7 @@ from kernelkit.emulator.device.memory import Declaration
 from kernelkit.emulator.device.registers import LANEMASKS, grid_index, grid_size
 from kernelkit.emulator.device.scalars import SCALARS
 from kernelkit.emulator.rewriting.caller import Caller
-from kernelkit.emulator.rewriting.syntax import is_starred
+from kernelkit.emulator.rewriting.syntax import bound_arguments, is_starred
 from kernelkit.errors import CompileError, Span
 
 _FENCES = ("threadfence", "threadfence_block", "threadfence_system")
@@ -85,14 +85,7 @@ def _by_position(path: str, node: ast.Call, at: Span) -> list[ast.expr]:
         raise CompileError(f"{usage}, with no `*`", at)
     if node.keywords and (path.startswith("atomic.") or path in SCALARS or path == "syncwarp"):
         raise CompileError(f"{usage}: a GPU takes these arguments only by position", at)
-    try:
-        given = inspect.Signature(parameters).bind(
-            *node.args, **{str(keyword.arg): keyword.value for keyword in node.keywords}
-        )
-    except TypeError as error:
-        raise CompileError(f"{usage}: {error}", at) from None
-    given.apply_defaults()
-    return list(given.arguments.values())
+    return bound_arguments(node, inspect.Signature(parameters), usage, at)
 
 
 def _per_axis(path: str, axes: ast.expr, caller: Caller) -> ast.expr:

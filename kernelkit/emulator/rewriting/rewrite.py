@@ -12,6 +12,7 @@ it is spelled. The copy's text and those values are all that decides the compile
 from __future__ import annotations
 
 import ast
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import nullcontext
@@ -24,7 +25,7 @@ from kernelkit.emulator import source
 from kernelkit.emulator.cache import fingerprint
 from kernelkit.emulator.rewriting.names import UNKNOWN, Names
 from kernelkit.emulator.rewriting.polling import with_polls
-from kernelkit.emulator.rewriting.syntax import nodes_in
+from kernelkit.emulator.rewriting.syntax import bound_arguments, is_starred, nodes_in
 from kernelkit.errors import CompileError, KernelKitError
 
 _SCOPES = (ast.FunctionDef, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -60,9 +61,8 @@ class Function:
     def check_argument_count(self, given: int) -> None:
         names = self.parameters
         if given != len(names):
-            raise KernelKitError(
-                f"{self.tree.name}({', '.join(names)}) takes {len(names)} arguments, not {given}"
-            )
+            count = f"{len(names)} argument{'s' * (len(names) != 1)}"
+            raise KernelKitError(f"{self.tree.name}({', '.join(names)}) takes {count}, not {given}")
 
     def define(self, link: Callable[[object], object]) -> Any:
         """A Python function with this text, in which each global is `link(value)`."""
@@ -141,6 +141,11 @@ class Rewriter(Names, ast.NodeTransformer, ABC):
             return self.generic_visit(node)
         if function in self.call_chain:
             raise CompileError("the emulator does not run recursion. Use a loop.", self.span(node))
+        if not is_starred(node) and all(keyword.arg for keyword in node.keywords):
+            # numba's own message would list the context among the arguments.
+            declared = inspect.signature(function)
+            usage = f"write this call as {function.__name__}({', '.join(declared.parameters)})"
+            bound_arguments(node, declared, usage, self.span(node))
         return ast.Call(
             self.bind("callee", self.callee(dispatcher, function)),
             [ast.Name(self.context, ast.Load()), *map(self.visit, node.args)],

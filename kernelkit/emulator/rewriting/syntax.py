@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import ast
+import inspect
 from collections.abc import Iterator
 from typing import TypeVar
+
+from kernelkit.errors import CompileError, Span
 
 Node = TypeVar("Node", bound=ast.AST)
 
@@ -31,3 +34,15 @@ def own_returns(function: ast.FunctionDef) -> list[ast.Return]:
     inner = (each for each in nodes_in(function, ast.FunctionDef) if each is not function)
     others = {node for each in inner for node in nodes_in(each, ast.Return)}
     return [node for node in nodes_in(function, ast.Return) if node not in others]
+
+
+def bound_arguments(
+    call: ast.Call, declared: inspect.Signature, usage: str, at: Span
+) -> list[ast.expr]:
+    """The argument, or else the default, of each parameter. The call must have no `*`."""
+    try:
+        given = declared.bind(*call.args, **{str(each.arg): each.value for each in call.keywords})
+    except TypeError as error:
+        raise CompileError(f"{usage}: {error}", at) from None
+    given.apply_defaults()
+    return list(given.arguments.values())
