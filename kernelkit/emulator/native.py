@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
-from llvmlite.binding import newpassmanagers
+from llvmlite.binding import ffi, newpassmanagers
 from numba import types
 from numba.core import sigutils
 from numba.core.errors import NumbaError
@@ -21,10 +21,11 @@ DEVICE_OPTIONS = {
     "no_cfunc_wrapper": True,
 }
 
-# llvmlite's pass managers inherit an empty `_dispose` ahead of their own, and so are never freed.
+# llvmlite 0.50's pass managers inherit an empty `_dispose` ahead of their own, and are never freed.
 # That would cost a quarter of a megabyte each time that a cell is edited and run.
 for _manager in (newpassmanagers.ModulePassManager, newpassmanagers.FunctionPassManager):
-    _manager._dispose = newpassmanagers.NewPassManager._dispose
+    if _manager._dispose is ffi.ObjectRef._dispose:  # a release that mends this is left alone
+        _manager._dispose = newpassmanagers.NewPassManager._dispose
 
 
 def helper(function: _Function) -> _Function:
