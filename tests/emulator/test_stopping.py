@@ -1,8 +1,12 @@
 """The stop button, in kernels and in host loops."""
 
 import _thread
+import faulthandler
+import signal
+import sys
 import threading
 import time
+import traceback
 from contextlib import contextmanager
 from functools import partial
 
@@ -11,7 +15,7 @@ import pytest
 from numba import cuda, njit
 from numba.core import event
 
-from kernelkit.emulator import compile_kernel, interruptible
+from kernelkit.emulator import compile_kernel, interruptible, stopping
 from kernelkit.emulator.checks.results import Watch
 from kernelkit.emulator.running import workers
 from kernelkit.emulator.running.scheduler import scheduler
@@ -20,17 +24,37 @@ from kernelkit.errors import CompileError
 FOREVER = 2**62
 
 
+def interrupt_only_a_launch(_, frame):
+    """Anywhere else, an interrupt would prove nothing, or be lost in a finalizer."""
+    stack = [each.f_code for each, _ in traceback.walk_stack(frame)]
+    awaits_workers = (
+        stack[0] is threading.Condition.wait.__code__ and workers.wait.__code__ in stack
+    )
+    if stack[0] is stopping.attend.__code__ or awaits_workers:
+        raise KeyboardInterrupt
+
+
 @contextmanager
 def stopped():
     """What runs inside would never end, so leaving at all shows that the stop button works."""
-    timer = threading.Timer(0.2, _thread.interrupt_main)
-    timer.start()
+
+    def press():
+        while not done.wait(0.01):
+            _thread.interrupt_main()
+
+    done, presser = threading.Event(), threading.Thread(target=press)
+    handler = signal.signal(signal.SIGINT, interrupt_only_a_launch)
+    # Only the end of the process can end compiled code that does not poll.
+    faulthandler.dump_traceback_later(120, exit=True, file=sys.__stderr__)
+    presser.start()
     try:
         with pytest.raises(KeyboardInterrupt):
             yield
     finally:
-        timer.cancel()
-        timer.join()
+        done.set()
+        presser.join()
+        faulthandler.cancel_dump_traceback_later()
+        signal.signal(signal.SIGINT, handler)
     assert not [t for t in threading.enumerate() if t.name.startswith("emulator")]
 
 
