@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from numba import cuda, float32, int32, int64
 
+import kernelkit as kk
 from kernelkit.emulator.running import workers
 from kernelkit.errors import KernelKitError
 
@@ -96,6 +97,39 @@ def test_every_kind_of_value_outlives_a_barrier(launch):
     square = np.full(4, np.float32(0.1) * np.float32(0.1))
     expected = [square, t + 10 * a[:, 0] + 100 * a[:, 1], 50 + t + a[:, 2], t % 2, a[:, 1:].sum(1)]
     np.testing.assert_array_equal(out.T, expected)
+
+
+@pytest.mark.parametrize("checks", [False, True])
+def test_a_record_still_stands_for_its_element_after_a_wait(checks):
+    @cuda.jit
+    def kernel(a, ones):
+        record, pair = a[0], (a[1], True)
+        cuda.syncthreads()
+        for one in ones:  # with checks, a long loop waits too
+            record.x += one
+        pair[0].x = 6 + pair[1]
+
+    a = np.zeros(2, [("x", np.int32)])
+    assert kk.emulate(kernel, 1, 1, a, np.ones(2000, np.int32), checks=checks).ok
+    assert a["x"].tolist() == [2000, 7]
+
+
+@pytest.mark.parametrize(
+    ("loop", "words"),
+    [("(a[0], a[1])", "a tuple of records"), ("enumerate(numbers)", "used elsewhere")],
+)
+def test_a_loop_that_would_not_outlive_a_barrier_is_refused(define, launch, loop, words):
+    text = f"""
+        @cuda.jit
+        def kernel(a):
+            numbers = iter(range(6))
+            for _ in {loop}:
+                cuda.syncthreads()
+                a[0].x = next(numbers)
+    """
+    with pytest.raises(KernelKitError, match=words) as caught:
+        launch(define(text).kernel, 1, 1, np.zeros(2, [("x", np.int32)]))
+    assert caught.value.line == 6
 
 
 def test_threads_that_have_returned_do_not_hold_up_a_barrier(launch):

@@ -84,6 +84,15 @@ class Flow:
                 return only.value
         return None
 
+    def inner_iterators(self, name: str) -> set[str]:
+        """The variables whose iterators this one advances, as `enumerate(it)` does `it`."""
+        found, todo = set[str](), [name]
+        while todo:
+            operands = {o for each in self.assignments[todo.pop()] for o in operands_of(each.value)}
+            new = {o for o in operands - found if isinstance(self.typemap[o], types.IteratorType)}
+            found, todo = found | new, [*todo, *new]
+        return found - {name}
+
     def is_tuple(self, variable: Any) -> bool:
         return isinstance(self.typemap.get(variable.name), types.BaseTuple)
 
@@ -114,3 +123,9 @@ def variables_in(value: Any) -> list[Any]:
 
 def operands_of(value: Any) -> list[str]:
     return [variable.name for variable in variables_in(value)]
+
+
+def holds_record(type_: Any) -> bool:
+    if isinstance(type_, types.BaseTuple):
+        return any(map(holds_record, type_))
+    return isinstance(type_.type if isinstance(type_, types.Optional) else type_, types.Record)

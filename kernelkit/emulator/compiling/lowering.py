@@ -22,9 +22,9 @@ import numba
 from numba import types
 from numba.core import cgutils, compiler, compiler_machinery, ir, lowering, typed_passes
 
-from kernelkit.emulator.compiling.liveness import Flow
+from kernelkit.emulator.compiling.liveness import Flow, holds_record
 from kernelkit.emulator.compiling.packing import add_packed_entry
-from kernelkit.emulator.compiling.type_refusals import InferAndRefuse
+from kernelkit.emulator.compiling.type_refusals import InferAndRefuse, refuse_to_keep
 from kernelkit.emulator.compiling.uniformity import uniform_variables
 from kernelkit.emulator.device.arithmetic import device_operator
 from kernelkit.emulator.device.atomics import Atomic, Fence, atomic_function, fence_function
@@ -42,7 +42,6 @@ from kernelkit.emulator.thread import (
     thread_field,
     wait,
 )
-from kernelkit.errors import CompileError, Span
 
 _PACKED = ".packed"
 
@@ -188,40 +187,48 @@ class _DeviceLowering(lowering.Lower):  # type: ignore[misc]
         live = self._flow.live_after(statement, self._block)
         recipes = {name: self._flow.recipe(name) for name in live if name != statement.target.name}
         kept = [name for name, recipe in recipes.items() if recipe is None]
-        if any(isinstance(self.typeof(name), types.NumpyNdIterType) for name in kept):
-            raise CompileError(
-                "the emulator cannot wait for other threads in a loop over np.nditer. "
-                "Loop over a range, or over np.ndindex.",
-                Span.of_line(statement.loc.filename, statement.loc.line),
-            )
-
-        def slot(name: str, is_new: bool) -> Any:
-            """A variable has the same place at every wait."""
-            stored = context.get_data_type(self.typeof(name))
-            size, alignment = context.get_abi_sizeof(stored), context.get_abi_alignment(stored)
-            common = points.common
-            if common and common.size + size + WORD_BYTES <= COMMON_BYTES and name in self._uniform:
-                common.place(name, size, alignment)
-            if common and (name, size) in common.offsets:
-                offset = common.offsets[name, size]
-                return common_pointer(builder, self.fnargs[0], offset, stored, is_new)
-            offset = points.saved.place(name, size, alignment)
-            return saved_pointer(builder, self.fnargs[0], offset, stored)
-
+        refuse_to_keep(kept, self._flow, statement)
         for name in kept:
-            context.pack_value(builder, self.typeof(name), self.loadvar(name), slot(name, True))
+            self._save(name, points)
         self.call_conv.return_value(builder, context.get_constant(types.int64, number))
 
         after = builder.append_basic_block(f"after{number}")
         self._switch.add_case(number, after)
         builder.position_at_end(after)
         for name in kept:
-            # Through a copy, since an iterator goes on changing where it was unpacked from.
-            copy = cgutils.alloca_once_value(builder, builder.load(slot(name, False)))
-            self.storevar(context.unpack_value(builder, self.typeof(name), copy), name)
+            self._restore(name, points)
         steps = {id(step): step for recipe in recipes.values() for step in recipe or ()}
         for step in steps.values():
             super().lower_inst(step)
+
+    def _save(self, name: str, points: ResumePoints) -> None:
+        type_, value = self.typeof(name), self.loadvar(name)
+        if not holds_record(type_):
+            value = self.context.get_value_as_data(self.builder, type_, value)
+        self.builder.store(value, self._slot(name, points, is_new=True))
+
+    def _restore(self, name: str, points: ResumePoints) -> None:
+        type_ = self.typeof(name)
+        value = self.builder.load(self._slot(name, points, is_new=False))
+        if not holds_record(type_):
+            # Through a copy, since an iterator goes on changing where it was unpacked from.
+            copy = cgutils.alloca_once_value(self.builder, value)
+            value = self.context.unpack_value(self.builder, type_, copy)
+        self.storevar(value, name)
+
+    def _slot(self, name: str, points: ResumePoints, is_new: bool) -> Any:
+        """Where a variable is kept, which is the same at every wait."""
+        context, type_, common = self.context, self.typeof(name), points.common
+        # A record stands for its place in an array. As data, numba would make a copy of it.
+        stored = (context.get_value_type if holds_record(type_) else context.get_data_type)(type_)
+        size, alignment = context.get_abi_sizeof(stored), context.get_abi_alignment(stored)
+        if common and common.size + size + WORD_BYTES <= COMMON_BYTES and name in self._uniform:
+            common.place(name, size, alignment)
+        if common and (name, size) in common.offsets:
+            offset = common.offsets[name, size]
+            return common_pointer(self.builder, self.fnargs[0], offset, stored, is_new)
+        offset = points.saved.place(name, size, alignment)
+        return saved_pointer(self.builder, self.fnargs[0], offset, stored)
 
 
 @cache

@@ -1,10 +1,11 @@
-"""Refuse what a GPU would not compile, where the syntax alone cannot tell. This reads numba's IR.
+"""Refuse what a GPU would not compile, or the emulator lacks, where only the types can tell.
 
-`rewriting.refusals` has the rest.
+This reads numba's IR. `rewriting.refusals` has those that the syntax shows.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numba
@@ -12,6 +13,7 @@ import numpy as np
 from numba import types
 from numba.core import compiler_machinery, ir, typed_passes
 
+from kernelkit.emulator.compiling.liveness import Flow, holds_record
 from kernelkit.emulator.locating import CONSTANT_ARRAY
 from kernelkit.emulator.rewriting.refusals import NO_HEAP, USE_LOOP
 from kernelkit.emulator.thread import INDEX_TYPE
@@ -46,7 +48,7 @@ def _refuse_by_type(state: Any) -> None:
     for block in state.func_ir.blocks.values():
         for statement in block.body:
             if reason := _fault_of(statement, lambda variable: state.typemap.get(variable.name)):
-                raise CompileError(reason, Span.of_line(statement.loc.filename, statement.loc.line))
+                raise CompileError(reason, _line_of(statement))
 
 
 def _fault_of(statement: Any, type_of: Any) -> str | None:
@@ -90,3 +92,29 @@ def _fault_of_expression(value: Any, result: Any, type_of: Any) -> str | None:
             if function is abs or (isinstance(function, np.ufunc) and not has_output):
                 return _WHOLE_ARRAYS
     return None
+
+
+def refuse_to_keep(names: Sequence[str], flow: Flow, wait: Any) -> None:
+    """A thread that waits keeps each iterator as a copy, and some do not work after that."""
+    iterators = [name for name in names if isinstance(flow.typemap[name], types.IteratorType)]
+    named = {name for name in iterators if not name.startswith("$")}  # by the user
+    for name in iterators:
+        inner = flow.inner_iterators(name)
+        kinds = [flow.typemap[each] for each in (name, *inner)]
+        if any(isinstance(kind, types.NumpyNdIterType) for kind in kinds):
+            loop = "np.nditer"
+        elif any(isinstance(k, types.UniTupleIter) and holds_record(k.container) for k in kinds):
+            loop = "a tuple of records"
+        elif inner & named:
+            loop = "an iterator that is used elsewhere too"
+        else:
+            continue
+        raise CompileError(
+            f"the emulator cannot wait for other threads in a loop over {loop}. "
+            "Loop over a range, or over np.ndindex.",
+            _line_of(wait),
+        )
+
+
+def _line_of(statement: Any) -> Span:
+    return Span.of_line(statement.loc.filename, statement.loc.line)
