@@ -1,12 +1,15 @@
 """`from kernelkit import cuda`: numba.cuda on a GPU that works, and the emulator elsewhere.
 
-All that a kernel uses inside is numba.cuda's own. Only the host's side has stand-ins:
+All that a kernel uses inside is numba.cuda's own. Only the host's side has stand-ins. In order:
 
     stand_ins    which names those are (from `allocation`, `dispatch`, `streams` and `card`)
     arrays       device arrays, which remember what has been written
     session      one launch, from its arguments to its report (with `staging` and `callers`)
     emulating    `kk.emulate`
     redirect     puts the stand-ins into numba.cuda itself while a %%kernelkit cell runs
+    on_gpu       such a cell's launches where there is a GPU
+
+`random` and `copies` are for users to import.
 """
 
 import importlib as _importlib

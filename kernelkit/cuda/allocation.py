@@ -4,17 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelkit.cuda.arrays import DeviceArray, MappedArray, observer, require_contiguous
+from kernelkit.cuda.arrays import (
+    DeviceArray,
+    MappedArray,
+    Order,
+    observer,
+    order_of,
+    require_contiguous,
+)
 from kernelkit.cuda.callers import misuse
 from kernelkit.errors import TargetError
 from kernelkit.runtime.devices.emulated import fresh_memory
-
-Order = Literal["C", "F"]
 
 
 def to_device(
@@ -44,7 +49,7 @@ def device_array(
 
 
 def device_array_like(ary: Any, stream: object = 0) -> DeviceArray:
-    return device_array(ary.shape, ary.dtype, order=_order_of(ary))
+    return device_array(ary.shape, ary.dtype, order=order_of(ary))
 
 
 def pinned_array(
@@ -54,7 +59,7 @@ def pinned_array(
 
 
 def pinned_array_like(ary: Any) -> NDArray[Any]:
-    return pinned_array(ary.shape, ary.dtype, order=_order_of(ary))
+    return pinned_array(ary.shape, ary.dtype, order=order_of(ary))
 
 
 def pinned(*arylist: NDArray[Any]) -> AbstractContextManager[None]:
@@ -76,7 +81,7 @@ def mapped_array(
 def mapped_array_like(
     ary: Any, stream: object = 0, portable: bool = False, wc: bool = False
 ) -> MappedArray:
-    return mapped_array(ary.shape, ary.dtype, order=_order_of(ary))
+    return mapped_array(ary.shape, ary.dtype, order=order_of(ary))
 
 
 def managed_array(
@@ -114,7 +119,3 @@ def _fresh(shape: Any, dtype: Any, strides: Any, order: Order) -> NDArray[Any]:
     raise misuse(
         TargetError, "the emulator makes only contiguous arrays. Leave `strides` out, and slice."
     )
-
-
-def _order_of(array: Any) -> Order:
-    return "F" if array.flags["F_CONTIGUOUS"] and not array.flags["C_CONTIGUOUS"] else "C"

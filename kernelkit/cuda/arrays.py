@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from kernelkit.cuda.callers import misuse
 
 Mask = NDArray[np.bool_]
+Order = Literal["C", "F"]
 
 
 class Observer:
@@ -84,7 +85,7 @@ class DeviceArray:
         if not isinstance(ary, DeviceArray):
             ary = np.asarray(ary)
             require_contiguous(ary)
-            ary = ary.copy("F" if self.is_f_contiguous() and not self.is_c_contiguous() else "C")
+            ary = ary.copy(order_of(self))
         _require_alike(self.memory, ary.memory if isinstance(ary, DeviceArray) else ary)
         self.squeeze()[...] = ary.squeeze()
 
@@ -131,7 +132,7 @@ class DeviceArray:
 
     # Other views
 
-    def reshape(self, *shape: Any, order: Literal["C", "F"] = "C") -> DeviceArray:
+    def reshape(self, *shape: Any, order: Order = "C") -> DeviceArray:
         reshaped = self._derived(lambda array: array.reshape(*shape, order=order))
         if self.size and not np.may_share_memory(reshaped.memory, self.memory):
             raise misuse(
@@ -140,7 +141,7 @@ class DeviceArray:
             )
         return reshaped
 
-    def ravel(self, order: Literal["C", "F"] = "C", stream: object = 0) -> DeviceArray:
+    def ravel(self, order: Order = "C", stream: object = 0) -> DeviceArray:
         return self.reshape(-1, order=order)
 
     def squeeze(self, axis: Any = None, stream: object = 0) -> DeviceArray:
@@ -158,8 +159,7 @@ class DeviceArray:
         memory = self.memory.view(dtype)
         if memory.shape == self.shape:
             return DeviceArray(memory, self.written)
-        if self.written is not None:  # writes through the view would go unseen
-            self.written[...] = True
+        self.count_as_written()  # writes through the view would go unseen
         return DeviceArray(memory)
 
     def bind(self, stream: object = 0) -> DeviceArray:
@@ -186,7 +186,12 @@ class MappedArray(np.ndarray[Any, Any]):
         DeviceArray(np.asarray(self)).copy_to_device(ary)
 
 
+def order_of(array: Any) -> Order:
+    return "F" if array.flags["F_CONTIGUOUS"] and not array.flags["C_CONTIGUOUS"] else "C"
+
+
 def require_contiguous(array: NDArray[Any]) -> None:
+    """A broadcast axis, whose stride is 0, does not count."""
     unrepeated = array[(*(slice(None) if stride else slice(1) for stride in array.strides), ...)]
     if not unrepeated.flags.forc:
         raise misuse(

@@ -58,10 +58,10 @@ class Launches:
     ) -> Callable[..., None]:
         if ntasks < 0:
             raise misuse(ValueError, f"forall takes a count of tasks, and {ntasks} is negative.")
+        if not ntasks:
+            return lambda *_: None
         threads = tpb or _FORALL_THREADS
-        return (
-            self[-(-ntasks // threads), threads, stream, sharedmem] if ntasks else lambda *_: None
-        )
+        return self[-(-ntasks // threads), threads, stream, sharedmem]
 
     def configure(
         self, griddim: Any, blockdim: Any, stream: Any = 0, sharedmem: int = 0

@@ -1,4 +1,4 @@
-"""`kk.emulate`."""
+"""`kk.emulate`: one launch on the emulator, which gives its report instead of raising."""
 
 from __future__ import annotations
 

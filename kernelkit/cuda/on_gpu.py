@@ -46,9 +46,8 @@ class GpuLaunches:
     def __init__(self, target: Target, options: Options, supervisor: Supervisor) -> None:
         self._target, self._options, self._supervisor = target, with_arch(options), supervisor
         self._clock = Clock()
-        self._gpu: Device = importlib.import_module("kernelkit.runtime.devices.gpu").Gpu(
-            self._clock, True
-        )
+        gpu = importlib.import_module("kernelkit.runtime.devices.gpu")  # it loads numba.cuda
+        self._gpu: Device = gpu.Gpu(self._clock, measured=True)
 
     def launch(self, kernel: Any, configuration: Configuration, args: Sequence[Any]) -> Report:
         converted = {id(arg): _as_numbas(arg) for arg in args}

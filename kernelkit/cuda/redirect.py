@@ -10,12 +10,19 @@ import importlib
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from kernelkit.cuda.dispatch import Launches, kernel_class, numba_cuda
 from kernelkit.cuda.stand_ins import REFUSALS, STAND_INS
 
 _ABSENT = object()
+
+
+class _Change(NamedTuple):
+    owner: Any
+    name: str
+    ours: Any
+    theirs: Any
 
 
 class Redirection:
@@ -24,7 +31,10 @@ class Redirection:
         if emulated:
             changes += [(kernel_class(), "forall", Launches.forall)]
             changes += [(numba_cuda(), *item) for item in (STAND_INS | REFUSALS).items()]
-        self._changes = [(*each, vars(each[0]).get(each[1], _ABSENT)) for each in changes]
+        self._changes = [
+            _Change(owner, name, ours, vars(owner).get(name, _ABSENT))
+            for owner, name, ours in changes
+        ]
         self._is_on = False
 
     @contextmanager
@@ -47,8 +57,7 @@ class Redirection:
 
     def imported_functions(self, namespace: dict[str, Any]) -> dict[str, Any]:
         """Stand-ins for the names that came from `from numba.cuda import to_device`."""
-        ours = {id(theirs): new for _, _, new, theirs in self._changes}
-        return {name: ours[id(value)] for name, value in namespace.items() if id(value) in ours}
+        return _replaced(namespace, {id(each.theirs): each.ours for each in self._changes})
 
 
 def lasting_names(namespace: dict[str, Any]) -> dict[str, Any]:
@@ -58,4 +67,9 @@ def lasting_names(namespace: dict[str, Any]) -> dict[str, Any]:
     if theirs := sys.modules.get("numba.cuda.random"):
         ours[id(theirs)] = random
         ours[id(theirs.create_xoroshiro128p_states)] = random.create_xoroshiro128p_states
+    return _replaced(namespace, ours)
+
+
+def _replaced(namespace: dict[str, Any], ours: dict[int, Any]) -> dict[str, Any]:
+    """`ours` goes by the id of what it replaces, since a user's values may not be hashable."""
     return {name: ours[id(value)] for name, value in namespace.items() if id(value) in ours}

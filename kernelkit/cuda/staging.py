@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,21 +33,85 @@ class Staged:
 
 def in_place(args: Sequence[Any]) -> Staged:
     """A NumPy array counts as device memory, so two views of one buffer stay that."""
-    return _staged(args, lambda array, _: array)
+    return _Stager(copies_host_arrays=False).stage(args)
 
 
 def as_numba_would(args: Sequence[Any]) -> Staged:
     """Each NumPy array is copied to the device by itself, and copied back afterwards."""
+    return _Stager(copies_host_arrays=True).stage(args)
 
-    def copied(array: NDArray[Any], staged: Staged) -> NDArray[Any]:
+
+class _Stager:
+    def __init__(self, copies_host_arrays: bool) -> None:
+        self._copies_host_arrays = copies_host_arrays
+        self._staged, self._mirrors = Staged(), Mirrors()
+        self._downloads: dict[int, NDArray[Any]] = {}
+
+    def stage(self, args: Sequence[Any]) -> Staged:
+        staged = self._staged
+        for position, arg in enumerate(args):
+            staged.args.append(self._prepared(arg))
+            if isinstance(arg, DeviceArray):
+                staged.offsets[position] = _offset(arg.memory)
+                if arg.written is not None:
+                    staged.written[position] = arg.written
+        return staged
+
+    def _prepared(self, arg: Any) -> Any:
+        if isinstance(arg, DeviceArray | MappedArray):
+            memory = arg.emulated_memory()
+            observer.get().before_writing(memory, getattr(arg, "written", None))
+            return memory
+        if isinstance(arg, np.ndarray):
+            return np.asarray(self._uploaded(arg) if self._copies_host_arrays else arg)
+        if isinstance(arg, tuple):
+            return self._tuple(arg)
+        if is_transfer_hint(arg):
+            return self._hinted(arg)
+        if (mirror := self._mirrors(arg)) is not arg and mirror.dtype.kind != "V":
+            return self._fetched(mirror)
+        if hasattr(arg, "copy_to_host"):
+            return self._downloaded(arg)
+        if not isinstance(arg, np.generic) and (way_out := conversion_of(arg)):
+            raise misuse(TypeError, f"a kernel cannot take {kind_of(arg)}. {way_out}")
+        return arg
+
+    def _uploaded(self, array: NDArray[Any]) -> NDArray[Any]:
         require_contiguous(array)
         observer.get().copying(array, "device", array.nbytes)
         twin = array.copy("A")
         if array.flags.writeable:
-            staged.returns.append(functools.partial(_copy_back, twin, array))
+            self._staged.returns.append(partial(_copy_back, twin, array))
         return twin
 
-    return _staged(args, copied)
+    def _tuple(self, arg: tuple[Any, ...]) -> tuple[Any, ...]:
+        for part in arg:
+            if isinstance(part, DeviceArray):
+                part.count_as_written()  # only whole arguments are watched
+        parts = map(self._prepared, arg)
+        return type(arg)(*parts) if hasattr(arg, "_fields") else tuple(parts)
+
+    def _hinted(self, hint: Any) -> Any:
+        """In(a), Out(a) or InOut(a). The first is not copied back."""
+        earlier, array = len(self._staged.returns), self._prepared(hint.value)
+        if type(hint).__name__ == "In":
+            del self._staged.returns[earlier:]
+        return array
+
+    def _fetched(self, mirror: NDArray[Any]) -> NDArray[Any]:
+        """For an array of numbers that is on a GPU."""
+        observer.get().before_writing(mirror)
+        fetch([mirror])
+        if mirror.flags.writeable:
+            self._staged.returns.append(partial(send, mirror))
+        return mirror
+
+    def _downloaded(self, array: Any) -> NDArray[Any]:
+        """For numba.cuda's own array of records, or an array of its simulator."""
+        if id(array) not in self._downloads:
+            self._downloads[id(array)] = array.copy_to_host()
+            self._staged.returns.append(partial(array.copy_to_device, self._downloads[id(array)]))
+        return self._downloads[id(array)]
 
 
 def _copy_back(twin: NDArray[Any], array: NDArray[Any]) -> None:
@@ -56,51 +120,7 @@ def _copy_back(twin: NDArray[Any], array: NDArray[Any]) -> None:
     array[...] = twin
 
 
-def _staged(args: Sequence[Any], place: Callable[[NDArray[Any], Staged], Any]) -> Staged:
-    staged, mirrors, downloads = Staged(), Mirrors(), {}
-
-    def prepared(arg: Any) -> Any:
-        if isinstance(arg, DeviceArray | MappedArray):
-            memory = arg.memory if isinstance(arg, DeviceArray) else np.asarray(arg)
-            observer.get().before_writing(memory, getattr(arg, "written", None))
-            return memory
-        if isinstance(arg, np.ndarray):
-            return np.asarray(place(arg, staged))
-        if isinstance(arg, tuple):
-            for part in arg:
-                if isinstance(part, DeviceArray) and part.written is not None:
-                    part.written[...] = True  # only whole arguments are watched
-            parts = map(prepared, arg)
-            return type(arg)(*parts) if hasattr(arg, "_fields") else tuple(parts)
-        if is_transfer_hint(arg):
-            earlier, array = len(staged.returns), prepared(arg.value)
-            if type(arg).__name__ == "In":
-                del staged.returns[earlier:]
-            return array
-        if (mirror := mirrors(arg)) is not arg and mirror.dtype.kind != "V":  # it is on a GPU
-            observer.get().before_writing(mirror)
-            fetch([mirror])
-            staged.returns += [functools.partial(send, mirror)] * mirror.flags.writeable
-            return mirror
-        is_numbas = hasattr(arg, "copy_to_host")
-        if not (is_numbas or isinstance(arg, np.generic)) and (way_out := conversion_of(arg)):
-            raise misuse(TypeError, f"a kernel cannot take {kind_of(arg)}. {way_out}")
-        if is_numbas:  # records, or an array of Numba's simulator
-            if id(arg) not in downloads:
-                downloads[id(arg)] = arg.copy_to_host()
-                staged.returns.append(functools.partial(arg.copy_to_device, downloads[id(arg)]))
-            return downloads[id(arg)]
-        return arg
-
-    for position, arg in enumerate(args):
-        staged.args.append(prepared(arg))
-        if isinstance(arg, DeviceArray):
-            staged.offsets[position] = _offset(arg.memory)
-            if arg.written is not None:
-                staged.written[position] = arg.written
-    return staged
-
-
 def _offset(view: NDArray[Any]) -> int:
+    """In bytes, from the start of the array that it was cut from."""
     whole = view.base if isinstance(view.base, np.ndarray) else view
     return int(view.ctypes.data - whole.ctypes.data)

@@ -43,12 +43,11 @@ def entry_point(dispatcher: Any, argument_types: tuple[Any, ...]) -> Callable[..
 def declared_signatures(dispatcher: Any) -> tuple[Any, ...]:
     """Those that its decorator was given. A result type of None is left to inference."""
     if hasattr(dispatcher, "declared_signatures"):  # kernelkit.cuda's, which needs no driver
-        declared = dispatcher.declared_signatures
-    else:
-        declared = (
-            () if getattr(dispatcher, "_can_compile", True) else dispatcher.nopython_signatures
-        )
-    return tuple(map(as_signature, declared))
+        return tuple(map(as_signature, dispatcher.declared_signatures))
+    # numba's own compiles them at once, and then nothing more.
+    return (
+        () if getattr(dispatcher, "_can_compile", True) else tuple(dispatcher.nopython_signatures)
+    )
 
 
 def as_signature(declared: Any) -> Any:

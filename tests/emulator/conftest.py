@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from kernelkit.emulator import compile_kernel
+from tests.emulator.checks.inspecting import dim3
 
 HEADER = (
     "import cmath, math; import numpy as np; from numba import cuda, njit; "
@@ -30,9 +31,6 @@ def define():
 
 @pytest.fixture
 def launch():
-    def dim3(sizes):
-        return (*(sizes if isinstance(sizes, tuple) else (sizes,)), 1, 1)[:3]
-
     def launch(kernel, grid, block, *args):
         compile_kernel(kernel, args).launch(dim3(grid), dim3(block), args)
 

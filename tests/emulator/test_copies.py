@@ -8,23 +8,12 @@ import numpy as np
 import pytest
 
 import kernelkit as kk
-from kernelkit import intrinsics
 from kernelkit.arch import DEFAULT_ARCH
+from kernelkit.cuda import copies
 from kernelkit.emulator import compile_kernel
 from tests.codegen.running import needs_toolkit
 
-NAMES = {word: word for word in (*intrinsics.IMPORTS, "pointer_to")}
-PASTED = "\n".join(
-    [
-        "from numba import cuda, float32",
-        *(f"from {module} import {name}" for name, module in intrinsics.IMPORTS.items()),
-        intrinsics.POINTER_TO.format(name="pointer_to", **NAMES),
-        *(
-            (intrinsics.DECORATOR + text).format(name=name, **NAMES)
-            for name, text in intrinsics.TEXTS.items()
-        ),
-    ]
-)
+PASTED = "from numba import cuda, float32\n" + copies._SOURCE
 
 # Scalars switch statements off, so that one compilation shows many mistakes.
 PIPELINE = """

@@ -143,7 +143,7 @@ class Rewriter(Names, ast.NodeTransformer, ABC):
             raise CompileError("the emulator does not run recursion. Use a loop.", self.span(node))
         if not is_starred(node) and all(keyword.arg for keyword in node.keywords):
             # numba's own message would list the context among the arguments.
-            declared = inspect.signature(function)
+            declared = inspect.signature(function, follow_wrapped=False)
             usage = f"write this call as {function.__name__}({', '.join(declared.parameters)})"
             bound_arguments(node, declared, usage, self.span(node))
         return ast.Call(
