@@ -1,7 +1,7 @@
 """Matmul II: registers and pipelines."""
 
 from kernelkit.arch import Arch
-from kernelkit.emulator.copies import End, Grouping
+from kernelkit.emulator.device.copies import End, Grouping
 from kernelkit.exercises.common import Complaint, factors, starter_and_solution
 from kernelkit.grading.budgets import compiled_for
 from kernelkit.grading.exercise import Exercise
