@@ -14,12 +14,7 @@ from kernelkit.analysis import algebra
 from kernelkit.analysis.algebra import Counting, Term
 from kernelkit.analysis.model.places import Place, Walk
 from kernelkit.analysis.model.variables import key
-from kernelkit.ir.nodes import (
-    Assign,
-    Dim,
-    Launch,
-    Var,
-)
+from kernelkit.ir.nodes import Assign, Dim, Launch, Var
 from kernelkit.ir.printing import text
 from kernelkit.ir.program import Program
 from kernelkit.ir.walk import all_subexpressions, contains
@@ -70,7 +65,7 @@ class Formulas:
 
 
 def formulas_of(program: Program) -> Formulas:
-    sizes = {name: at for name, at in program.sizes.items() if isinstance(name, Var | Dim)}
+    sizes = {name: int(at) for name, at in program.sizes.items() if isinstance(name, Var | Dim)}
     counting = Counting({algebra.size(text(name)): at for name, at in sizes.items()})
     walk = Walk(counting, {key(name): algebra.size(text(name)) for name in sizes})
     walk.block(program.body, Place(is_counted=not contains(program.body, Launch)))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from kernelkit.analysis import algebra
 from kernelkit.analysis.algebra import Counting, Guards, Term, Unbounded
 from kernelkit.analysis.model.evaluating import flops_of
-from kernelkit.analysis.model.variables import key, new_shapes
+from kernelkit.analysis.model.variables import is_shape_key, key, new_shapes
 from kernelkit.ir.jumps import falls_through, jumps_out
 from kernelkit.ir.nodes import (
     Alloc,
@@ -40,17 +40,18 @@ from kernelkit.ir.nodes import (
 from kernelkit.ir.ops import COMPARISONS, Op
 from kernelkit.ir.walk import assigned, defined, expressions, operands
 
-_MOST_CASES = _MOST_TURNS = 16
+_MOST_CASES = 16  # of the guards around one place
+_MOST_TURNS = 16  # of a `while` loop that is followed
 
 
 @dataclass(frozen=True)
 class Place:
-    loops: tuple[tuple[Term, Term | None], ...] = ()
+    loops: tuple[tuple[Term, Term | None], ...] = ()  # each index, with its count if that is fixed
     cases: tuple[Guards, ...] = ((),)  # no iteration passes the guards of two
     threads: frozenset[Term] = frozenset()  # the indices among the loops that count threads
-    is_counted: bool = False
-    is_bound: bool = False
-    is_unknown: bool = False
+    is_counted: bool = False  # it is in a kernel, or the program has none
+    is_bound: bool = False  # a guard was left out, so it may be reached less often
+    is_unknown: bool = False  # data decides how often
 
 
 @dataclass
@@ -145,7 +146,7 @@ class Walk:
         if not isinstance(loop, While):
             inside = self._entered(loop, place)
         self.terms |= dict.fromkeys(changed)
-        shapes = {name: term for name, term in self.terms.items() if "." in name}
+        shapes = {name: term for name, term in self.terms.items() if is_shape_key(name)}
         if isinstance(loop, While):
             self._work(loop.condition, inside)
         leaves = (jump for jump in jumps_out(loop.body) if not isinstance(jump, Continue))
@@ -165,6 +166,8 @@ class Walk:
         start, stop, step = map(self._term, expressions(loop))
         self.terms[loop.index.name] = None
         if start is None or stop is None or step is None or algebra.varies(step):
+            return replace(place, is_unknown=True)
+        if self.counting.value(step) == 0:  # a call that reaches this loop raises ValueError
             return replace(place, is_unknown=True)
         index, level = algebra.index(), loop.level if isinstance(loop, Map) else None
         self.terms[loop.index.name] = start + step * index

@@ -8,7 +8,17 @@ from kernelkit.ir.walk import assigned
 
 
 def key(name: Var | Dim) -> str:
+    """`n` for a variable, and `A.0` for a length of an array."""
     return name.name if isinstance(name, Var) else f"{name.array.name}.{name.axis}"
+
+
+def owner_of(key: str) -> str:
+    """The name of its variable or its array."""
+    return key.partition(".")[0]
+
+
+def is_shape_key(key: str) -> bool:
+    return owner_of(key) != key
 
 
 def shape_keys(array: Array) -> list[str]:

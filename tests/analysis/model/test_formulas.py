@@ -82,6 +82,17 @@ def test_data_gives_a_bound_or_nothing():
     assert [str(each) for each in looping.rows.values()] == ["unknown", "8·n", "unknown"]
 
 
+def test_a_size_may_be_a_narrow_integer_and_a_step_may_be_zero():
+    function = define("""
+        def function(x, n, step):
+            for i in range(len(x)):
+                for j in range(0, n, step):
+                    x[i] = 2 * x[i] + 1
+    """)
+    assert lowered(function, np.ones(8), np.uint8(200), 1).cost.formulas.operations.value == 3200
+    assert lowered(function, np.ones(8), 200, 0).cost.formulas.operations.value is None
+
+
 def test_a_users_name_is_never_read_as_mathematics():
     function = define("""
         def function(x, gamma_hat, E):
