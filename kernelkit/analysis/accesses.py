@@ -6,15 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from kernelkit.ir.arithmetic import Linear
-from kernelkit.ir.nodes import (
-    Array,
-    Expr,
-    For,
-    Load,
-    Map,
-    Range,
-    Var,
-)
+from kernelkit.ir.nodes import Array, Expr, For, Load, Map, Range, Var
 from kernelkit.ir.printing import as_written
 from kernelkit.ir.walk import operands, subexpressions
 
@@ -76,15 +68,13 @@ class Accesses:
             if isinstance(expr, Var) and expr in self.inner:
                 bounds = self.inner[expr]
                 return self.loop.index in subexpressions(bounds.start, bounds.stop)
-            is_index = expr == self.loop.index
-            return is_index or (
-                not isinstance(expr, Load) and any(map(follows_index, operands(expr)))
-            )
+            if isinstance(expr, Load):
+                return False
+            return expr == self.loop.index or any(map(follows_index, operands(expr)))
 
-        is_scattered = bool(self.mysteries(*access.indices))
-        return not any(map(follows_index, (*access.indices, *access.conditions))) and (
-            self.accumulates(access) or not is_scattered
-        )
+        if any(map(follows_index, (*access.indices, *access.conditions))):
+            return False
+        return self.accumulates(access) or not self.mysteries(*access.indices)
 
     def _walks(self, index: Expr) -> bool:
         """Whether it is the loop's index or a segment's, scaled and shifted by a fixed amount."""

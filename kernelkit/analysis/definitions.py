@@ -14,14 +14,7 @@ from dataclasses import dataclass, field
 from kernelkit.ir.aliases import Pairs, partners
 from kernelkit.ir.arithmetic import constant
 from kernelkit.ir.nodes import Expr, If, Load, Select, Stmt, Store, Var
-from kernelkit.ir.walk import (
-    assigned,
-    names_in,
-    size_of,
-    statements,
-    subexpressions,
-    substitute,
-)
+from kernelkit.ir.walk import assigned, names_in, size_of, statements, subexpressions, substitute
 
 LARGEST_VALUE = 200  # nodes: `x = x * x`, over and over, would double in size each time
 

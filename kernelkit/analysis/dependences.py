@@ -80,7 +80,7 @@ class LoopDependences:
             question = self._question(collision.conditions)
             if is_impossible(question):
                 continue
-            now = exactly(sizes_in(question, self.sizes))
+            now = self._present_sizes(question)
             is_safe_now = is_impossible([*now, *question])
             if is_safe_now and self._repeats:
                 size_dependent.append(question)
@@ -107,10 +107,9 @@ class LoopDependences:
             when = (*in_range(loop.index, loop.range), *access.conditions)
             question = self._question((*when, negated(all_of(inside))))
             if not is_impossible(question):
-                sizes = sizes_in(question, self.sizes)
-                if not is_impossible([*exactly(sizes), *question]):
+                if not is_impossible([*self._present_sizes(question), *question]):
                     return None
-                provided += ruling_out(question, sizes)
+                provided += ruling_out(question, sizes_in(question, self.sizes))
         return tuple(provided)
 
     def surely_repeats(self) -> bool:
@@ -140,6 +139,10 @@ class LoopDependences:
     def _question(self, conditions: Sequence[Expr]) -> list[Expr]:
         return [*self._facts_with_signs.about(*conditions), *conditions]
 
+    def _present_sizes(self, question: Sequence[Expr]) -> list[Expr]:
+        """`n == 1000`, for each size in the question that this call gives."""
+        return exactly(sizes_in(question, self.sizes))
+
     @cached_property
     def _facts_with_signs(self) -> Facts:
         return self.signs.plus(self.facts.known)
@@ -151,7 +154,7 @@ class LoopDependences:
     @cached_property
     def _repeats(self) -> bool:
         question = self._question(two_iterations(self.body.loop))
-        return not is_impossible([*exactly(sizes_in(question, self.sizes)), *question])
+        return not is_impossible([*self._present_sizes(question), *question])
 
     @cached_property
     def _settled(self) -> frozenset[Place]:
@@ -181,6 +184,7 @@ class LoopDependences:
         return None if isinstance(example, NoExample) else sure.witness(example, question)
 
     def _obstacle(self, collision: Collision, now: Sequence[Expr]) -> str:
+        """Why there is neither a proof nor an example, in a learner's words."""
         example = solve([*now, *self._question(collision.conditions)], smallest=collision.goals)
         if isinstance(example, NoExample):
             spelled = listed(dict.fromkeys(f"`{access}`" for access in collision.others))

@@ -46,7 +46,7 @@ _UNKNOWN = "its update is none of sum, product, min, max, `and`, `or` and `xor`"
 class NoReduction(Exception):
     """`is_certain` says that order does matter, not only that we cannot show otherwise."""
 
-    def __init__(self, why: str, is_certain: bool) -> None:
+    def __init__(self, why: str, is_certain: bool = False) -> None:
         super().__init__(why)
         self.why, self.is_certain = why, is_certain
 
@@ -56,8 +56,8 @@ def mixed(one: Op, other: Op, is_certain: bool) -> NoReduction:
     return NoReduction(why, is_certain)
 
 
-def _other_operator(op: Op) -> NoReduction:
-    return NoReduction(_NOT_ASSOCIATIVE if op in _ORDERED else _UNKNOWN, op in _ORDERED)
+def _other_operator(order_matters: bool) -> NoReduction:
+    return NoReduction(_NOT_ASSOCIATIVE if order_matters else _UNKNOWN, order_matters)
 
 
 @dataclass(frozen=True)
@@ -88,13 +88,13 @@ class Accumulator:
     def __str__(self) -> str:
         return as_written(self.held)
 
-    def is_(self, expr: Expr) -> bool:
+    def is_itself(self, expr: Expr) -> bool:
         return self.are_same(bare(expr), self.held)
 
     def terms(self, value: Expr) -> list[Term]:
         """`value` reads the accumulator."""
         match value:
-            case _ if self.is_(value):
+            case _ if self.is_itself(value):
                 return []
             case Cast(inner):
                 terms = self.terms(inner)
@@ -115,11 +115,11 @@ class Accumulator:
                     raise mixed(Op.MUL, Op.ADD, is_certain=True)  # whatever is then done with it
                 return [*earlier, self._term(op, operand, is_first)]
             case Apply(op):
-                raise _other_operator(op)
+                raise _other_operator(op in _ORDERED)
             case Load():
                 why = f"{self} is made from {as_written(value)}, so the indices are inconsistent"
-                raise NoReduction(why, is_certain=False)
-        raise NoReduction("its update depends on a test of its running value", is_certain=False)
+                raise NoReduction(why)
+        raise NoReduction("its update depends on a test of its running value")
 
     def _negative(self, value: Expr) -> Expr:
         """`-value`, with the sign moved off the accumulator and onto its terms."""
@@ -136,7 +136,7 @@ class Accumulator:
                     return Apply(Op.SUB, (self._negative(inner), operand), type)
                 return Apply(Op.MUL, (inner, Apply(Op.NEG, (operand,), type)), type)
         # Only the accumulator itself is sure to change its sign at every step.
-        raise NoReduction(_NOT_ASSOCIATIVE if self.is_(value) else _UNKNOWN, self.is_(value))
+        raise _other_operator(self.is_itself(value))
 
     def _term(self, op: Op, value: Expr, is_first: bool) -> Term:
         type, is_lazy = self.held.type, is_first and op in _STRICT
@@ -144,16 +144,16 @@ class Accumulator:
         op = op if type.is_inexact else _SKIPPING_NAN.get(op, op)
         op = _OF_BOOLS.get(op, op) if value.type.kind == "b" else op
         if op not in NOUNS and op is not Op.SUB:
-            raise _other_operator(op)
+            raise _other_operator(op in _ORDERED)
         self._require_room(op, bare(value).type if op in EXTREMES else value.type, value.type)
         restarts = op in PASSING_NAN and type.is_inexact and not is_first
         return Term(op, converted(value, type), restarts, is_lazy)
 
     def _also_an_input(self, value: Expr) -> NoReduction:
         for part in subexpressions(value):
-            if isinstance(part, Load) and self.is_read_in(part) and not self.is_(part):
+            if isinstance(part, Load) and self.is_read_in(part) and not self.is_itself(part):
                 why = f"{as_written(part)} is read, so the accumulator is also an input"
-                return NoReduction(why, is_certain=False)
+                return NoReduction(why)
         why = f"its update uses {self} twice, so the accumulator is also an input"
         return NoReduction(why, _is_plain_arithmetic(value, self.is_read_in))
 

@@ -17,25 +17,10 @@ from functools import reduce
 
 from kernelkit.analysis.reads import Read
 from kernelkit.ir.arithmetic import Linear, add, constant, mul, simplified
-from kernelkit.ir.nodes import (
-    Apply,
-    Array,
-    Const,
-    Expr,
-    For,
-    Load,
-    Range,
-    Var,
-)
+from kernelkit.ir.nodes import Apply, Array, Const, Expr, For, Load, Range, Var
 from kernelkit.ir.ops import Op
 from kernelkit.ir.types import INT
-from kernelkit.ir.walk import (
-    names_in,
-    reads_memory,
-    subexpressions,
-    substitute,
-    with_operands,
-)
+from kernelkit.ir.walk import names_in, reads_memory, subexpressions, substitute, with_operands
 
 Spans = Mapping[Expr, range]  # the values that each moving variable takes
 
@@ -130,24 +115,19 @@ def footprints(
 def _footprint(read: Read, motion: Motion, is_column_major: bool) -> Footprint | None:
     loops = [loop for loop in read.loops if read.follows(loop.index)]
     tiled = [loop for loop in loops if isinstance(loop, For) and loop.origin in motion.depths]
-    scope, indices, inner = None, read.indices, dict[Expr, range]()
-    if tiled:
-        scope = tiled[-1]
-        loops, inner = (
-            loops[loops.index(scope) + 1 :],
-            {scope.index: range(motion.depths[scope.origin])},
-        )
-        indices = tuple(
-            substitute(at, {scope.index: mul(scope.index, scope.range.step)}) for at in indices
-        )
+    scope, indices, inner = tiled[-1] if tiled else None, read.indices, dict[Expr, range]()
+    if scope:  # its index now counts the steps through one tile
+        loops = loops[loops.index(scope) + 1 :]
+        inner[scope.index] = range(motion.depths[scope.origin])
+        scaled: dict[Expr, Expr] = {scope.index: mul(scope.index, scope.range.step)}
+        indices = tuple(substitute(index, scaled) for index in indices)
     for loop in loops:
         if not (span := constant_range(loop.range)):
             return None
         inner[loop.index] = span
     spans = {**motion.threads, **inner}
-    if reads_memory(*indices) or not (names_in(*indices) - names_in(*spans)).isdisjoint(
-        motion.private
-    ):
+    in_corner = names_in(*indices) - names_in(*spans)
+    if reads_memory(*indices) or not in_corner.isdisjoint(motion.private):
         return None
     order, found = -1 if is_column_major else 1, _Coordinates(spans)
     pattern = Load(read.array, tuple(map(found.of_index, indices[::order]))[::order])

@@ -7,25 +7,9 @@ from dataclasses import dataclass
 
 from kernelkit.ir.arithmetic import negated
 from kernelkit.ir.inlining import inlined
-from kernelkit.ir.nodes import (
-    Apply,
-    Array,
-    Block,
-    Expr,
-    For,
-    Load,
-    Map,
-    Select,
-    Stmt,
-    Var,
-)
+from kernelkit.ir.nodes import Apply, Array, Block, Expr, For, Load, Map, Select, Stmt, Var
 from kernelkit.ir.ops import Op
-from kernelkit.ir.walk import (
-    blocks,
-    expressions,
-    names_in,
-    operands,
-)
+from kernelkit.ir.walk import blocks, expressions, names_in, operands
 
 
 @dataclass(frozen=True, eq=False)

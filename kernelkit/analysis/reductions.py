@@ -88,8 +88,8 @@ def recognised(
         _require_no_other_use(body, updates)
     except NoReduction as obstacle:
         return obstacle
-    for other in sorted((partners(target.name, aliases) - {target.name}) & touched(body).keys()):
-        return NoReduction(f"{other} may be the same array", is_certain=False)
+    if others := (partners(target.name, aliases) - {target.name}) & touched(body).keys():
+        return NoReduction(f"{min(others)} may be the same array")
     reductions = (
         Reduction(target, each.term.family, tuple(v for v in _variables(body) if v in each.along))
         for each in updates.found
@@ -109,6 +109,8 @@ def _without_loans(body: Block, target: Var | Array, live_after: Collection[str]
 
 
 def _in_place(block: Block, loan: Assign, target: Var) -> Block:
+    """With the target in place of its copy, from the loan until the copy is assigned back."""
+
     def renamed(stmt: Stmt) -> Block:
         if isinstance(stmt, Assign) and stmt.var == loan.var:
             return (replace(stmt, var=target),)
@@ -181,14 +183,14 @@ def _require_one_operator(updates: Updates) -> None:
             is_certain = one.held == other.held and not (_is_flag(one) or _is_flag(other))
             raise mixed(one.term.family, other.term.family, is_certain)
         if (one.along, one.comparison) != (other.along, other.comparison):
-            raise NoReduction("its updates differ in their ties or in what they set", False)
+            raise NoReduction("its updates differ in their ties or in what they set")
         if (one.term.family, one.term.restarts) != (other.term.family, other.term.restarts):
-            raise NoReduction("its updates differ in what they make of a NaN", False)
+            raise NoReduction("its updates differ in what they make of a NaN")
 
 
 def _require_no_other_use(body: Block, updates: Updates) -> None:
-    for stmt in updates.overwrites:
-        raise NoReduction(f"`{headline(stmt)}` overwrites it", is_certain=False)
+    if updates.overwrites:
+        raise NoReduction(f"`{headline(updates.overwrites[0])}` overwrites it")
     own = {stmt.origin for update in updates.found for stmt in statements((update.stmt,))}
     # Asking `if x > best` or `if found` may only be a spelling that we do not know.
     is_arithmetic = all(u.term.family in (Op.ADD, Op.MUL, Op.BITXOR) for u in updates.found)
@@ -201,8 +203,8 @@ def _require_no_other_use(body: Block, updates: Updates) -> None:
         uses = names_in(*expressions(stmt))
         if stmt.origin not in own and isinstance(stmt, Assign):
             uses |= {stmt.var.name}
-        for name in sorted(uses & improved):
-            raise NoReduction(f"{name}, which is set along with it, is used elsewhere too", False)
+        if shared := uses & improved:
+            raise NoReduction(f"{min(shared)}, which is set along with it, is used elsewhere too")
 
 
 def _is_used(expr: Expr, updates: Updates) -> bool:

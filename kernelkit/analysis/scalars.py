@@ -16,14 +16,7 @@ from kernelkit.ir.arithmetic import is_entered
 from kernelkit.ir.jumps import jumps_out
 from kernelkit.ir.liveness import live_in
 from kernelkit.ir.nodes import Array, Assign, Block, Expr, For, If, Map, Stmt, Store
-from kernelkit.ir.walk import (
-    assigned,
-    expressions,
-    names_in,
-    reads_memory,
-    rewrite,
-    statements,
-)
+from kernelkit.ir.walk import assigned, expressions, names_in, reads_memory, rewrite, statements
 
 MOST_SWITCHES = 5  # each doubles the cases to look at
 

@@ -58,8 +58,8 @@ def accesses(loop: For | Map, written: Collection[str], each_statement: bool = F
     from one iteration to the next. Equal accesses count as one, unless `each_statement` is set.
     """
     targets = assigned(loop.body).values()
-    walk = _Walk(written, {target.name for target in targets if isinstance(target, Array)})
-    walk.tells_origins = each_statement
+    allocated = {target.name for target in targets if isinstance(target, Array)}
+    walk = _Walk(written, allocated, tells_origins=each_statement)
     walk.block(loop.body, walk.forgetting(targets, _Path({})))
     return Accesses(loop, tuple(dict.fromkeys(walk.found)), walk.inner, walk.unknowns)
 
@@ -70,7 +70,7 @@ class _Path:
 
     values: Mapping[Expr, Expr]
     conditions: tuple[Expr, ...] = ()
-    surely: tuple[Expr, ...] = ()
+    surely: tuple[Expr, ...] = ()  # as in `Access`
 
     def given(self, *conditions: Expr) -> _Path:
         return replace(self, conditions=(*self.conditions, *conditions))
@@ -115,13 +115,16 @@ class _Walk:
         if spelled.array.name in self.allocated:
             return
         keys = (spelled, Load(spelled.array, indices))
-        earlier = [at for key in keys for at in self._reads.get(key, ())] if writes else []
-        for at in earlier:
+        earlier_reads = []
+        for key in keys:
+            if writes:
+                earlier_reads += self._reads.get(key, [])
+            else:
+                self._reads.setdefault(key, []).append(len(self.found))
+        for at in earlier_reads:
             self.found[at] = replace(self.found[at], is_update=True)
-        for key in () if writes else keys:
-            self._reads.setdefault(key, []).append(len(self.found))
-        how = (path.conditions, path.surely, writes, bool(earlier), self._origin)
-        self.found.append(Access(spelled, spelled.array, indices, *how))
+        access = Access(spelled, spelled.array, indices, path.conditions, path.surely, writes)
+        self.found.append(replace(access, is_update=bool(earlier_reads), origin=self._origin))
 
     def value(self, expr: Expr, path: _Path) -> Expr:
         """Evaluate on symbols, and record what is read."""
@@ -214,6 +217,7 @@ class _Walk:
             index = self._index(bounds)
             inside = inside.setting({loop.index: index}).given(*in_range(index, bounds))
             if not all(isinstance(jump, Continue) for jump in jumps_out(loop.body)):
+                # Only its first iteration is sure to come.
                 is_first = compare(index, Op.EQ, bounds.start)
                 inside = replace(inside, surely=(*inside.surely, is_first))
         self.block(loop.body, inside)

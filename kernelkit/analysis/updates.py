@@ -141,9 +141,7 @@ class Updates:
 
         held = write.var if isinstance(write, Assign) else Load(write.array, write.indices)
         if isinstance(write, Store) and any(map(self.is_read_in, write.indices)):
-            raise NoReduction(
-                f"its running value is read, as an index of `{as_written(held)}`", False
-            )
+            raise NoReduction(f"its running value is read, as an index of `{as_written(held)}`")
         return Accumulator(held, self.is_read_in, are_same)
 
     def _write(self, write: Assign | Store, known: Definitions) -> Block:
@@ -161,10 +159,11 @@ class Updates:
         return self._folding(write, accumulator, accumulator.terms(write.value))
 
     def _choosing(self, write: Assign | Store, choice: Select, known: Definitions) -> Block:
+        """`s = s + x if c else s` is `if c: s = s + x`."""
         accumulator = self._accumulator(write, known)
 
         def side(value: Expr) -> Block:
-            if accumulator.is_(value):
+            if accumulator.is_itself(value):
                 return ()
             value = value if value.type == write.value.type else Cast(value, write.value.type)
             return (replace(write, value=value, origin=new_origin()),)
@@ -209,11 +208,9 @@ class Updates:
         self.hastened += tests[reading[0] + 1 :]
         made = self._taking(write, along, accumulator, *compared)
         guards = [test for test in tests if not self.is_read_in(test)]
-        return (
-            (replace(branch, condition=all_of(guards), then=made, otherwise=()),)
-            if guards
-            else made
-        )
+        if not guards:
+            return made
+        return (replace(branch, condition=all_of(guards), then=made, otherwise=()),)
 
     def _flattened(self, taken: Block, known: Definitions) -> list[Assign | Store]:
         """The last assignment to each name, in terms of the values from before the block."""
@@ -236,12 +233,13 @@ class Updates:
         term: Term,
         comparison: Op,
     ) -> Block:
+        """A minimum or a maximum. If variables are set along with it, it stays a branch."""
         if not along:
             return self._folding(write, into, [term])
         if term.restarts:
-            raise NoReduction("its test lets a NaN in. Ask whether the new value is better", False)
+            raise NoReduction("its test lets a NaN in. Ask whether the new value is better")
         if isinstance(write, Store):
-            raise NoReduction(f"{along[0].var.name} is set along with one of its elements", False)
+            raise NoReduction(f"{along[0].var.name} is set along with one of its elements")
         test = Apply(comparison, (term.value, into.held), BOOL)
         branch = If(test, (write, *along), span=write.span)
         companions = frozenset(stmt.var for stmt in along)
@@ -264,9 +262,9 @@ def _compared(test: Expr, taken: Expr, accumulator: Accumulator) -> tuple[Term, 
     if isinstance(test, Apply) and test.op is Op.NOT:
         test, is_negated = bare(test.args[0]), True
     match test:
-        case Apply(op, (candidate, held)) if op in _MIRRORED and accumulator.is_(held):
+        case Apply(op, (candidate, held)) if op in _MIRRORED and accumulator.is_itself(held):
             pass
-        case Apply(op, (held, candidate)) if op in _MIRRORED and accumulator.is_(held):
+        case Apply(op, (held, candidate)) if op in _MIRRORED and accumulator.is_itself(held):
             op = _MIRRORED[op]
         case _:
             return None

@@ -7,8 +7,8 @@ from string import Template
 
 import numpy as np
 
+from kernelkit.codegen.arithmetic import ON_DEVICE, arithmetic_helper
 from kernelkit.codegen.dialect import Dialect, Fit
-from kernelkit.codegen.prelude import ON_DEVICE, arithmetic_helper
 from kernelkit.codegen.scope import Helper
 from kernelkit.ir.nodes import Apply, Atomic, Shuffle
 from kernelkit.ir.ops import Op

@@ -45,6 +45,7 @@ class Dialect(ABC):
         return ast.unparse(self.tree(expr, need))
 
     def plainly(self, expr: Expr) -> Spelled:
+        """With no cast around it, and how well that fits."""
         match expr:
             case Const(value, type):
                 return Spelled(parsed(number_text(value, type, self.scope)), self.literal_fit(type))
@@ -78,25 +79,28 @@ class Dialect(ABC):
         args = expr.args
         if all(isinstance(arg, Const) for arg in args):  # no operand has a type to lend
             need = Fit.EXACT
-        bare = [arg.value if isinstance(arg, Cast) and self._widens(arg) else None for arg in args]
-        is_wide = all(each and each.type.dtype == "int64" for each in bare)
-        is_unary_math = expr.op in MATH_FUNCTIONS and len(args) == 1
-        if not (is_wide and (expr.op is Op.DIV or is_unary_math)):
+        integers = [self._widened_integer(arg) for arg in args]
+        are_int64 = all(each and each.type.dtype == "int64" for each in integers)
+        always_gives_float = expr.op is Op.DIV or (expr.op in MATH_FUNCTIONS and len(args) == 1)
+        if not (are_int64 and always_gives_float):
             if expr.op not in (Op.ADD, Op.SUB, Op.MUL, Op.DIV):
-                bare = [None] * len(args)
-            elif all(bare):
-                bare[0] = None
+                integers = [None] * len(args)
+            elif all(integers):  # one float must stay, to widen the other operand
+                integers[0] = None
         return [
-            self.tree(each, max(need, Fit.VALUE)) if each else self.operand(arg, need)
-            for arg, each in zip(args, bare, strict=True)
+            self.tree(integer, max(need, Fit.VALUE)) if integer else self.operand(arg, need)
+            for arg, integer in zip(args, integers, strict=True)
         ]
 
     def operand(self, arg: Expr, need: Fit) -> ast.expr:
         return self.tree(arg, need)
 
-    def _widens(self, cast: Cast) -> bool:
-        is_widening = cast.value.type.is_integer and cast.type.dtype == "float64"
-        return is_widening and not isinstance(cast.value, Const) and self.may_imply(cast)
+    def _widened_integer(self, arg: Expr) -> Expr | None:
+        """The integer in a cast to float64, where that cast may be left unsaid."""
+        if not isinstance(arg, Cast) or isinstance(arg.value, Const):
+            return None
+        is_widening = arg.value.type.is_integer and arg.type.dtype == "float64"
+        return arg.value if is_widening and self.may_imply(arg) else None
 
     def called(self, module: str, function: str, args: Sequence[ast.expr]) -> ast.expr:
         return call(f"{self.scope[module]}.{function}", *args)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from kernelkit.codegen.host_loops import HostLoop, host_liveness, host_loop, pieces
 from kernelkit.codegen.kernels import Kernel, kernel_of
 from kernelkit.codegen.lines import Line, called, quoted, tuple_text
 from kernelkit.codegen.literals import dtype_text
-from kernelkit.codegen.loops import HostLoop, host_liveness, host_loop, pieces
 from kernelkit.codegen.scope import Helper
 from kernelkit.codegen.statements import Writer, order_of
 from kernelkit.ir.aliases import family
@@ -120,7 +120,7 @@ class HostWriter(Writer):
         if launch not in self.kernels:
             self.kernels[launch] = kernel_of(launch, self.program, dialect.scope)
         kernel = self.kernels[launch]
-        sizes = zip(launch.grid, launch.block, strict=True)
+        sizes = zip(launch.grid, launch.block, strict=True)  # the last axes go unsaid if they are 1
         axes = max((at for at, pair in enumerate(sizes, 1) if pair != (integer(1), 1)), default=1)
         grid = tuple_text([dialect.text(count) for count in launch.grid[:axes]])
         block = tuple_text([str(count) for count in launch.block[:axes]])

@@ -27,6 +27,7 @@ from kernelkit.ir.nodes import (
     Array,
     Atomic,
     Await,
+    Axis,
     Barrier,
     Block,
     Commit,
@@ -84,9 +85,8 @@ class _KernelWriter(Writer):
 
 
 def kernel_of(launch: Launch, program: Program, scope: Scope) -> Kernel:
-    body = rewrite(
-        dealt(launch, scope.names).body, lambda stmt: _for_one_thread(stmt, launch, scope)
-    )
+    body = dealt(launch, scope.names).body
+    body = rewrite(body, lambda stmt: _for_one_thread(stmt, launch, scope))
     body = aligned_for_copies(rewrite(body, in_its_form))
     # An array that stays on the host can still lend its length.
     lengths: dict[Expr, Expr] = {
@@ -126,30 +126,34 @@ def _for_one_thread(stmt: Stmt, launch: Launch, scope: Scope) -> Block:
         body = (*body, Barrier(span=stmt.span, note="the next turn reuses the shared memory"))
     if stmt.level is None or stmt.axis is None:
         return (replace(stmt, body=body),)
-    axis = stmt.axis
+    return _run_by_hardware(replace(stmt, body=body), stmt.axis, launch, scope)
+
+
+def _run_by_hardware(loop: Map, axis: Axis, launch: Launch, scope: Scope) -> Block:
+    """The body in terms of `cuda.blockIdx.x` and the like. Only a strided map stays a loop."""
 
     def hardware(member: str) -> Var:
         return Var(f"{scope['cuda']}.{member}.{axis.name.lower()}", INT)
 
-    own = hardware("blockIdx" if stmt.level is Level.GRID else "threadIdx")
-    index = stmt.index if stmt.strided else own
-    block_start = Apply(Op.MUL, (stmt.index, integer(launch.block[axis])), INT)
+    def times(left: Expr, right: Expr) -> Expr:
+        return Apply(Op.MUL, (left, right), INT)
 
-    count = stmt.range.stop
-    is_capped = isinstance(count, Apply) and count.op is Op.MIN and not stmt.strided
+    own = hardware("blockIdx" if loop.level is Level.GRID else "threadIdx")
+    index, count = loop.index if loop.strided else own, loop.range.stop
+    threads = integer(launch.block[axis])
+    spellings: dict[Expr, Expr] = {loop.index: index}
+    if loop.level is Level.GRID:
+        spellings[times(loop.index, threads)] = times(index, hardware("blockDim"))
+    if isinstance(count, Apply) and count.op is Op.MIN and not loop.strided:  # a grid with a cap
+        spellings[count] = hardware("gridDim")
+        spellings[times(count, threads)] = times(hardware("gridDim"), hardware("blockDim"))
 
     def spelled(expr: Expr) -> Expr:
-        if is_capped and expr == Apply(Op.MUL, (count, integer(launch.block[axis])), INT):
-            return Apply(Op.MUL, (hardware("gridDim"), hardware("blockDim")), INT)
-        if is_capped and expr == count:
-            return hardware("gridDim")
-        if stmt.level is Level.GRID and expr == block_start:
-            return Apply(Op.MUL, (index, hardware("blockDim")), INT)
-        return index if expr == stmt.index else with_operands(expr, spelled)
+        return spellings.get(expr) or with_operands(expr, spelled)
 
-    body = rewrite_expressions(body, spelled)
-    if stmt.strided:
-        return (replace(stmt, range=Range(own, stmt.range.stop, hardware("gridDim")), body=body),)
-    if stmt.note and body:
-        return (replace(body[0], note=f"{stmt.note}\n{body[0].note}"), *body[1:])
+    body = rewrite_expressions(loop.body, spelled)
+    if loop.strided:
+        return (replace(loop, range=Range(own, count, hardware("gridDim")), body=body),)
+    if loop.note and body:
+        return (replace(body[0], note=f"{loop.note}\n{body[0].note}"), *body[1:])
     return body

@@ -77,9 +77,8 @@ def value_text(value: Any, scope: Scope) -> str:
     match value:
         case tuple() | list():
             items = ", ".join(value_text(item, scope) for item in value)
-            return (
-                f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
-            )
+            comma = "," if len(value) == 1 else ""
+            return f"[{items}]" if isinstance(value, list) else f"({items}{comma})"
         case np.ndarray():
             return _array_text(value, scope)
         case np.generic():

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kernelkit.codegen.arithmetic import arithmetic_helper
 from kernelkit.codegen.dialect import Dialect, Fit, Spelled, conjugated
-from kernelkit.codegen.prelude import arithmetic_helper
 from kernelkit.ir.arithmetic import constant
 from kernelkit.ir.nodes import Apply, Cast, Const, Expr, Load, Pick, Var
 from kernelkit.ir.ops import COMPARISONS, ROUNDINGS, Op

@@ -108,7 +108,7 @@ def _outputs(program: Program, scope: Scope) -> Iterator[str]:
     others = [array.name for array in program.input_arrays if array.name in used]
     written = written_inputs(program)
     for name in (array.name for array in program.input_arrays if array.name in written):
-        others = [other for other in others if other != name]
+        others = [other for other in others if other != name]  # each pair is tested once
         named = (f"{other}={other}" for other in others)
         yield called(scope.helper(_OUTPUT), [quoted(name), name, *named])
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ast
 
+from kernelkit.codegen.arithmetic import DIVIDE, GAMMA, LGAMMA
 from kernelkit.codegen.dialect import Dialect, Fit, Spelled, conjugated
 from kernelkit.codegen.literals import type_text
-from kernelkit.codegen.prelude import DIVIDE, GAMMA, LGAMMA
 from kernelkit.ir.arithmetic import constant
 from kernelkit.ir.nodes import Apply, Array, Cast, Const, Expr, Space
 from kernelkit.ir.ops import Op

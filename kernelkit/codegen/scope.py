@@ -93,6 +93,8 @@ class Scope:
 
 @dataclass(frozen=True)
 class _Fields:
+    """What each `{word}` in a helper's text stands for. Asking for one adds it to the module."""
+
     scope: Scope
     given: dict[str, str | Helper]
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from types import FunctionType
 from typing import Any
 
-from kernelkit.codegen.loops import pieces
+from kernelkit.codegen.host_loops import pieces
 from kernelkit.frontend.source import syntax_of
 from kernelkit.grading.cases import Case, Run
 from kernelkit.grading.form import heading_of

@@ -259,7 +259,7 @@ def _launches(report: Report) -> Table:
     rows = [
         (name, extent(grid), extent(block), f"{n:,}") for (name, grid, block), n in counts.items()
     ]
-    title = counting.counted(len(report.launches), "launch", "launches")
+    title = counted(len(report.launches), "launch", "launches")
     return _table(title, ("kernel", "blocks (x, y, z)", "threads in a block", "times"), rows)
 
 

@@ -70,7 +70,7 @@ def classes_of(
     stride = _bounds(step).constant
 
     def stretches(first: int, stop: int) -> Iterator[tuple[int, int, int]]:
-        """Each with its period."""
+        """The first iteration of each, its stop and its period. At an edge, nothing repeats."""
         if stop - first <= FEW or stride is None:
             yield first, stop, stop - first
             return
@@ -243,7 +243,8 @@ class _Survey:
                 test, decisive = self.use(self.value(left)), fixed(int(op is Op.OR))
                 if test == decisive or (second := self.use(self.value(right))) == decisive:
                     return decisive
-                return self.stretch.either(test, *(second, decisive)[:: 1 if op is Op.AND else -1])
+                sides = (second, decisive) if op is Op.AND else (decisive, second)
+                return self.stretch.either(test, *sides)
             case Apply(op, args):
                 operands = [self.value(arg) for arg in args]
                 return self._typed(self.stretch.apply(op, *operands), expr)

@@ -75,8 +75,8 @@ class Cost:
     @functools.cached_property
     def formulas(self) -> Formulas:
         # Loaded on demand, since sympy takes longer to import than a small cell does to run.
-        algebra = importlib.import_module("kernelkit.analysis.model.formulas")
-        found: Formulas = algebra.formulas_of(self._program)
+        formulas = importlib.import_module("kernelkit.analysis.model.formulas")
+        found: Formulas = formulas.formulas_of(self._program)
         return found
 
     def __repr__(self) -> str:

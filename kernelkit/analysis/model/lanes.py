@@ -63,6 +63,7 @@ class Lanes:
         return both.at_most() if other.trust.is_bound else both
 
     def repeated(self, weights: Values, is_sampled: bool) -> Lanes:
+        """These, inside one more loop."""
         trust = replace(self.trust, is_sampled=True) if is_sampled else self.trust
         return replace(self, weights=(*self.weights, weights), trust=trust)
 
@@ -77,6 +78,7 @@ class Lanes:
         return np.broadcast_to(values, np.broadcast_shapes(values.shape, full.shape))
 
     def total(self, for_each_warp: Values) -> Count:
+        """The sum over the warps and over the iterations that each entry stands for."""
         values = np.asarray(for_each_warp, np.int64)
         factor = 1
         for weights in (np.ones(self.warps, np.int64), *self.weights):

@@ -17,7 +17,7 @@ from kernelkit.analysis.model.classes import Setting, classes_of, steady_keys
 from kernelkit.analysis.model.counts import UNKNOWN
 from kernelkit.analysis.model.evaluating import Evaluator, Fork, Trace, forked, merged
 from kernelkit.analysis.model.lanes import Lanes, Values, require_room
-from kernelkit.analysis.model.variables import changed_keys, key, new_shapes
+from kernelkit.analysis.model.variables import changed_keys, is_shape_key, key, new_shapes, owner_of
 from kernelkit.ir.jumps import jumps_out
 from kernelkit.ir.liveness import live_in
 from kernelkit.ir.names import Names
@@ -161,14 +161,15 @@ class _Runner(Evaluator):
         self.trace, self.known = None, outside
 
     def _loop(self, loop: For | Map | While, lanes: Lanes) -> None:
+        """A loop that carries a known integer is followed step by step, and others by classes."""
         changed = changed_keys(loop.body)
         carried = {name for name in changed if self.known.get(name) is not None}
         if carried:
             live = live_in((loop,))
-            shapes = {name for name in carried if "." in name}
+            shapes = set(filter(is_shape_key, carried))
             steady = steady_keys(shapes, loop.body, self.known, self.setting)
             changed = [name for name in changed if name not in steady]
-            carried = {name for name in carried - steady if name.partition(".")[0] in live}
+            carried = {name for name in carried - steady if owner_of(name) in live}
         jumps = {type(jump) for jump in jumps_out(loop.body)}
         if Break in jumps or (Return in jumps and not self.trace):
             lanes = lanes.at_most()

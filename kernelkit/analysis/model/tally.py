@@ -95,7 +95,7 @@ def _cost(trace: Trace, setting: Setting) -> KernelCost:
     threads = math.prod(launch.block)
     # The compiler spills what does not fit, so a block can always be launched.
     registers = min(
-        _registers(launch),
+        _guessed_registers(launch),
         arch.max_thread_registers,
         arch.sm_registers // (1 << (threads - 1).bit_length()),
     )
@@ -147,7 +147,7 @@ def allocated_bytes(launch: Launch, space: Space) -> int:
     return total
 
 
-def _registers(launch: Launch) -> int:
+def _guessed_registers(launch: Launch) -> int:
     """Local arrays live in registers, and so do addresses and some of the scalars."""
     scalars = [each for each in assigned(launch.body).values() if isinstance(each, Var)]
     arrays = [each for each in touched(launch.body).values() if each.space is not Space.LOCAL]

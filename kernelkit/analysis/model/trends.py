@@ -41,7 +41,7 @@ class Trend:
 
 @dataclass(frozen=True)
 class Uneven:
-    """It follows no one trend. Between these edges it may, and within them it does not."""
+    """A value that follows no one trend. It may follow one from each edge up to the next."""
 
     edges: frozenset[tuple[int, int]]  # each from its first iteration up to the next regular one
 

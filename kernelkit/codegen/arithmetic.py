@@ -1,4 +1,4 @@
-"""Small functions for the operations where Numba's answer is not NumPy's.
+"""Small functions for the operations where Numba's or Python's answer is not NumPy's.
 
 A module holds only those that it uses. `{T}` is the operands' type, and `{F}` that of their parts.
 """

@@ -16,12 +16,7 @@ from dataclasses import dataclass, replace
 from kernelkit.codegen.lines import Line
 from kernelkit.codegen.numba_dialect import NumbaDialect
 from kernelkit.codegen.scope import Scope
-from kernelkit.codegen.statements import (
-    Writer,
-    has_fixed_message,
-    in_users_order,
-    order_of,
-)
+from kernelkit.codegen.statements import Writer, has_fixed_message, in_users_order, order_of
 from kernelkit.ir.arithmetic import FALSE, compare, integer, opposite
 from kernelkit.ir.jumps import jumps_out, placeholders
 from kernelkit.ir.liveness import Liveness, live_in
