@@ -90,6 +90,8 @@ def _part_of(items: tuple[Value, ...], bounds: Slice) -> Value:
     known = [None if each == NONE else constant(scalar(each)) for each in bounds.parts]
     if known.count(None) != bounds.parts.count(NONE):
         raise CompileError("a slice of a tuple needs constant bounds. Make it a NumPy array.")
+    if known[-1] == 0:
+        raise located(ValueError)("slice step cannot be zero")
     return type(items)(items[slice(*known)])
 
 
@@ -98,16 +100,16 @@ def picked(choices: Sequence[Value], position: Expr) -> Value:
     if (known := constant(position)) is not None:
         return choices[known]
     rows = [choice for choice in choices if isinstance(choice, tuple)]
-    if len(rows) == len(choices) and len(set(map(len, rows))) == 1:
-        return tuple(picked(column, position) for column in zip(*rows, strict=True))
+    if len(rows) == len(choices) and len({(type(row), len(row)) for row in rows}) == 1:
+        return type(rows[0])(picked(column, position) for column in zip(*rows, strict=True))
     numbers = [choice for choice in choices if isinstance(choice, Expr)]
     if len(numbers) < len(choices):
         raise NeedsConstant(
             "a tuple that is looped over or indexed by a variable must hold numbers, or tuples "
             "of one length. Write out each case, or stack the items in one array."
         )
-    type = common_type(numbers)
-    return Pick(tuple(cast(number, type) for number in numbers), position, type)
+    common = common_type(numbers)
+    return Pick(tuple(cast(number, common) for number in numbers), position, common)
 
 
 def array_attribute(calling: Calling, view: View | Window, name: str) -> Value:
@@ -191,8 +193,8 @@ def _new_like(
         order = Static("F") if model.array.name in calling.builder.column_major else NONE
     sizes = Window.of(model).shape if shape == NONE else shape
     new = _new(fill, calling, sizes, Static(model.dtype) if dtype == NONE else dtype, order)
-    if not Window.of(model).keeps_order:
-        calling.builder.reordered.add(new.array.name)
+    if order != Static("C"):
+        calling.builder.lay_out_like(new.array, [Window.of(model)])
     return new
 
 
@@ -209,6 +211,24 @@ def copy(calling: Calling, a: Value, order: Value = NONE) -> View:
     if isinstance(original, Window):
         return copied(calling.builder, window(calling.builder, original))
     return _allocate(calling, shape(original), original.dtype, original, NONE)
+
+
+def _numpy_copy(calling: Calling, a: Value, order: Value = NONE) -> View:
+    """Unlike the method, `np.copy` keeps the order in memory."""
+    new = copy(calling, a, order)
+    if order == NONE:
+        calling.builder.lay_out_like(new.array, [Window.of(_array(a))])
+    return new
+
+
+def _info(kind: type, _: Calling, dtype: Value) -> Static:
+    """`np.iinfo` or `np.finfo`"""
+    known = as_dtype(dtype)
+    try:
+        return Static(kind(known))
+    except ValueError:
+        way_out = "Use np.iinfo for integers, and np.finfo for floats."
+        raise located(ValueError)(f"np.{kind.__name__} cannot take {known}. {way_out}") from None
 
 
 def _dtype_of(value: Value) -> np.dtype[Any]:
@@ -246,12 +266,12 @@ ARRAY_FUNCTIONS: dict[Any, Rule] = {
     np.zeros_like: partial(_new_like, Const(0, INT)),
     np.ones_like: partial(_new_like, Const(1, INT)),
     np.full_like: _full_like,
-    np.copy: copy,
+    np.copy: _numpy_copy,
     np.dtype: lambda _, dtype: Static(as_dtype(dtype)),
     refuse: _refuse,
     np.result_type: _result_type,
     np.isscalar: lambda _, element: Const(isinstance(element, Expr), BOOL),
     np.iscomplexobj: lambda _, x: Const(_dtype_of(x).kind == "c", BOOL),
-    np.iinfo: lambda _, dtype: Static(np.iinfo(as_dtype(dtype))),
-    np.finfo: lambda _, dtype: Static(np.finfo(as_dtype(dtype))),
+    np.iinfo: partial(_info, np.iinfo),
+    np.finfo: partial(_info, np.finfo),
 }

@@ -7,8 +7,8 @@ from functools import partial
 
 from kernelkit.errors import CompileError, located
 from kernelkit.frontend.arrays import indexed, is_plain_index, shape, subscripted
-from kernelkit.frontend.builder import Builder
-from kernelkit.frontend.expand.indexing import is_mask, selected
+from kernelkit.frontend.builder import Builder, changes_older_arrays
+from kernelkit.frontend.expand.indexing import is_gather, is_mask, selected
 from kernelkit.frontend.expand.nests import copied, store
 from kernelkit.frontend.expand.shapes import window
 from kernelkit.frontend.expand.writing import read_only, require_castable, write, write_result
@@ -16,12 +16,23 @@ from kernelkit.frontend.expressions import Later, expression, expressions, subsc
 from kernelkit.frontend.frame import Frame
 from kernelkit.frontend.operators import binary
 from kernelkit.frontend.refusals import unsupported
-from kernelkit.frontend.values import Value, describe, is_array, names_of, not_an_array, scalar
+from kernelkit.frontend.values import (
+    Listed,
+    Value,
+    describe,
+    is_array,
+    names_of,
+    not_an_array,
+    reads_elements,
+    scalar,
+)
 from kernelkit.frontend.window import Window
 from kernelkit.ir.arithmetic import compare, integer
 from kernelkit.ir.nodes import Bind, Expr, Load, Store, View
 from kernelkit.ir.ops import Op
-from kernelkit.ir.walk import assigned, contains, names_in, reads_memory
+from kernelkit.ir.walk import assigned, contains
+
+_UNCHANGING = "a list or a tuple cannot be changed in compiled code. Make it a NumPy array."
 
 
 def assign(frame: Frame, target: ast.expr, value: Value) -> None:
@@ -49,15 +60,17 @@ def update(frame: Frame, target: ast.expr, operator: ast.operator, operand: ast.
     builder = frame.builder
     if not isinstance(target, ast.Subscript):
         current, value = expressions(frame, [target, operand])
+        if isinstance(current, Listed):
+            raise CompileError(_UNCHANGING, frame.span(target))
         if is_array(current):
-            return _update_all(builder, window(builder, current), operator, value)
+            return _update_view(builder, window(builder, current), operator, value)
         return assign(frame, target, binary(builder, operator, current, value))
     owner, where = _place(frame, target)
-    if is_mask(where):
-        return _update_masked(builder, owner, where, operator, expression(frame, operand))
+    if is_gather(where):
+        return _update_gathered(frame, owner, where, operator, operand)
     element = _selection(builder, owner, where)
     if isinstance(element, Window):
-        return _update_all(builder, element, operator, expression(frame, operand))
+        return _update_view(builder, element, operator, expression(frame, operand))
     if not isinstance(element, Load):  # one part of a complex element
         current, value = builder.in_order([lambda: element, partial(expression, frame, operand)])
         return store(builder, element, scalar(binary(builder, operator, current, value)))
@@ -71,10 +84,8 @@ def _place(frame: Frame, target: ast.Subscript) -> tuple[Value, Value]:
     if is_array(owner):
         return owner, where
     if isinstance(owner, tuple):
-        reason = "a list or a tuple cannot be changed in compiled code. Make it a NumPy array."
-    else:
-        reason = not_an_array(owner, "cannot store into").reason
-    raise CompileError(reason, frame.span(target))
+        raise CompileError(_UNCHANGING, frame.span(target))
+    raise CompileError(not_an_array(owner, "cannot store into").reason, frame.span(target))
 
 
 def _selection(builder: Builder, owner: Value, where: Value) -> Expr | Window:
@@ -96,17 +107,33 @@ def _put(builder: Builder, owner: Value, where: Value, value: Value) -> None:
         store(builder, element, scalar(value))
 
 
-def _update_all(builder: Builder, target: Window, operator: ast.operator, value: Value) -> None:
-    is_gathered = reads_memory(*target.indices)
-    current = copied(builder, target) if is_gathered else target
-    write_result(builder, target, binary(builder, operator, current, value))
+def _update_view(builder: Builder, target: Window, operator: ast.operator, value: Value) -> None:
+    write_result(builder, target, binary(builder, operator, target, value))
+
+
+def _update_gathered(
+    frame: Frame, owner: Value, where: Value, operator: ast.operator, operand: ast.expr
+) -> None:
+    """`a[order] += b` copies the chosen elements, then works out `b`, and then writes them."""
+    builder = frame.builder
+    with builder.nested() as effects:
+        value = expression(frame, operand)
+    if changes_older_arrays(tuple(effects)):
+        builder.move_on()  # the copy goes first, and so can reuse nothing that these work out
+    else:
+        builder.emit(*effects)
+        effects.clear()
+        if is_mask(where) and isinstance(value, Expr):
+            return _update_masked(builder, owner, where, operator, value)
+    target = selected(builder, owner, where)
+    current = copied(builder, target)
+    builder.emit(*effects)
+    return write_result(builder, target, binary(builder, operator, current, value))
 
 
 def _update_masked(
-    builder: Builder, owner: Value, mask: Value, operator: ast.operator, value: Value
+    builder: Builder, owner: Value, mask: Value, operator: ast.operator, value: Expr
 ) -> None:
-    if not isinstance(value, Expr):
-        return _update_all(builder, selected(builder, owner, mask), operator, value)
     target = window(builder, owner)
 
     def combine(old: Expr, new: Expr) -> Expr:
@@ -114,7 +141,7 @@ def _update_masked(
         require_castable(result.type.dtype, target)
         return result
 
-    return write(builder, target, value, combine, window(builder, mask))
+    write(builder, target, value, combine, window(builder, mask))
 
 
 def _unpacked(frame: Frame, whole: ast.expr, targets: list[ast.expr], value: Value) -> list[Value]:
@@ -151,7 +178,7 @@ def _assign_each(frame: Frame, targets: list[ast.expr], values: list[Value]) -> 
             assign(frame, target, values[at])
         changed, stores = assigned(tuple(made)).keys(), contains(tuple(made), Store)
         for later in range(at + 1, len(values)):
-            if _is_affected(values[later], set(changed), stores):
+            if changed & names_of(values[later]) or (stores and reads_elements(values[later])):
                 values[later] = builder.held(values[later], "old")
         builder.emit(*made)
 
@@ -164,16 +191,3 @@ def _are_renamed(frame: Frame, targets: list[ast.expr], values: list[Value]) -> 
         if frame.holds_windows(target.id, target):
             return False
     return True
-
-
-def _is_affected(value: Value, changed: set[str], stores: bool) -> bool:
-    match value:
-        case tuple():
-            return any(_is_affected(part, changed, stores) for part in value)
-        case View(array, indices):
-            return array.name in changed or _is_affected(indices, changed, stores)
-        case Window():
-            return not names_of(value).isdisjoint(changed)
-    return isinstance(value, Expr) and bool(
-        names_in(value) & changed or (stores and reads_memory(value))
-    )

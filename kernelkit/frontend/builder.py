@@ -15,7 +15,7 @@ from kernelkit.frontend.outside import Outside
 from kernelkit.frontend.promotion import cast
 from kernelkit.frontend.sizes import Sizes
 from kernelkit.frontend.source import Definition
-from kernelkit.frontend.values import Value, with_scalars
+from kernelkit.frontend.values import Method, Value, with_scalars
 from kernelkit.frontend.webs import Webs
 from kernelkit.frontend.window import Window
 from kernelkit.ir.arithmetic import TRUE, shape_of, simplified
@@ -178,6 +178,8 @@ class Builder:
         """The value as it is now, whatever is assigned or stored later."""
         if isinstance(value, tuple):
             return type(value)(self.held(part, hint) for part in value)
+        if isinstance(value, Method):
+            return Method(self.held(value.owner, hint), value.name)
         if isinstance(value, View | Window) and value.array.name in self.changing:
             snapshot = replace(value.array, name=self.names.fresh(hint))
             self.bind(snapshot, value.array)
@@ -264,7 +266,14 @@ class Builder:
         is_rebound = not names.isdisjoint(self.changing | self._bound)
         return one == other or (is_alike and is_rebound and names.isdisjoint(self._recent))
 
+    def lay_out_like(self, new: Array, models: Iterable[Window]) -> None:
+        """Many of NumPy's functions give their result the order in memory of their operands."""
+        is_unsure = (not each.keeps_order or self.may_be_reordered(each.array) for each in models)
+        if new.ndim > 1 and any(is_unsure):
+            self.reordered.add(new.name)
+
     def may_be_reordered(self, array: Array) -> bool:
+        """Whether NumPy may not hold it row after row. Then a reshape of it may be a copy."""
         values = self.outside.values.items()
         strided = {
             name for name, v in values if isinstance(v, np.ndarray) and not v.flags.c_contiguous

@@ -13,9 +13,9 @@ import numpy as np
 
 from kernelkit.errors import CompileError, KernelKitError
 from kernelkit.frontend.arrays import array_attribute, subscripted
-from kernelkit.frontend.calls import Closure, call, calling_from
+from kernelkit.frontend.calls import call, calling_from
 from kernelkit.frontend.expand.nests import elementwise
-from kernelkit.frontend.frame import Frame
+from kernelkit.frontend.frame import Closure, Frame
 from kernelkit.frontend.functions import part
 from kernelkit.frontend.operators import binary, comparison
 from kernelkit.frontend.outside import constant_value
@@ -124,8 +124,7 @@ def _value(frame: Frame, node: ast.expr) -> Value:
             branches = [partial(expression, frame, branch) for branch in (then, otherwise)]
             return _choice(frame, condition(frame, test), *branches)
         case ast.Call(function, args, keywords) if all(keyword.arg for keyword in keywords):
-            callee = expression(frame, function)
-            passed = expressions(frame, [*args, *(keyword.value for keyword in keywords)])
+            callee, *passed = expressions(frame, [function, *args, *(k.value for k in keywords)])
             count = len(passed) - len(keywords)
             named = {k.arg or "": v for k, v in zip(keywords, passed[count:], strict=True)}
             return call(frame, node, callee, passed[:count], named)
@@ -151,7 +150,7 @@ def closure(frame: Frame, node: Function, name: str) -> Static:
     ]
     known = frame.builder.definitions
     definition = known.setdefault(node, replace(frame.definition, name=name, body=body_of(node)))
-    return Static(Closure(definition, inspect.Signature(parameters), frame))
+    return Static(Closure(definition, frame.path, inspect.Signature(parameters), frame))
 
 
 def _attribute(frame: Frame, node: ast.Attribute, owner: Value, name: str) -> Value:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import inspect
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -33,6 +34,22 @@ _TWO_NAMES = "Its name also holds arrays of another layout: use two names, or `.
 class LoopExits:
     breaks: list[Reaching | None] = field(default_factory=list)
     continues: list[Reaching | None] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Closure:
+    """A function that is defined inside compiled code. Its defaults are values already."""
+
+    definition: Definition
+    path: CallPath  # of the enclosing frame: each call of a helper makes another function
+    signature: inspect.Signature = field(compare=False)
+    enclosing: Frame = field(compare=False)
+
+
+def holds_closure(value: Value) -> bool:
+    if isinstance(value, tuple):
+        return any(map(holds_closure, value))
+    return isinstance(value, Static) and isinstance(value.value, Closure)
 
 
 @dataclass
@@ -92,6 +109,12 @@ class Frame:
         if not assignments:
             raise CompileError(f"`{name}` is read before it has a value. Assign it earlier.")
         if len(reaching) > 1:
+            # One that an earlier iteration made would read this iteration's variables.
+            if any(holds_closure(self.builder.webs.values[each]) for each in assignments):
+                raise CompileError(
+                    f"which inner function `{name}` holds depends on a branch or a loop. "
+                    "Define it once, and pass in what varies."
+                )
             self.builder.webs.join(assignments)
         if None in reaching:
             self.builder.webs.mark(self.path, name)
@@ -167,7 +190,7 @@ class Frame:
         match first:
             case tuple():
                 parts = enumerate(zip(*values, strict=True))
-                return tuple(self.variables(f"{name}_{at}", part, key) for at, part in parts)
+                return type(first)(self.variables(f"{name}_{at}", part, key) for at, part in parts)
             case View() | Window():
                 return self._array_variables(name, list(filter(is_array, values)), key)
         scalars = [value for value in values if isinstance(value, Expr)]
@@ -294,7 +317,7 @@ def _is_zero(value: Value) -> bool:
 def _same_kind(one: Value, other: Value) -> bool:
     match one, other:
         case tuple() as these, tuple() as those:
-            return len(these) == len(those)
+            return type(these) is type(those) and len(these) == len(those)
         case (View() | Window()) as a, (View() | Window()) as b:
             return (a.dtype, a.ndim) == (b.dtype, b.ndim)
         case Static(), Static():

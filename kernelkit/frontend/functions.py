@@ -6,8 +6,9 @@
 from __future__ import annotations
 
 import cmath
+import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
@@ -27,8 +28,8 @@ from kernelkit.frontend.promotion import (
     truth,
     ufunc,
 )
-from kernelkit.frontend.values import NONE, Static, Value, scalar, with_scalars
-from kernelkit.ir.arithmetic import constant, zero
+from kernelkit.frontend.values import NONE, Static, Value, as_size, scalar, with_scalars
+from kernelkit.ir.arithmetic import FALSE, TRUE, compare, constant, zero
 from kernelkit.ir.evaluate import convert
 from kernelkit.ir.nodes import Apply, Const, Expr, Select
 from kernelkit.ir.ops import MATH_FUNCTIONS, Op
@@ -47,6 +48,21 @@ class Calling:
 
 
 Rule = Callable[..., Value]  # takes a Calling, and then the arguments
+
+
+def call_rule(name: str, rule: Rule, /, *args: Any, **named: Value) -> Value:
+    """Apply a rule, or say why the user's arguments do not fit it."""
+    bound_arguments(inspect.signature(rule), name, args, named)
+    return rule(*args, **named)
+
+
+def bound_arguments(
+    signature: inspect.Signature, name: str, args: Sequence[Any], named: Mapping[str, Value]
+) -> inspect.BoundArguments:
+    try:
+        return signature.bind(*args, **named)
+    except TypeError as error:
+        raise CompileError(f"cannot call `{name}` like this: {error}. Check the call.") from None
 
 
 def conversion(type: Scalar, _: Calling, value: Value = ZERO) -> Value:
@@ -108,10 +124,15 @@ def _round(calling: Calling, number: Value, ndigits: Value = NONE) -> Value:
 
 
 def _numpy_round(calling: Calling, a: Value, decimals: Value = ZERO) -> Expr:
-    x = _strong(scalar(a))
-    if constant(scalar(decimals)) == 0:
-        return ufunc(Op.RINT, x) if x.type.is_inexact else x
-    return cast(scalar(calling.inline(library.round_to, x, decimals)), x.type)
+    x, digits = _strong(scalar(a)), as_size(decimals)
+    if x.type.is_inexact and constant(digits) == 0:
+        return ufunc(Op.RINT, x)
+    # A float could not hold every digit of an integer that stays as it is.
+    stays = FALSE if x.type.is_inexact else compare(digits, Op.GE, 0)
+    if stays == TRUE:
+        return x
+    rounded = cast(scalar(calling.inline(library.round_to, x, decimals)), x.type)
+    return rounded if stays == FALSE else Select(stays, x, rounded, x.type)
 
 
 def _pow(calling: Calling, base: Value, exp: Value, mod: Value = NONE) -> Value:

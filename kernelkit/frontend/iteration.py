@@ -17,20 +17,24 @@ from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.expressions import condition, expression, expressions
 from kernelkit.frontend.frame import Frame
 from kernelkit.frontend.promotion import INT64, cast
-from kernelkit.frontend.values import Static, Value, as_size, describe
+from kernelkit.frontend.values import Static, Value, as_size, describe, scalar
 from kernelkit.frontend.window import Window
 from kernelkit.ir.arithmetic import (
+    FALSE,
     TRUE,
     add,
+    any_of,
     compare,
     integer,
+    larger,
+    negated,
     nth,
     smaller,
     sub,
     trip_count,
     upto,
 )
-from kernelkit.ir.nodes import Expr, Range, View
+from kernelkit.ir.nodes import Dim, Expr, Range, View
 from kernelkit.ir.ops import Op
 
 
@@ -51,19 +55,15 @@ def iteration(frame: Frame, node: ast.expr) -> Iteration:
             return Iteration(bounds, item, promised=function is numba.prange)
         match [*node.args], named:
             case ([items], {"start": start}) | ([items, start], _) if function is enumerate:
-                inner = _counted(builder, iteration(frame, items))
-                return _enumerated(inner, builder.held_scalar(as_size(expression(frame, start))))
+                return _enumerated(frame, items, start)
             case [items], _ if function is enumerate:
-                return _enumerated(_counted(builder, iteration(frame, items)), integer(0))
+                return _enumerated(frame, items, start=None)
             case [items], _ if function is reversed:
-                inner = _counted(builder, iteration(frame, items))
-                return replace(
-                    inner, range=Range(sub(inner.range.stop, 1), *map(integer, (-1, -1)))
-                )
+                inner = _counted(frame, items)
+                backwards = Range(sub(inner.range.stop, 1), integer(-1), integer(-1))
+                return replace(inner, range=backwards)
             case [_, *_] as several, _ if function is zip:
-                strict = "strict" in named and condition(frame, named["strict"]) == TRUE
-                parts = [_counted(builder, iteration(frame, each)) for each in several]
-                return _zipped(builder, parts, strict)
+                return _zipped(frame, several, named.get("strict"))
         if way_out := _way_round(function):
             reason = f"cannot loop over `{ast.unparse(node.func)}(...)`. {way_out}"
             raise CompileError(reason, frame.span(node))
@@ -101,8 +101,9 @@ def _bounds(builder: Builder, values: list[Value]) -> Range:
     raise CompileError("`range` takes one to three integers. Write range(start, stop, step).")
 
 
-def _counted(builder: Builder, inner: Iteration) -> Iteration:
+def _counted(frame: Frame, node: ast.expr) -> Iteration:
     """The same items, with an index that counts from 0."""
+    builder, inner = frame.builder, iteration(frame, node)
     if inner.range == upto(inner.range.stop):
         return inner
     # Items are now computed inside the loop, which may change what the bounds were made from.
@@ -113,16 +114,30 @@ def _counted(builder: Builder, inner: Iteration) -> Iteration:
     )
 
 
-def _enumerated(inner: Iteration, start: Expr) -> Iteration:
-    return replace(inner, item=lambda at: (add(at, start), inner.item(at)))
+def _enumerated(frame: Frame, items: ast.expr, start: ast.expr | None) -> Iteration:
+    builder, inner = frame.builder, _counted(frame, items)
+    length, first = builder.in_order(
+        [lambda: inner.range.stop, lambda: expression(frame, start) if start else integer(0)]
+    )
+    offset = builder.held_scalar(as_size(first))
+    return Iteration(
+        upto(scalar(length)), lambda at: (add(at, offset), inner.item(at)), inner.promised
+    )
 
 
-def _zipped(builder: Builder, parts: list[Iteration], strict: bool) -> Iteration:
-    lengths = [part.range.stop for part in parts]
-    if strict:
-        for length in lengths[1:]:
-            same = compare(length, Op.EQ, lengths[0])
-            builder.require(same, ValueError, "zip() arguments differ in length")
-    shortest = lengths[0] if strict else reduce(smaller, dict.fromkeys(lengths))
+def _zipped(frame: Frame, several: list[ast.expr], strict: ast.expr | None) -> Iteration:
+    builder, parts = frame.builder, list[Iteration]()
+
+    def length_of(node: ast.expr) -> Expr:
+        parts.append(_counted(frame, node))
+        return parts[-1].range.stop
+
+    lengths = list(map(scalar, builder.in_order(partial(length_of, each) for each in several)))
+    is_strict = condition(frame, strict) if strict else FALSE
+    first, *others = (n if isinstance(n, Dim) else larger(n, 0) for n in lengths)
+    for other in others:
+        fits = any_of([negated(is_strict), compare(other, Op.EQ, first)])
+        builder.require(fits, ValueError, "zip() arguments differ in length")
+    shortest = lengths[0] if is_strict == TRUE else reduce(smaller, dict.fromkeys(lengths))
     promised = any(part.promised for part in parts)
     return Iteration(upto(shortest), lambda at: tuple(part.item(at) for part in parts), promised)

@@ -39,7 +39,7 @@ def binary(builder: Builder, operator: ast.operator, left: Value, right: Value) 
     if is_array(left) or is_array(right):
         return elementwise(builder, partial(binary, builder, operator), left, right)
     if isinstance(operator, ast.Add) and isinstance(left, tuple) and isinstance(right, tuple):
-        return left + right
+        return type(left)(left + right)
     if isinstance(operator, ast.Mult) and type(left) is tuple and isinstance(right, Const):
         return left * fixed_integer(builder, right, "the count")
     if isinstance(left, tuple) or isinstance(right, tuple):
@@ -55,7 +55,7 @@ def comparison(builder: Builder, operator: ast.cmpop, left: Value, right: Value)
     match operator:
         case ast.Eq():
             return _equal(builder, left, right)
-        case ast.NotEq() if not isinstance(left, Expr):
+        case ast.NotEq() if not (isinstance(left, Expr) and isinstance(right, Expr)):
             return negated(_equal(builder, left, right))
         case ast.Is() | ast.IsNot():
             if NONE not in (left, right):
@@ -72,9 +72,8 @@ def comparison(builder: Builder, operator: ast.cmpop, left: Value, right: Value)
 
 def _equal(builder: Builder, left: Value, right: Value) -> Expr:
     if isinstance(left, tuple) and isinstance(right, tuple):
-        return (
-            all_of(map(partial(_equal, builder), left, right)) if len(left) == len(right) else FALSE
-        )
+        is_alike = type(left) is type(right) and len(left) == len(right)
+        return all_of(map(partial(_equal, builder), left, right)) if is_alike else FALSE
     if isinstance(left, Static) and isinstance(right, Static):
         return Const(builder.outside.decided(lambda: left.value == right.value), BOOL)
     if NONE in (left, right):

@@ -7,6 +7,7 @@ import ast
 from kernelkit.errors import CompileError
 
 _USE_AN_ARRAY = "Make an array with np.zeros, and fill it in a loop."
+_ACCUMULATE = "Write it as a `for` loop: `total = 0`, and then `total += ...` in the loop."
 _MOVE_OUT = "Move it out of the compiled code."
 
 _ADVICE: list[tuple[tuple[type[ast.AST], ...], str, str]] = [
@@ -14,11 +15,11 @@ _ADVICE: list[tuple[tuple[type[ast.AST], ...], str, str]] = [
     ((ast.ListComp,), "a list comprehension", _USE_AN_ARRAY),
     ((ast.Dict, ast.DictComp), "a dict", _USE_AN_ARRAY),
     ((ast.Set, ast.SetComp), "a set", "Use a tuple, or an array of flags."),
-    ((ast.GeneratorExp,), "a generator expression", "Write it as a `for` loop."),
+    ((ast.GeneratorExp,), "a generator expression", _ACCUMULATE),
     ((ast.Yield, ast.YieldFrom), "`yield`", "Store the values in an array."),
     ((ast.JoinedStr,), "an f-string", _MOVE_OUT),
     ((ast.NamedExpr,), "`:=`", "Assign on a line of its own."),
-    ((ast.Starred,), "`*` in an assignment", "Name each item."),
+    ((ast.Starred,), "this `*`", "Name each item."),
     ((ast.Call,), "`**` in a call", "Name each argument."),
     ((ast.Attribute,), "assigning to an attribute", "Use a variable or an array element."),
     ((ast.Try, ast.TryStar), "`try`", "Test for the case with `if`."),

@@ -62,6 +62,10 @@ class Definition:
     def assigned(self) -> list[str]:
         return bound_names(self.body)
 
+    @cached_property
+    def has_inner_functions(self) -> bool:
+        return any(isinstance(node, Function) for node in own_nodes(self.body))
+
     def outer(self, name: str) -> Any:
         """The value now of a name that is not local. Raises LookupError if it has none."""
         if name in self.closure:

@@ -11,11 +11,11 @@ import numpy as np
 from kernelkit.errors import CompileError
 from kernelkit.frontend.assignments import assign, update
 from kernelkit.frontend.builder import Builder
-from kernelkit.frontend.calls import leave
 from kernelkit.frontend.expand.nests import copied
 from kernelkit.frontend.expand.shapes import window
 from kernelkit.frontend.expressions import closure, condition, expression
 from kernelkit.frontend.frame import Frame
+from kernelkit.frontend.helpers import leave
 from kernelkit.frontend.loops import for_loop, tested, while_loop
 from kernelkit.frontend.masked import assigned_under_mask
 from kernelkit.frontend.outside import constant_value

@@ -15,7 +15,6 @@ import numpy as np
 from kernelkit.errors import CompileError, Span
 from kernelkit.frontend.budget import require_shallow
 from kernelkit.frontend.builder import Builder
-from kernelkit.frontend.calls import opening
 from kernelkit.frontend.expand.writing import refuse_written_stand_ins
 from kernelkit.frontend.frame import Frame
 from kernelkit.frontend.index_names import with_users_indices
@@ -26,6 +25,7 @@ from kernelkit.frontend.values import NeedsConstant
 from kernelkit.frontend.webs import Assignment, Webs
 from kernelkit.ir.aliases import family
 from kernelkit.ir.arithmetic import compare, shape_of
+from kernelkit.ir.jumps import placeholders_for
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import Block, Var
 from kernelkit.ir.ops import Op
@@ -107,7 +107,7 @@ def finished(frame: Frame, signature: inspect.Signature) -> Translation:
     builder, outside = frame.builder, frame.builder.outside
     require_shallow(tuple(builder.block))
     body = with_users_indices((*outside.aliases, *builder.block), outside.values, builder.names)
-    body = (*opening(body, given=outside.values), *body)
+    body = (*placeholders_for(body, given=outside.values), *body)
     inputs = tuple(outside.inputs)
     transposed = {name for name, value in outside.values.items() if _is_transposed(value)}
     column_major = _column_major(builder.column_major | transposed, body)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, TypeAlias, TypeGuard
@@ -13,9 +13,9 @@ from kernelkit.errors import CompileError, located
 from kernelkit.frontend.foreign import conversion_of, kind_of
 from kernelkit.frontend.promotion import cast
 from kernelkit.frontend.window import Window
-from kernelkit.ir.nodes import Expr, Return, Taken, View
+from kernelkit.ir.nodes import Array, Expr, Return, Taken, View
 from kernelkit.ir.types import DTYPES, INT
-from kernelkit.ir.walk import expressions, names_in
+from kernelkit.ir.walk import expressions, names_in, reads_memory
 
 
 @dataclass(frozen=True)
@@ -24,12 +24,21 @@ class Static:
 
     value: Any
 
+    def __eq__(self, other: object) -> bool:
+        # The types must match too, since NumPy holds that `np.dtype(float) == None`.
+        if not isinstance(other, Static) or type(other.value) is not type(self.value):
+            return False
+        return self.value is other.value or bool(self.value == other.value)
+
+    def __hash__(self) -> int:
+        return hash(type(self.value))
+
 
 @dataclass(frozen=True)
 class Method:
     """`a.copy`, before it is called."""
 
-    owner: Expr | View | Window
+    owner: Value
     name: str
 
 
@@ -64,12 +73,17 @@ def is_array(value: Value) -> TypeGuard[View | Window]:
     return isinstance(value, View | Window)
 
 
+def as_tuple(value: Value) -> tuple[Value, ...]:
+    """For an argument such as `shape` or `axis`, which may be one item or several."""
+    return value if isinstance(value, tuple) else (value,)
+
+
 def describe(value: Value) -> str:
     match value:
         case View() | Window():
             return f"a {value.ndim}-D {value.dtype} array"
         case tuple():
-            return f"a tuple of {len(value)}"
+            return f"a {'list' if isinstance(value, Listed) else 'tuple'} of {len(value)}"
         case Slice():
             return "a slice"
         case Method(_, name):
@@ -83,7 +97,7 @@ def describe(value: Value) -> str:
     return f"a number ({value.type})"
 
 
-def way_out(value: Value, otherwise: str) -> str:
+def _way_out(value: Value, otherwise: str) -> str:
     """For a value that is no array or number here, and may be one in another library."""
     return (isinstance(value, Static) and conversion_of(value.value)) or otherwise
 
@@ -96,7 +110,7 @@ def scalar(value: Value) -> Expr:
             f"this needs a number, not {describe(value)}. "
             "Take one element, or use NumPy's function, such as np.sum or np.sqrt."
         )
-    instead = way_out(value, "Pass a number instead.")
+    instead = _way_out(value, "Pass a number instead.")
     raise CompileError(f"this needs a number, not {describe(value)}. {instead}")
 
 
@@ -118,7 +132,7 @@ def as_size(value: Value) -> Expr:
 def as_dtype(value: Value) -> np.dtype[Any]:
     try:
         dtype = np.dtype(value.value) if isinstance(value, Static) else None
-    except TypeError:
+    except (TypeError, ValueError, SyntaxError):
         dtype = None
     if dtype is None or dtype not in DTYPES:
         raise CompileError(
@@ -129,21 +143,37 @@ def as_dtype(value: Value) -> np.dtype[Any]:
 
 
 def not_an_array(value: Value, problem: str = "this needs an array, not") -> CompileError:
-    instead = way_out(value, "Keep the data in a NumPy array.")
+    instead = _way_out(value, "Keep the data in a NumPy array.")
     return CompileError(f"{problem} {describe(value)}. {instead}")
 
 
 def names_of(value: Value) -> frozenset[str]:
     """The variables and arrays that a value is made from."""
+    names = ({part.name} if isinstance(part, Array) else names_in(part) for part in _parts(value))
+    return frozenset[str]().union(*names)
+
+
+def reads_elements(value: Value) -> bool:
+    """Whether a store could change a number in it, or the place of a view."""
+    return reads_memory(*(part for part in _parts(value) if isinstance(part, Expr)))
+
+
+def _parts(value: Value) -> Iterator[Expr | Array]:
     match value:
         case tuple():
-            return frozenset().union(*map(names_of, value))
+            for item in value:
+                yield from _parts(item)
+        case Slice():
+            yield from _parts(value.parts)
+        case Method(owner):
+            yield from _parts(owner)
         case View(array, indices):
-            return names_in(*indices) | {array.name}
+            yield from (array, *indices)
         case Window(array, shape, indices):
-            bounds = expressions(Return(Taken(array, (), value.takings or ())))
-            return names_in(*shape, *indices, *bounds) | {array.name}
-    return names_in(value) if isinstance(value, Expr) else frozenset()
+            yield from (array, *shape, *indices)
+            yield from expressions(Return(Taken(array, (), value.takings or ())))
+        case _ if isinstance(value, Expr):
+            yield value
 
 
 def with_scalars(value: Value, change: Callable[[Expr], Expr]) -> Value:

@@ -111,7 +111,7 @@ def _form(value: Value) -> object:
     """All that matters about a value when a web's type is chosen."""
     match value:
         case tuple():
-            return tuple(map(_form, value))
+            return (type(value), *map(_form, value))
         case View(array, indices):
             return (array.dtype, array.ndim, len(indices))
         case Window():

@@ -152,6 +152,10 @@ def smaller(left: Expr | int, right: Expr | int) -> Expr:
     return _integers(Op.MIN, left, right)
 
 
+def larger(left: Expr | int, right: Expr | int) -> Expr:
+    return _integers(Op.MAX, left, right)
+
+
 def ceildiv(left: Expr, right: Expr | int) -> Expr:
     return floordiv(add(left, sub(right, 1)), right)
 

@@ -10,11 +10,11 @@ A jump from inside a loop, or from a branch that may also fall through, sets a f
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 
 from kernelkit.ir.arithmetic import FALSE, TRUE, integer, negated, zero
-from kernelkit.ir.liveness import live_in
+from kernelkit.ir.liveness import NOTHING, Live, live_in
 from kernelkit.ir.nodes import (
     Alloc,
     Array,
@@ -67,6 +67,14 @@ def placeholders(targets: Iterable[Var | Array]) -> Block:
     )
 
 
+def placeholders_for(
+    block: Block, given: Collection[str] = (), read_later: Live = NOTHING
+) -> Block:
+    """Those for each name that the block assigns, and that may be read before it has done so."""
+    exposed = live_in(block, read_later).difference(given)
+    return placeholders(target for name, target in assigned(block).items() if name in exposed)
+
+
 def without_jumps(block: Block, jumps: Iterable[Stmt], new_flag: Callable[[], Var]) -> Block:
     """The same block, where `jumps` went to its end."""
     origins = {jump.origin for jump in jumps}
@@ -117,9 +125,8 @@ def without_jumps(block: Block, jumps: Iterable[Stmt], new_flag: Callable[[], Va
     if not flags:
         return structured
     # A flag hides from liveness that some paths cannot be taken.
-    targets = assigned(block)
     hidden = live_in(structured) - live_in(block)
-    seeming = (target for name, target in targets.items() if name in hidden)
+    seeming = (target for name, target in assigned(block).items() if name in hidden)
     return (Assign(flags[0], FALSE), *placeholders(seeming), *structured)
 
 

@@ -43,6 +43,7 @@ def refusal(statement, *args):
         ("a[i] = (1, 2).dt", "(1, 2).dt", "Unpack the tuple"),
         ("a[i] = i % 2**64", "i % 2**64", "np.uint64"),
         ("a[i] = np.sctypeDict['f']", "np.sctypeDict['f']", "variable of its own"),
+        ("a[i] = np.iinfo(a.dtype).max", "np.iinfo(a.dtype)", "np.finfo for floats"),
         ("for k in 3: pass", "3", "Loop over a range"),
     ],
 )

@@ -20,11 +20,10 @@ from typing import Any
 
 import numpy as np
 
-from kernelkit.frontend.calls import opening
 from kernelkit.frontend.translate import Translation
 from kernelkit.ir.aliases import family
 from kernelkit.ir.arithmetic import is_entered, last
-from kernelkit.ir.jumps import jumps_out
+from kernelkit.ir.jumps import jumps_out, placeholders_for
 from kernelkit.ir.liveness import live_in
 from kernelkit.ir.nodes import (
     Alloc,
@@ -73,7 +72,7 @@ def only_result(translation: Translation) -> Translation:
     returned = (a for stmt in program.body if isinstance(stmt, Return) for a in whole_arrays(stmt))
     needs: Needs = frozenset(memories[a.name] for a in returned if memories[a.name] & made)
     body = _renumbered(_Cutter(memories).block(program.body, needs)[0])
-    body = (*opening(body, given=translation.values), *body)
+    body = (*placeholders_for(body, given=translation.values), *body)
     return replace(translation, program=replace(program, body=body))
 
 

@@ -10,9 +10,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kernelkit.frontend.calls import Closure
 from kernelkit.frontend.cell.loops import Loops, last_assignments, signature_of, translate_body
-from kernelkit.frontend.frame import Frame
+from kernelkit.frontend.frame import Frame, holds_closure
 from kernelkit.frontend.translate import Translation, finished, settled
 from kernelkit.frontend.values import Static, Value
 from kernelkit.frontend.window import Window
@@ -57,7 +56,7 @@ def translate_leftovers(loops: Loops, names: Collection[str]) -> Leftovers:
             last = last_assignments(frame, name)
             for assignment in last:  # even a loop's index must now outlive its loop
                 webs.join([assignment])
-            slots = [frame.slot(each) for each in last if not _is_closure(webs.values[each])]
+            slots = [frame.slot(each) for each in last if not holds_closure(webs.values[each])]
             known = enumerate(frame.variants.get(name, []), start=1)
             variants[name] = {number: slot for number, slot in known if slot in slots}
             if variants[name]:
@@ -68,10 +67,6 @@ def translate_leftovers(loops: Loops, names: Collection[str]) -> Leftovers:
     frame = settled(loops.definition, list(loops.parameters), one_round)
     translation = finished(frame, signature_of(frame))
     return Leftovers(translation, {name: slots for name, slots in variants.items() if slots})
-
-
-def _is_closure(value: Value) -> bool:
-    return isinstance(value, Static) and isinstance(value.value, Closure)
 
 
 def _parts(slot: Value) -> Iterator[Expr | View]:

@@ -181,6 +181,7 @@ def scan(op: Op, builder: Builder, a: Value, axis: Value = NONE, dtype: Value = 
     is_long = not builder.open_loops if count is None else count > max(LONGEST_PLAIN_SCAN, abreast)
     totals = _chunk_totals(builder, op, rows, start) if is_long else None
     result = allocated(builder, view.shape, start.type.dtype)
+    builder.lay_out_like(result.array, [view])
     with loops(builder, totals.shape if totals else others) as place:
         row, stretch = place[: len(others)], upto(length)
         if totals:

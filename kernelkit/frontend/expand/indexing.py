@@ -72,7 +72,13 @@ def is_mask(value: Value) -> bool:
 def taken(builder: Builder, owner: Value, where: Value) -> Value:
     """`owner[where]`"""
     view = selected(builder, owner, where)
-    return copied(builder, view) if is_gather(where) else simplest(builder, view)
+    if not is_gather(where):
+        return simplest(builder, view)
+    items = items_of(where)
+    result = copied(builder, view, [Window.of(each) for each in (owner, *items) if is_array(each)])
+    if view.ndim > 1 and not is_gather(items[:1]):  # NumPy has the gathered axes outermost
+        builder.reordered.add(result.array.name)
+    return result
 
 
 def selected(builder: Builder, owner: Value, where: Value) -> Window:

@@ -61,6 +61,7 @@ def concatenate(builder: Builder, arrays: Value, axis: Value = ZERO) -> View:
         )
     shape = with_length(first, reduce(add, (view.shape[along] for view in views)))
     result = allocated(builder, shape, np.result_type(*(view.dtype for view in views)))
+    builder.lay_out_like(result.array, views)
     indices = list[Expr](own_indices(first.ndim))
     for view in views:
         part = with_length(first, view.shape[along])

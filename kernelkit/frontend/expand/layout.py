@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import replace
+from functools import reduce
 
 from kernelkit.errors import CompileError, located
 from kernelkit.frontend.builder import Builder
@@ -27,7 +28,7 @@ from kernelkit.frontend.expand.shapes import (
     unravelled,
     window,
 )
-from kernelkit.frontend.values import NONE, Listed, Slice, Static, Value, as_size
+from kernelkit.frontend.values import NONE, Listed, Slice, Static, Value, as_size, as_tuple
 from kernelkit.frontend.window import Window, own_indices
 from kernelkit.ir.arithmetic import add, floordiv, integer, mod, mul, smaller, sub
 from kernelkit.ir.nodes import Apply, Expr, View
@@ -81,15 +82,17 @@ def roll(builder: Builder, a: Value, shift: Value, axis: Value = NONE) -> View:
     view = operand(builder, a)
     own, shifts = own_indices(view.ndim), lengths_of(builder, shift)
     if axis == NONE:
-        position = mod(sub(ravelled(own, view.shape), shifts[0]), size_of(view.shape))
+        position = mod(reduce(sub, shifts, ravelled(own, view.shape)), size_of(view.shape))
         return copied(builder, view.through(view.shape, unravelled(position, view.shape)))
-    axes = axes_of(builder, axis, view.ndim)
+    axes = [one_axis(builder, each, view.ndim) for each in as_tuple(axis)]
+    if len(axes) == 1:
+        axes *= len(shifts)
     if len(shifts) not in (1, len(axes)):
         raise located(ValueError)("the shifts do not match the axes. Give one for each.")
     indices: list[Expr] = list(own)
-    for each, by in zip(axes, shifts * len(axes), strict=False):
-        indices[each] = mod(sub(own[each], by), view.shape[each])
-    return copied(builder, view.through(view.shape, indices))
+    for each, by in zip(axes, itertools.cycle(shifts)):
+        indices[each] = mod(sub(indices[each], by), view.shape[each])
+    return copied(builder, view.through(view.shape, indices), like=[view])
 
 
 def split(builder: Builder, ary: Value, indices_or_sections: Value, axis: Value = ZERO) -> Value:

@@ -9,6 +9,7 @@ from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.expand.layout import lengths_of
 from kernelkit.frontend.expand.nests import (
     Indices,
+    computed,
     copied,
     elementwise,
     from_items,
@@ -28,8 +29,8 @@ from kernelkit.frontend.expand.shapes import (
     stretched,
 )
 from kernelkit.frontend.promotion import cast, common_type, literal, python_operator, truth
-from kernelkit.frontend.values import NONE, Static, Value, as_dtype, as_size, scalar
-from kernelkit.frontend.window import Window, own_indices
+from kernelkit.frontend.values import NONE, Static, Value, as_dtype, as_size, is_array, scalar
+from kernelkit.frontend.window import own_indices
 from kernelkit.ir.arithmetic import (
     FALSE,
     TRUE,
@@ -56,7 +57,8 @@ FIFTY, CONSTANT = integer(50), Static("constant")
 
 def astype(builder: Builder, x: Value, dtype: Value, *, copy: Value = TRUE) -> Value:
     type = Scalar(as_dtype(dtype))
-    if copy != TRUE and isinstance(x, View | Window) and x.dtype == type.dtype:
+    must_copy = copy != NONE and fixed_integer(builder, copy, "copy")
+    if not must_copy and is_array(x) and x.dtype == type.dtype:
         return x
     return elementwise(builder, lambda element: cast(scalar(element), type), x)
 
@@ -163,15 +165,15 @@ def _is_side(op: Op, indices: Indices, offset: Expr) -> Expr:
     return compare(column, op, add(row, offset))
 
 
-def triangle(side: Op, builder: Builder, m: Value, k: Value = ZERO) -> View:
+def triangle(side: Op, builder: Builder, m: Value, k: Value = ZERO) -> Value:
     view, offset = operand(builder, m), builder.steady(as_size(k))
     view = view if view.ndim > 1 else stretched(builder, view, view.shape * 2)
     type = Scalar(view.dtype)
-    return tabulated(
-        builder,
-        view.shape,
-        lambda at: Select(_is_side(side, at, offset), view.at(at), zero(type), type),
-    )
+
+    def element(indices: Indices) -> Expr:
+        return Select(_is_side(side, indices, offset), view.at(indices), zero(type), type)
+
+    return computed(builder, view.shape, element, like=[view])
 
 
 def repeat(builder: Builder, a: Value, repeats: Value, axis: Value = NONE) -> View:
@@ -201,7 +203,7 @@ def pad(
     mode: Value = CONSTANT,
     *,
     constant_values: Value = ZERO,
-) -> View:
+) -> Value:
     view = operand(builder, array)
     if mode not in [Static(each) for each in _PAD_MODES]:
         raise CompileError(f"np.pad has no such mode here. Use one of {_PAD_MODES}.")
@@ -228,7 +230,7 @@ def pad(
         tests = (test for i, n in pairs for test in (compare(i, Op.GE, 0), compare(i, Op.LT, n)))
         return Select(simplified(all_of(tests)), view.at(inner), filler, type)
 
-    return tabulated(builder, shape, element)
+    return computed(builder, shape, element, like=[view])
 
 
 def _mirrored(index: Expr, length: Expr, repeats_edge: bool) -> Expr:

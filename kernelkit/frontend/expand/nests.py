@@ -100,8 +100,7 @@ def computed(
     if not shape:
         return element(())
     result = tabulated(builder, shape, element)
-    if any(not each.keeps_order or builder.may_be_reordered(each.array) for each in like):
-        builder.reordered.add(result.array.name)
+    builder.lay_out_like(result.array, like)
     return result
 
 
@@ -122,8 +121,10 @@ def elementwise(builder: Builder, function: Callable[..., Value], *operands: Val
     return computed(builder, shape, element, list(views.values()))
 
 
-def copied(builder: Builder, view: Window) -> View:
-    return tabulated(builder, view.shape, view.at)
+def copied(builder: Builder, view: Window, like: Sequence[Window] = ()) -> View:
+    result = tabulated(builder, view.shape, view.at)
+    builder.lay_out_like(result.array, like)
+    return result
 
 
 def stand_in(builder: Builder, copy: View, original: Array, way_out: str) -> View:

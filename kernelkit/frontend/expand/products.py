@@ -22,15 +22,16 @@ from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.expand.folds import accumulator, fold_in, identity
 from kernelkit.frontend.expand.nests import Indices, computed, elementwise, loops, operand, stand_in
 from kernelkit.frontend.expand.shapes import (
+    axes_of,
     common_length,
+    fixed_integer,
     flattened,
-    one_axis,
     require_equal,
     shape_words,
     stretched_index,
 )
 from kernelkit.frontend.promotion import cast, ufunc
-from kernelkit.frontend.values import NONE, Static, Value, scalar
+from kernelkit.frontend.values import NONE, Static, Value, as_tuple, scalar
 from kernelkit.frontend.window import Window
 from kernelkit.ir.arithmetic import integer
 from kernelkit.ir.nodes import Expr, View
@@ -131,15 +132,13 @@ def outer(builder: Builder, a: Value, b: Value) -> Value:
 def tensordot(builder: Builder, a: Value, b: Value, axes: Value = NONE) -> Value:
     left, right = operand(builder, a), operand(builder, b)
     if not isinstance(axes, tuple):
-        count = 2 if axes == NONE else one_axis(builder, axes, min(left.ndim, right.ndim) + 1)
+        count = 2 if axes == NONE else fixed_integer(builder, axes, "axes")
+        if count > min(left.ndim, right.ndim):
+            raise located(ValueError)(f"these arrays do not both have {count} axes to sum over.")
         axes = tuple(tuple(map(integer, each)) for each in (_stack(count), range(count)))
-    sides = [each if isinstance(each, tuple) else (each,) for each in axes]
-    if len(sides) != 2 or len(sides[0]) != len(sides[1]):
+    if len(axes) != 2 or len(as_tuple(axes[0])) != len(as_tuple(axes[1])):
         raise located(ValueError)("`axes` takes as many axes of one array as of the other.")
-    these, those = (
-        [one_axis(builder, axis, view.ndim) for axis in side]
-        for view, side in zip((left, right), sides, strict=True)
-    )
+    these, those = axes_of(builder, axes[0], left.ndim), axes_of(builder, axes[1], right.ndim)
     return _summed_over(builder, left, right, these, those)
 
 
@@ -162,7 +161,11 @@ def einsum(builder: Builder, subscripts: Value, *operands: Value, optimize: Valu
     if len(set(output)) < len(output) or not counts.keys() >= set(output):
         raise _bad_subscripts("give the result a letter twice, or one that no input has")
     result = _contracted(builder, views, labels, output)
-    if len(views) == 1 and len(output) == len(counts) and isinstance(result, View):
+    if not isinstance(result, View):
+        return result
+    if result.ndim > 1:  # NumPy lays it out in whichever order was quickest to fill
+        builder.reordered.add(result.array.name)
+    if len(views) == 1 and len(output) == len(counts):
         return stand_in(builder, result, views[0].array, "Use np.transpose or np.diagonal.")
     return result
 

@@ -25,7 +25,7 @@ from kernelkit.frontend.expand.shapes import (
     window,
 )
 from kernelkit.frontend.expand.writing import write, write_result
-from kernelkit.frontend.functions import SCALAR_FUNCTIONS, Calling, Rule, part
+from kernelkit.frontend.functions import SCALAR_FUNCTIONS, Calling, Rule, call_rule, part
 from kernelkit.frontend.promotion import cast
 from kernelkit.frontend.values import NONE, Static, Value, as_dtype, is_array, scalar
 from kernelkit.frontend.window import own_indices
@@ -71,7 +71,8 @@ def each(function: Any, calling: Calling, *args: Value, **named: Value) -> Value
         if dtype != NONE:
             values = tuple(cast(scalar(value), Scalar(as_dtype(dtype))) for value in values)
         keywords = dict(zip(names, values[len(args) :], strict=True))
-        return SCALAR_FUNCTIONS[function](calling, *values[: len(args)], **keywords)
+        on_numbers = SCALAR_FUNCTIONS[function]
+        return call_rule(function.__name__, on_numbers, calling, *values[: len(args)], **keywords)
 
     return elementwise(calling.builder, element, *args, *named.values())
 
@@ -178,8 +179,8 @@ def fill(calling: Calling, a: Value, value: Value) -> Value:
 def gathering(function: Callable[..., Value]) -> Rule:
     """`a.reshape(2, 3)` is `np.reshape(a, (2, 3))`."""
 
-    def applied(calling: Calling, a: Value, *sizes: Value, order: Value = NONE) -> Value:
-        ordered = {} if order == NONE else {"order": order}
-        return function(calling.builder, a, *([sizes] if len(sizes) > 1 else sizes), **ordered)
+    def applied(calling: Calling, a: Value, *sizes: Value, **named: Value) -> Value:
+        shape = [sizes] if len(sizes) > 1 else sizes
+        return call_rule(function.__name__, function, calling.builder, a, *shape, **named)
 
     return applied

@@ -37,6 +37,7 @@ def given(code):
 
 ELEMENTWISE = [
     "A * x + y, -A, +x, ~u8, abs(z), 2.0**y, y**2, u8 * 2, u8 // 3, A > x, (x > 0) & (y < 0)",
+    "np.isclose(u8, u8 + 1, atol=2), np.round(idx + 2**60, 1), np.round(idx + 2**60, n)",
     "A + single, single * x, x + [1, 2, 3, 4, 5, 6]",
     "np.where(x > 0, y, 0), np.clip(A, -1, x), y.clip(min=0), np.sign(y), np.round(x, 2)",
     "y.astype(int), np.float32(A), z.real + z.imag, z.conj(), x.imag, np.add(u8, u8, dtype=int)",
@@ -63,6 +64,7 @@ VIEWS = [
     "A.reshape(n, 7)",
     "np.flip(A), np.flip(T, 1), np.fliplr(A)",
     "np.roll(x, n), np.roll(A, (1, -2), (0, 1)), np.roll(A, 5)",
+    "np.roll(x, (1, n)), np.roll(A, (1, n), 0), np.roll(A, (1, n), (1, 1))",
     "np.diagonal(A, 1), np.diag(A, -1), np.diag(x, -1), np.broadcast_to(x, (2, 6)), A.flatten()",
     "v = A[1:, ::2].T; v[0] = 7; v *= 2; A[1, 2] = 5; v.sum()",
     "v = A.reshape(2, 12)[1, ::5]; v -= 1; w = A[1:3].ravel(); w[7] = 0",
@@ -86,6 +88,7 @@ WRITES = [
     "b = x; x = x + 1; x += 1; b += 5; x",
     "A[0], A[1] = A[1], A[0]",
     "A[[0, 2]] = A[[2, 0]]; rows = [1, 3]; A[rows]",
+    "v = x.astype(float, copy=1); v[0] = 5; w = np.asarray(x); w[1] = 6",
 ]
 GATHERS = [
     "x[idx], A[idx], A[:, idx], A[idx, idx], A[idx[:, None], idx], x[1:][idx], T[1, :, [0, 2]]",
@@ -146,10 +149,14 @@ NEW_ARRAYS = [
     "np.concatenate([x, y[:2]]), np.stack([x, y], 1), np.vstack([A, x]), np.hstack([A, S])",
     "np.repeat(A, 2, 1), np.tile(x, (2, n)), np.meshgrid(x, y[:3]), np.column_stack([x, y])",
     "np.concatenate([A, S])",
+    "np.zeros_like(idx, x.dtype), np.full(n, 0, x.dtype), np.arange(n, dtype=x.dtype)",
+    "y.sum(dtype=x.dtype), np.array(u8, x.dtype), np.linalg.norm(x, 0), x.dtype is None",
     "np.pad(x, 2), np.pad(A, ((0, 1), (n, 1)), 'edge'), np.pad(y, (1, 8), 'wrap')",
 ]
 LISTS_AND_GRIDS = [
     "sum([x, y]), sum(A), np.sum([x, y], 0), np.maximum.reduce([x, -x]), np.sqrt([1, n])",
+    "rows = [0, 1] if x[0] > 0 else [1, 2]; S[rows], S[[0] + [1]], (1, 2) == [1, 2]",
+    "for rows in ([0, 1], [1, 2]): S[rows] += 1",
     "np.mean([n, 1.0]), np.array([x[:2], [1, 2]]), np.hstack([n, x]), np.append(y, 1.0)",
     "np.sum([x, gaps], 0)",
     "np.r_[0, y, 1:3], np.r_[0.5, y], np.mgrid[:n, 0:1:3j], np.mgrid[1:4], np.ogrid[:3, 0:1:0.5]",
@@ -214,12 +221,24 @@ IN_LOOPS = [
     "k = 1; v = x[k:]; k = 3; v[:] = k; x[k:] = 0",
     "k = 4; while k > 0:\n    x[k:] += y[k:]\n    k -= 2",
 ]
+_CLEAR = "def clear(v):\n    v[0] = 0\n    return 2; "
+IN_PYTHONS_ORDER = [
+    _CLEAR + "x[[0, 1]] += clear(x); y[y != 9] += clear(y)",
+    _CLEAR + "A[idx[0]].clip(clear(idx))",
+    _CLEAR + "for i, j in zip(range(idx[0]), range(clear(idx))): x[i] = j",
+    _CLEAR + "for i, j in enumerate(range(idx[0]), clear(idx)): x[i] = j",
+    "for i, j in zip(x, gaps, strict=n > 0): pass",
+    "for i, j in zip(range(5, n), range(0), strict=True): pass",
+    "k = n; k, tail = 0, slice(k, None); get = x[k].item; k = 1; x[tail], get(), k != None",
+    "def times(k): return lambda v: v * k; double = times(n); n = 7; double(1)",
+    "def head(v): return lambda: v[0]; get = head(x); for _ in range(2): x = x + 1; get()",
+]
 
 
 BASICS = ELEMENTWISE + VIEWS + WRITES + GATHERS + REDUCTIONS + PRODUCTS + NEW_ARRAYS
 
 
-@pytest.mark.parametrize("code", BASICS + LISTS_AND_GRIDS + NUMERICS + IN_LOOPS)
+@pytest.mark.parametrize("code", BASICS + LISTS_AND_GRIDS + NUMERICS + IN_LOOPS + IN_PYTHONS_ORDER)
 def test_a_statement(code):
     assert_like_numpy(*given(code))
 
@@ -256,6 +275,17 @@ def test_a_returned_view_is_the_one_that_numpy_gives(code):
         ("1 if x > 0 else 0", "`.any()`"),
         ("math.sqrt(x)", "np.sqrt"),
         ("v = F.reshape(-1); v[0] = 1", "strides"),
+        *(
+            (f"new = {each}; new.ravel()[1] = 9", "strides")
+            for each in ("A[:, idx]", "np.copy(F)", "F.cumsum(0)", "np.vstack([F, F])")
+        ),
+        ("np.array(x, copy=x[0] > 0)", "`copy` must be known"),
+        ("np.round(x, digits=1)", "cannot call `round`"),
+        ("x.reshape()", "cannot call `reshape`"),
+        ("rows = [1]; same = rows; same += [2]", "cannot be changed"),
+        ("rows = [0, 1] if x[0] > 0 else (1, 2); S[rows]", "a list of 2 and a tuple of 2"),
+        ("for k in range(2):\n    if k == 0: g = lambda v=k: v\n    g()", "Define it once"),
+        ("def f(k): return lambda: k; g = f(1) if x[0] > 0 else f(2)", "by turns"),
         ("v = A[:, 0]; for _ in range(2):\n    v += 1\n    v = S @ v", "two names"),
     ],
 )
