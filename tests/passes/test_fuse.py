@@ -166,6 +166,17 @@ REFUSED = {
         a[i] /= total
     """: "one loop must finish with total before the next",
     """
+    found = False
+    for i in range(len(a)):
+        a[i] *= 2
+        if a[i] > 1:
+            found = True
+    for i in range(len(a)):
+        if a[i] < b[i]:
+            found = False
+    return found
+    """: "one loop must finish with found before the next",
+    """
     for i in range(len(a)):
         a[i] *= 2
     if b[0] > 2:
@@ -197,6 +208,17 @@ def test_an_index_error_survives_though_its_element_is_never_used(code):
     stray = {**DATA, "p": np.array([*range(11), 99])}
     function = function_of(code, stray)
     assert_like_numpy(function, *stray.values(), run=through_all_passes)
+
+
+def test_an_element_is_computed_again_once_its_index_has_changed():
+    function = by_hand("""
+        t = a * 2
+        for i in range(len(a)):
+            before = t[p[i] % len(a)]
+            p[i] += 1
+            b[i] = t[p[i] % len(a)] - before
+    """)
+    assert count(fused(function, *DATA.values()).program, Alloc) == 0
 
 
 def test_lengths_that_are_equal_in_this_call_are_assumed_to_be():

@@ -238,7 +238,7 @@ def _computed_in(block: Block, producer: Producer, shop: Workshop) -> Block:
     for stmt in block:
         stmt = with_expressions(stmt, computed)
         new.append(with_blocks(stmt, lambda inner: _computed_in(inner, producer, shop)))
-        changed = assigned((stmt,))
+        changed = shop.survey.changed_by(stmt)
         for element in [each for each in known if not names_in(each).isdisjoint(changed)]:
             del known[element]
     return tuple(new)

@@ -5,8 +5,9 @@
     for k in range(n):          ->          y[i] = f(x[i])
         z[k] = y[k] + 1                     z[i] = y[i] + 1
 
-Legal when the two meet in an array only at the same iteration. Then each element still sees the
-first loop before the second, and the joined loop is as parallel as they were.
+Legal when no variable passes between the two, and they meet in an array only at the same
+iteration. Then each element still sees the first loop before the second, and the joined loop is as
+parallel as they were.
 """
 
 from __future__ import annotations
@@ -31,10 +32,8 @@ def joined(first: Sweep, between: Block, second: Sweep, shop: Workshop) -> tuple
     provided = _same_box_if(first, second, shop)
     before, after = _moved_aside(first, between, second, shop)
     _require_gain(first, second, shop)
+    _require_own_variables(first, second, shop)
     one, other = shop.effects(first.outer), shop.effects(second.outer)
-    reads = [live_in((sweep.outer,)) for sweep in (first, second)]
-    if variables := (one.sets & reads[1]) | (other.sets & reads[0]):
-        raise Refusal(f"one loop must finish with {listed(sorted(variables))} before the next")
     indices = _indices(first, second, shop)
     halves = [_in_terms_of(sweep, indices) for sweep in (first, second)]
     shared = (one.writes & other.touches) | (other.writes & one.touches)
@@ -125,6 +124,17 @@ def _indices(first: Sweep, second: Sweep, shop: Workshop) -> tuple[Var, ...]:
 def _in_terms_of(sweep: Sweep, indices: tuple[Var, ...]) -> Block:
     values: dict[Expr, Expr] = dict(zip(sweep.indices, indices, strict=True))
     return sweep.body if sweep.indices == indices else with_variables(sweep.body, values)
+
+
+def _require_own_variables(first: Sweep, second: Sweep, shop: Workshop) -> None:
+    """Neither nest may need a variable as the other leaves it."""
+    one, other = shop.effects(first.outer), shop.effects(second.outer)
+    variables = (one.sets & live_in((second.outer,))) | (other.sets & live_in((first.outer,)))
+    if second.order is Order.FOLDS:  # `if c: found = True` builds on a value that it never reads
+        results = one.sets & other.sets & shop.survey.outliving
+        variables |= results & live_in(second.body, after=results)
+    if variables:
+        raise Refusal(f"one loop must finish with {listed(sorted(variables))} before the next")
 
 
 def _require_own_elements(

@@ -18,6 +18,7 @@ from kernelkit.ir.aliases import Aliases, partners
 from kernelkit.ir.arithmetic import all_of, compare, negated, shape_of, simplified, sub
 from kernelkit.ir.estimates import Sizes, likely_sizes
 from kernelkit.ir.evaluate import value_at
+from kernelkit.ir.inlining import set_in
 from kernelkit.ir.liveness import Liveness
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import Alloc, Array, Bind, Block, Expr, For, Load, Return, Stmt, Store, Var
@@ -135,6 +136,11 @@ class Survey:
 
     def may_write(self, store: Store) -> frozenset[str]:
         return partners(store.array.name, self._aliases.before[store.origin])
+
+    def changed_by(self, stmt: Stmt) -> set[str]:
+        """The variables and indices that it sets, and the arrays that it may write."""
+        stores = (each for each in statements((stmt,)) if isinstance(each, Store))
+        return set_in((stmt,)).union(*map(self.may_write, stores))
 
     def is_temporary(self, alloc: Alloc) -> bool:
         """Whether the array is only ever used element by element, within this `Alloc`'s block."""

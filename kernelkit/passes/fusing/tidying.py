@@ -25,7 +25,6 @@ from kernelkit.ir.walk import (
     operands,
     reads_memory,
     size_of,
-    statements,
     substitute,
     substituted,
     with_blocks,
@@ -46,11 +45,6 @@ def _surely_evaluated(*exprs: Expr) -> Iterator[Expr]:
         yield expr
 
 
-def _changed_by(stmt: Stmt, shop: Workshop) -> set[str]:
-    stores = (each for each in statements((stmt,)) if isinstance(each, Store))
-    return set_in((stmt,)).union(*map(shop.survey.may_write, stores))
-
-
 def remembering(
     block: Block, arrays: Collection[str], shop: Workshop, known: Mapping[Expr, Var] | None = None
 ) -> Block:
@@ -65,7 +59,7 @@ def remembering(
                 new.append(Assign(var, _recalled(part, known), span=stmt.span))
                 known[part] = var
         to_come.subtract(part for part in all_subexpressions((stmt,)) if isinstance(part, Load))
-        changed = _changed_by(stmt, shop)
+        changed = shop.survey.changed_by(stmt)
         recalled = with_expressions(stmt, partial(_recalled, known=known))
         known = {load: var for load, var in known.items() if changed.isdisjoint(names_in(load))}
         if isinstance(stmt, Store) and isinstance(recalled, Store):
@@ -122,6 +116,6 @@ def _passed_on(assign: Assign, rest: Block, shop: Workshop) -> Block | None:
                 return None
             reader = with_expressions(stmt, partial(substitute, values={var: value}))
             return (*rest[:at], reader, *rest[at + 1 :])
-        if not _changed_by(stmt, shop).isdisjoint(names_in(value)):
+        if not shop.survey.changed_by(stmt).isdisjoint(names_in(value)):
             return None
     return None
