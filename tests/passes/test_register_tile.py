@@ -90,6 +90,18 @@ def test_two_outputs_with_one_index_do_not_both_write_it_back():
     assert not step.applied
 
 
+def test_an_idle_output_does_not_write_back_an_element_from_the_far_end():
+    def delayed(A, out):
+        for i in range(A.shape[0]):
+            for k in range(A.shape[1]):
+                if i >= 3:
+                    out[i - 3] = out[i - 3] / 2 + A[i, k]
+
+    step = kept(delayed, np.ones((8, 4)), np.ones(5))
+    assert "launch" in str(step.after)
+    assert not step.applied
+
+
 def test_sums_under_a_condition_stay_in_registers_across_tiles():
     step = kept(tileable.n_body, *arguments(tileable.n_body, 3, 3, 1), tile=4)
     assert "force[i, 2] = force_element_3" in lines_of(step)

@@ -88,18 +88,22 @@ class Registers:
             and any(load == element for stmt in statements(region) for load, _ in loads_of(stmt))
             and not any(jumps_out(region))
             and all(each == element or _are_apart(each, element) for each in others)
-            and (self._is_owned(element) or self._is_stored_by_all(element, region))
+            and (self._is_stored_by_all(element, region) or self._is_owned(element, region))
         )
 
-    def _is_owned(self, element: Load) -> bool:
-        """Whether its indices tell this output from every other, in all the array's accesses."""
-        frame = self.frame
+    def _is_owned(self, element: Load, region: Block) -> bool:
+        """Whether its indices tell this output from every other, in all the array's accesses.
+
+        One that may be negative does not: `y[i - 3]` for i=0 is a later output's element too.
+        """
+        frame, facts = self.frame, self._facts_in(region)
         accesses = [each for each in _elements(frame.work) if each.array == element.array]
         varying, told = set_in(frame.launch.body), set[str]()
         for axis, index in enumerate(element.indices):
             moving = [term for term in Linear.of(index).terms if names_in(term) & varying]
-            if all(each.indices[axis] == index for each in accesses) and len(moving) == 1:
-                told |= {moving[0].name} if isinstance(moving[0], Var) else set()
+            match moving:
+                case [Var(name)] if all(each.indices[axis] == index for each in accesses):
+                    told |= {name} if facts.proves(compare(index, Op.GE, 0)) else set()
         return told >= frame.indices
 
     def _is_stored_by_all(self, element: Load, region: Block) -> bool:
@@ -159,10 +163,14 @@ class Registers:
         store = Store(element.array, element.indices, register, span=span)
         return (*region, store if exists == TRUE else If(exists, (store,), span=span))
 
+    def _facts_in(self, region: Block) -> Facts:
+        """Before its first statement that is not of this pass's own making."""
+        return next(filter(None, (self.facts(stmt.origin) for stmt in region)))
+
     def _doubts(self, element: Load, region: Block) -> Iterator[Expr]:
         if any(_always_touches(stmt, element) for stmt in region):
             return
-        facts = next(filter(None, (self.facts(stmt.origin) for stmt in region)))
+        facts = self._facts_in(region)
         for index, length in zip(element.indices, shape_of(element.array), strict=True):
             ends = (compare(sub(0, length), Op.LE, index), compare(index, Op.LT, length))
             yield from (end for end in ends if not facts.proves(end))
