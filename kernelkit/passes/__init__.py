@@ -1,1 +1,18 @@
-"""The passes, one to a file. `pipeline` gives their order."""
+"""The passes. Start with `pipeline`, which gives their order, and `step`, their record.
+
+`own` runs a user's function as a pass, `plan` reads the `passes` option, and `costing` prices each
+step. Every other file here is one pass, and opens with a sketch of its rewrite and why that is
+legal. The parts of the larger passes are in the folders:
+
+fusing       fuse
+parallel     find-reductions and parallelize
+flatten      interchange and flatten-nested
+grid         map-to-grid
+merging      lower-reductions
+tiling       tile, register-tile and stage-shared
+banks        pad-banks
+vectors      vectorize
+pipelining   double-buffer and async-copy
+transfers    place-transfers
+common       what many passes need
+"""

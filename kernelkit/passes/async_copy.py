@@ -48,7 +48,8 @@ from kernelkit.ir.walk import (
     with_blocks,
 )
 from kernelkit.options import Options
-from kernelkit.passes.machine.phases import (
+from kernelkit.passes.common.proofs import Proofs
+from kernelkit.passes.pipelining.tile_copies import (
     accesses_of,
     async_obstacle,
     bytes_moved,
@@ -58,7 +59,6 @@ from kernelkit.passes.machine.phases import (
     tile_copies,
     tile_of,
 )
-from kernelkit.passes.machine.proofs import Proofs
 from kernelkit.passes.step import Rewrite, where
 
 

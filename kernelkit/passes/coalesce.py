@@ -32,7 +32,7 @@ from kernelkit.ir.walk import (
     substitute,
 )
 from kernelkit.options import Options
-from kernelkit.passes.nests import nest_of, outermost_maps, with_axes
+from kernelkit.passes.common.nests import nest_of, outermost_maps, with_axes
 from kernelkit.passes.step import Rewrite, where
 
 TYPICAL = 16  # stands for an index, a length or a count of iterations that we do not know

@@ -61,10 +61,10 @@ from kernelkit.ir.walk import (
     with_blocks,
 )
 from kernelkit.options import Options
-from kernelkit.passes.machine.phases import async_obstacle, without_unused_arrays
-from kernelkit.passes.machine.prefetch import Halves, halves_of
-from kernelkit.passes.machine.tile_loops import TileLoop, tile_loops, with_buffer
-from kernelkit.passes.machine.work import sizes_on_device
+from kernelkit.passes.common.sizes import sizes_on_device
+from kernelkit.passes.pipelining.prefetch import Halves, halves_of
+from kernelkit.passes.pipelining.tile_copies import async_obstacle, without_unused_arrays
+from kernelkit.passes.pipelining.tile_loops import TileLoop, tile_loops, with_buffer
 from kernelkit.passes.step import Rewrite, where
 
 

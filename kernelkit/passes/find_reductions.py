@@ -27,8 +27,8 @@ from kernelkit.ir.nodes import Array, Block, For, Stmt, Store, Var
 from kernelkit.ir.program import Assumption, Program
 from kernelkit.ir.walk import statements, subexpressions, with_blocks
 from kernelkit.options import Options
-from kernelkit.passes.decisions import LONGEST_SUMMARY, control_obstacle, described, title
-from kernelkit.passes.stand_ins import offers
+from kernelkit.passes.parallel.decisions import LONGEST_SUMMARY, control_obstacle, described, title
+from kernelkit.passes.parallel.hidden_accumulators import offers
 from kernelkit.passes.step import Rewrite, where
 
 LEGALITY = (

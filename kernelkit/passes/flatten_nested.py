@@ -35,16 +35,21 @@ from kernelkit.ir.walk import (
     subexpressions,
 )
 from kernelkit.options import Options
+from kernelkit.passes.common.nests import (
+    nest_of,
+    outermost_maps,
+    with_outermost_maps,
+    with_steady_range,
+)
+from kernelkit.passes.common.wording import loops_named, plural, summed_up
 from kernelkit.passes.flatten import box
+from kernelkit.passes.flatten.last_values import without_survivors
 from kernelkit.passes.flatten.leaders import steps_in
 from kernelkit.passes.flatten.setting import Context, Outcome, Setting, definitions, index_fact
 from kernelkit.passes.flatten.split import split
-from kernelkit.passes.flatten.survivors import without_survivors
 from kernelkit.passes.flatten.team import as_team, widest
 from kernelkit.passes.flatten.temporaries import fit_in_shared_memory, with_rows, without_fills
-from kernelkit.passes.flatten.wording import loops_named, plural, summed_up
 from kernelkit.passes.grid.placement import in_order
-from kernelkit.passes.nests import nest_of, outermost_maps, with_outermost_maps, with_steady_range
 from kernelkit.passes.step import Rewrite, where
 
 FEW_ROWS = 64  # fewer blocks than this leave much of a GPU idle

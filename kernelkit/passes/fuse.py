@@ -21,16 +21,16 @@ from kernelkit.ir.nodes import Alloc, Array, Block, For, Stmt
 from kernelkit.ir.program import Program
 from kernelkit.ir.walk import blocks, statements, touched, with_blocks
 from kernelkit.options import Options
-from kernelkit.passes.fusing.account import Account
 from kernelkit.passes.fusing.effects import EffectsOf
+from kernelkit.passes.fusing.explaining import Account
+from kernelkit.passes.fusing.forwarding import folded, remembering
 from kernelkit.passes.fusing.inlining import Producer, inlined
 from kernelkit.passes.fusing.joining import joined
+from kernelkit.passes.fusing.state import Workshop
 from kernelkit.passes.fusing.survey import Survey
 from kernelkit.passes.fusing.sweeps import Sweep
 from kernelkit.passes.fusing.temporaries import temporaries, without_array, without_unread
-from kernelkit.passes.fusing.tidying import folded, remembering
 from kernelkit.passes.fusing.traffic import is_launch, traffic
-from kernelkit.passes.fusing.workshop import Workshop
 from kernelkit.passes.step import Rewrite
 
 NEIGHBOURS = 6  # how many nests back a nest looks for a partner

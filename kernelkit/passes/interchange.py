@@ -22,13 +22,13 @@ from kernelkit.ir.printing import headline, listed
 from kernelkit.ir.program import Assumption, Program
 from kernelkit.ir.walk import blocks, contains, statements, with_blocks
 from kernelkit.options import Options
-from kernelkit.passes.decisions import short_name
+from kernelkit.passes.common.nests import outermost_maps
+from kernelkit.passes.common.wording import summed_up
 from kernelkit.passes.flatten.box import unguarded
 from kernelkit.passes.flatten.leaders import beside
 from kernelkit.passes.flatten.setting import Context, Outcome, Setting
-from kernelkit.passes.flatten.wording import summed_up
 from kernelkit.passes.grid.placement import MANY_LAUNCHES
-from kernelkit.passes.nests import outermost_maps
+from kernelkit.passes.parallel.decisions import short_name
 from kernelkit.passes.step import Rewrite, where
 
 

@@ -27,7 +27,7 @@ from kernelkit.ir.program import Program
 from kernelkit.ir.teams import hardware_maps, has_team, shared_bytes
 from kernelkit.ir.walk import defined, rewrite, statements
 from kernelkit.options import Options
-from kernelkit.passes.grid.assuming import Assuming
+from kernelkit.passes.common.assuming import Assuming
 from kernelkit.passes.merging.explaining import Merged, Scattered, reason
 from kernelkit.passes.merging.grids import GridLowering
 from kernelkit.passes.merging.strategies import Merger

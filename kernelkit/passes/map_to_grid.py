@@ -61,16 +61,16 @@ from kernelkit.ir.walk import (
     with_operands,
 )
 from kernelkit.options import Options
+from kernelkit.passes.common.assuming import Assuming
+from kernelkit.passes.common.nests import Nest, nest_of
 from kernelkit.passes.grid.accumulators import Accumulators, accumulated
-from kernelkit.passes.grid.assuming import Assuming
 from kernelkit.passes.grid.bounds import Guarded, guarded, is_sure_to_pass
 from kernelkit.passes.grid.faults import Faults
 from kernelkit.passes.grid.geometry import Geometry
-from kernelkit.passes.grid.leftovers import Leftovers
+from kernelkit.passes.grid.last_values import Leftovers
 from kernelkit.passes.grid.parameters import with_parameters
 from kernelkit.passes.grid.placement import Placement, in_order
 from kernelkit.passes.grid.stopping import stopping_together
-from kernelkit.passes.nests import Nest, nest_of
 from kernelkit.passes.step import Rewrite, where
 
 

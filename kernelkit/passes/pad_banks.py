@@ -44,7 +44,7 @@ from kernelkit.ir.walk import rewrite, statements, whole_arrays, with_expression
 from kernelkit.options import Options
 from kernelkit.passes.banks.layouts import Layout, layouts
 from kernelkit.passes.banks.traffic import Traffic, operand_loads, traffic_of
-from kernelkit.passes.machine.proofs import Proofs
+from kernelkit.passes.common.proofs import Proofs
 from kernelkit.passes.step import Rewrite
 
 

@@ -6,7 +6,8 @@
 
 Legal when the loop runs to its end, no variable goes from one iteration to the next, and no
 iteration writes an element that another one reads or writes. `prange` promises the last of these.
-The targets of a loop's reductions are exempt, and `spreading` says which such loops become maps.
+The targets of a loop's reductions are exempt, though not every such loop is worth a map. The parts
+of this pass are in `parallel`.
 """
 
 from __future__ import annotations
@@ -36,7 +37,7 @@ from kernelkit.ir.program import Assumption, Program
 from kernelkit.ir.types import BOOL
 from kernelkit.ir.walk import assigned, statements, stored, subexpressions, with_blocks
 from kernelkit.options import Options
-from kernelkit.passes.decisions import (
+from kernelkit.passes.parallel.decisions import (
     Decision,
     control_obstacle,
     described,
@@ -44,8 +45,8 @@ from kernelkit.passes.decisions import (
     index_name,
     title,
 )
-from kernelkit.passes.restarts import restart_obstacle, with_second_runs, without_restarts
-from kernelkit.passes.spreading import Choice, choices
+from kernelkit.passes.parallel.nan_order import restart_obstacle, with_second_runs, without_restarts
+from kernelkit.passes.parallel.spreading import Choice, choices
 from kernelkit.passes.step import Rewrite
 
 LOST_UPDATES = "Threads that update one element at once would undo each other's work, prange or not"

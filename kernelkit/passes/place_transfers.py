@@ -54,8 +54,16 @@ from kernelkit.ir.walk import (
     with_expressions,
 )
 from kernelkit.options import Options
-from kernelkit.passes.residence import Residence, State, conformed, fetched, met, only, written
 from kernelkit.passes.step import Rewrite
+from kernelkit.passes.transfers.residence import (
+    Residence,
+    State,
+    conformed,
+    fetched,
+    met,
+    only,
+    written,
+)
 
 HOST, DEVICE = Space.HOST, Space.GLOBAL
 

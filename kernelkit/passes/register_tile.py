@@ -28,11 +28,11 @@ from kernelkit.ir.teams import with_thread_body
 from kernelkit.ir.walk import contains
 from kernelkit.options import Options
 from kernelkit.passes.step import Rewrite
-from kernelkit.passes.tiling.accumulators import Registers
 from kernelkit.passes.tiling.frame import Frame
 from kernelkit.passes.tiling.jam import Jam
 from kernelkit.passes.tiling.kernels import Changed, each_kernel
 from kernelkit.passes.tiling.plans import OTHER_REGISTERS, REGISTER_BYTES
+from kernelkit.passes.tiling.registers import Registers
 
 NOTHING = "no loop has anything more to keep in registers"
 

@@ -48,18 +48,18 @@ from kernelkit.ir.walk import (
     touched,
 )
 from kernelkit.options import Options
-from kernelkit.passes.grid.assuming import Assuming
-from kernelkit.passes.machine.phases import accesses_of
-from kernelkit.passes.machine.proofs import Proofs
-from kernelkit.passes.machine.whole_tiles import with_whole_tiles
-from kernelkit.passes.machine.work import (
+from kernelkit.passes.common.assuming import Assuming
+from kernelkit.passes.common.proofs import Proofs
+from kernelkit.passes.common.sizes import (
     HOT_ITERATIONS,
     MANY_THREADS,
     likely_iterations,
     likely_threads,
     sizes_on_device,
 )
+from kernelkit.passes.pipelining.tile_copies import accesses_of
 from kernelkit.passes.step import Rewrite, where
+from kernelkit.passes.tiling.whole_tiles import with_whole_tiles
 
 MOST_UNROLLED = 16  # copies of a loop's body. More would crowd the cache of instructions.
 

@@ -31,8 +31,8 @@ from kernelkit.ir.ops import Op
 from kernelkit.ir.program import Assumption, Program
 from kernelkit.ir.walk import rewrite, statements
 from kernelkit.options import Options
-from kernelkit.passes.grid.assuming import Assuming
-from kernelkit.passes.machine.work import sizes_on_device
+from kernelkit.passes.common.assuming import Assuming
+from kernelkit.passes.common.sizes import sizes_on_device
 from kernelkit.passes.step import Rewrite
 from kernelkit.passes.tiling.choice import asked_plan, best_plan, offered_plans, require_large
 from kernelkit.passes.tiling.frame import Frame

@@ -7,7 +7,7 @@
 It does the same for a thread's own short loop over neighbours, and gives each thread of a large
 elementwise kernel a run of them. Legal because the elements of a run are next to each other, the
 first is aligned, and no iteration of the run needs what another writes. What that requires of the
-sizes is an assumption, which the host function checks. The parts of this pass are in `machine`.
+sizes is an assumption, which the host function checks. The parts of this pass are in `vectors`.
 """
 
 from __future__ import annotations
@@ -29,16 +29,16 @@ from kernelkit.ir.program import Program
 from kernelkit.ir.teams import is_team_map, team_chain, thread_body, with_thread_body
 from kernelkit.ir.walk import contains, rewrite, statements, touched, with_blocks
 from kernelkit.options import Options
-from kernelkit.passes.grid.assuming import Assuming
-from kernelkit.passes.machine.banks import conflicts_of
-from kernelkit.passes.machine.elementwise import Elementwise
-from kernelkit.passes.machine.iteration import Iteration, is_straight
-from kernelkit.passes.machine.operands import in_runs
-from kernelkit.passes.machine.phases import bytes_moved, fenced_copies, is_tile_copy
-from kernelkit.passes.machine.proofs import Proofs
-from kernelkit.passes.machine.runs import Runs
-from kernelkit.passes.machine.work import likely_threads, sizes_on_device
+from kernelkit.passes.common.assuming import Assuming
+from kernelkit.passes.common.proofs import Proofs
+from kernelkit.passes.common.sizes import likely_threads, sizes_on_device
+from kernelkit.passes.pipelining.tile_copies import bytes_moved, fenced_copies, is_tile_copy
 from kernelkit.passes.step import Rewrite, where
+from kernelkit.passes.vectors.conflicts import conflicts_of
+from kernelkit.passes.vectors.elementwise import Elementwise
+from kernelkit.passes.vectors.iteration import Iteration, is_straight
+from kernelkit.passes.vectors.operands import in_runs
+from kernelkit.passes.vectors.runs import Runs
 
 ENOUGH_THREADS = 2**20  # for a quarter of them to fill a large GPU
 

@@ -23,7 +23,7 @@ EAGER = {
     "kernelkit.frontend.expand.folds.CHUNK": 2,
     "kernelkit.frontend.expand.folds.LONGEST_PLAIN_SCAN": 4,
     "kernelkit.passes.flatten_nested.LONG_ROW": 8,
-    "kernelkit.passes.spreading.WORTH_A_LAUNCH": 4,
+    "kernelkit.passes.parallel.spreading.WORTH_A_LAUNCH": 4,
     "kernelkit.passes.streamline.HOT_ITERATIONS": 2,
     "kernelkit.passes.streamline.MANY_THREADS": 64,
     "kernelkit.passes.vectorize.ENOUGH_THREADS": 1,

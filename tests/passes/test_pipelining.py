@@ -15,7 +15,7 @@ from kernelkit.ir.printing import text
 from kernelkit.ir.walk import rewrite, statements
 from kernelkit.passes import pipeline, streamline
 from kernelkit.passes.async_copy import async_copy
-from kernelkit.passes.machine.phases import loads_of
+from kernelkit.passes.pipelining.tile_copies import loads_of
 from kernelkit.passes.step import Rewrite
 from tests.support import assert_same_result, steps_of
 

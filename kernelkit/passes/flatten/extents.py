@@ -31,9 +31,9 @@ from kernelkit.ir.nodes import Apply, Cast, Const, Expr, Map, Pick, Range, Selec
 from kernelkit.ir.ops import COMPARISONS, Op
 from kernelkit.ir.types import INT
 from kernelkit.ir.walk import names_in, reads_memory, size_of, subexpressions
+from kernelkit.passes.common.extremes import extremes
 from kernelkit.passes.flatten.scopes import Scope, names_behind
 from kernelkit.passes.flatten.setting import Setting
-from kernelkit.passes.grid.extremes import extremes
 
 LARGEST_BOUND = 120  # in nodes
 SAFE = {Op.ADD, Op.SUB, Op.MUL, Op.NEG, Op.MIN, Op.MAX, Op.ABS, Op.AND, Op.OR, Op.NOT, *COMPARISONS}

@@ -23,16 +23,16 @@ from kernelkit.ir.ops import Op
 from kernelkit.ir.printing import listed
 from kernelkit.ir.teams import is_team_map
 from kernelkit.ir.walk import assigned, expressions, names_in, reads_memory, rewrite, statements
+from kernelkit.passes.common.nests import outermost_maps, with_outermost_maps
+from kernelkit.passes.common.wording import loops_named, plural
 from kernelkit.passes.flatten.barriers import with_barriers
 from kernelkit.passes.flatten.crossings import Crossings
 from kernelkit.passes.flatten.extents import count_of, likely_width
+from kernelkit.passes.flatten.last_values import cell_for, read_from, written_to
 from kernelkit.passes.flatten.leaders import beside, exported, with_leaders
 from kernelkit.passes.flatten.sampling import team_picture
 from kernelkit.passes.flatten.setting import Outcome, Setting
-from kernelkit.passes.flatten.survivors import cell_for, read_from, written_to
-from kernelkit.passes.flatten.wording import loops_named, plural
 from kernelkit.passes.grid.placement import in_order
-from kernelkit.passes.nests import outermost_maps, with_outermost_maps
 
 
 def as_team(setting: Setting, obstacle: str) -> Outcome:

@@ -24,11 +24,11 @@ from kernelkit.ir.ops import Op
 from kernelkit.ir.printing import listed
 from kernelkit.ir.types import INT
 from kernelkit.ir.walk import rewrite, statements, with_expressions, with_operands
+from kernelkit.passes.common.nests import outermost_maps
 from kernelkit.passes.flatten.extents import extreme, is_for_the_host, may_fail
 from kernelkit.passes.flatten.leaders import beside, with_leaders
 from kernelkit.passes.flatten.setting import Outcome, Setting
 from kernelkit.passes.grid.local_arrays import filled_by_loops
-from kernelkit.passes.nests import outermost_maps
 
 MOST_ROW_BYTES = 2**30  # for all the rows together
 SPARE_SHARED_BYTES = 256  # for the cells through which a team passes variables

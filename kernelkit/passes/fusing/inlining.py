@@ -47,10 +47,10 @@ from kernelkit.ir.walk import (
     with_expressions,
     with_operands,
 )
+from kernelkit.passes.fusing.state import Workshop, as_loaded
 from kernelkit.passes.fusing.survey import Order
 from kernelkit.passes.fusing.sweeps import Site, Sweep, is_plain, sites, with_variables
 from kernelkit.passes.fusing.traffic import iterations, moved
-from kernelkit.passes.fusing.workshop import Workshop, as_loaded
 
 # Work is counted in additions. A GPU does dozens in the time that it takes to fetch one element.
 DIVISION, FUNCTION = 4, 12

@@ -22,9 +22,9 @@ from kernelkit.ir.nodes import Block, Check, Expr, For, Load, Stmt, Store, Var
 from kernelkit.ir.printing import as_written, listed
 from kernelkit.ir.program import Assumption
 from kernelkit.ir.walk import expressions, names_in, reads_memory, statements, stored
+from kernelkit.passes.fusing.state import Workshop
 from kernelkit.passes.fusing.survey import Order
 from kernelkit.passes.fusing.sweeps import Sweep, sites, with_variables
-from kernelkit.passes.fusing.workshop import Workshop
 
 
 def joined(first: Sweep, between: Block, second: Sweep, shop: Workshop) -> tuple[Block, For, Block]:

@@ -37,7 +37,7 @@ from kernelkit.ir.walk import (
     whole_arrays,
 )
 from kernelkit.options import Options
-from kernelkit.passes.decisions import control_obstacle
+from kernelkit.passes.parallel.decisions import control_obstacle
 
 
 class Order(Enum):

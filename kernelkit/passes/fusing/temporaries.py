@@ -8,8 +8,8 @@ from kernelkit.ir.arithmetic import TRUE, all_of, compare, shape_of
 from kernelkit.ir.nodes import Alloc, Assign, Block, Check, Const, Dim, Load, Stmt, Store
 from kernelkit.ir.ops import Op
 from kernelkit.ir.walk import names_in, reads_memory, rewrite, substituted
+from kernelkit.passes.fusing.state import Workshop, as_loaded
 from kernelkit.passes.fusing.sweeps import sites
-from kernelkit.passes.fusing.workshop import Workshop, as_loaded
 
 
 def temporaries(block: Block, shop: Workshop) -> Iterator[Alloc]:

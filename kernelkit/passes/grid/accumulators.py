@@ -43,6 +43,7 @@ from kernelkit.ir.ops import Op
 from kernelkit.ir.teams import by_one_thread, has_team
 from kernelkit.ir.types import INT, Scalar
 from kernelkit.ir.walk import rewrite
+from kernelkit.passes.common.nests import Nest
 from kernelkit.passes.merging.operators import (
     FIRST_RANK,
     Partial,
@@ -54,7 +55,6 @@ from kernelkit.passes.merging.operators import (
     put,
     with_ranks,
 )
-from kernelkit.passes.nests import Nest
 
 WORD = Scalar(np.dtype("int32"))
 FIRST = (integer(0),)

@@ -67,9 +67,9 @@ from kernelkit.ir.walk import (
     with_blocks,
     with_expressions,
 )
-from kernelkit.passes.grid.assuming import Assuming
-from kernelkit.passes.grid.extremes import extremes
-from kernelkit.passes.nests import Nest
+from kernelkit.passes.common.assuming import Assuming
+from kernelkit.passes.common.extremes import extremes
+from kernelkit.passes.common.nests import Nest
 
 LONGEST_INDEX = 200  # in nodes, once variables are replaced by their values
 NEIGHBOURS = 24  # on each side of a check, which may make it needless. All would be quadratic.

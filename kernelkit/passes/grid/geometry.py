@@ -30,7 +30,7 @@ from kernelkit.ir.teams import indices_at, is_team_map, team_chain
 from kernelkit.ir.types import INT
 from kernelkit.ir.walk import statements, substituted
 from kernelkit.options import Options
-from kernelkit.passes.nests import Nest
+from kernelkit.passes.common.nests import Nest
 
 BLOCK_THREADS = 256  # enough warps to hide latency, and it divides what a multiprocessor holds
 

@@ -23,7 +23,7 @@ from kernelkit.ir.printing import listed
 from kernelkit.ir.teams import has_team, is_team_map, shared_bytes
 from kernelkit.ir.types import INT
 from kernelkit.ir.walk import blocks, moved, rewrite, statements, substituted
-from kernelkit.passes.grid.assuming import Assuming
+from kernelkit.passes.common.assuming import Assuming
 
 MOST_BYTES = 4096  # a GPU sets this much aside for each of the threads that it can hold
 

@@ -39,10 +39,10 @@ from kernelkit.ir.walk import (
     touched,
     with_blocks,
 )
+from kernelkit.passes.common.assuming import Assuming
+from kernelkit.passes.common.nests import nest_of, outermost_maps, with_axes, with_steady_range
 from kernelkit.passes.grid.accumulators import unmergeable
-from kernelkit.passes.grid.assuming import Assuming
 from kernelkit.passes.grid.local_arrays import filled_by_loops, with_fixed_shapes
-from kernelkit.passes.nests import nest_of, outermost_maps, with_axes, with_steady_range
 from kernelkit.passes.step import where
 
 MANY_LAUNCHES = 1000

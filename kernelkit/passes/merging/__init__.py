@@ -8,4 +8,5 @@ strategies   atomics, a tree or shuffles, and the choice between them
 bins         a block's private copy of a scatter's target
 grids        a kernel whose whole grid reduces
 teams        a loop that the threads of one block reduce
+explaining   the reason
 """

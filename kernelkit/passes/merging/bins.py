@@ -35,7 +35,7 @@ from kernelkit.ir.nodes import (
 from kernelkit.ir.ops import Op
 from kernelkit.ir.types import BOOL, INT, Scalar
 from kernelkit.ir.walk import rewrite
-from kernelkit.passes.grid.assuming import Assuming
+from kernelkit.passes.common.assuming import Assuming
 from kernelkit.passes.merging.operators import identity, merging_op, put
 
 

@@ -31,7 +31,7 @@ from kernelkit.ir.nodes import (
 from kernelkit.ir.ops import Op
 from kernelkit.ir.teams import hardware_maps, thread_body, with_thread_body
 from kernelkit.ir.walk import contains, rewrite, statements
-from kernelkit.passes.grid.assuming import Assuming
+from kernelkit.passes.common.assuming import Assuming
 from kernelkit.passes.merging.bins import Bins, has_fixed_shape, likely_shape
 from kernelkit.passes.merging.explaining import Merged, Scattered
 from kernelkit.passes.merging.groups import Groups, flat_number, maps_by_axis

@@ -58,9 +58,9 @@ from kernelkit.ir.walk import (
     with_expressions,
     with_operands,
 )
-from kernelkit.passes.tiling.dependence import Axes, Varying
 from kernelkit.passes.tiling.frame import Frame
 from kernelkit.passes.tiling.hoisting import may_raise
+from kernelkit.passes.tiling.varying import Axes, Varying
 
 
 @dataclass

@@ -26,7 +26,7 @@ from kernelkit.ir.walk import (
     substituted,
     with_operands,
 )
-from kernelkit.passes.machine.iteration import Iteration, is_straight
+from kernelkit.passes.vectors.iteration import Iteration, is_straight
 
 
 @dataclass(frozen=True)

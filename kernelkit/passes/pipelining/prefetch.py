@@ -46,7 +46,7 @@ from kernelkit.ir.walk import (
     with_expressions,
     with_operands,
 )
-from kernelkit.passes.machine.phases import bytes_moved, count_of, loads_of, tile_of
+from kernelkit.passes.pipelining.tile_copies import bytes_moved, count_of, loads_of, tile_of
 
 MOST_HELD_BYTES = 64  # of one tile in each thread. More would crowd out the registers at work.
 

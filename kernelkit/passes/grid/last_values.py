@@ -25,8 +25,8 @@ from kernelkit.ir.walk import (
     rewrite_expressions,
     substituted,
 )
+from kernelkit.passes.common.nests import Nest
 from kernelkit.passes.grid.placement import in_order
-from kernelkit.passes.nests import Nest
 
 
 @dataclass(frozen=True)

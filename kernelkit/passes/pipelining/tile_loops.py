@@ -34,7 +34,7 @@ from kernelkit.ir.walk import (
     with_expressions,
     with_operands,
 )
-from kernelkit.passes.machine.phases import is_tile_copy, tile_of
+from kernelkit.passes.pipelining.tile_copies import is_tile_copy, tile_of
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from kernelkit.ir.walk import (
     statements,
     substitute,
 )
-from kernelkit.passes.machine.phases import accesses_of, loads_of
+from kernelkit.passes.pipelining.tile_copies import accesses_of, loads_of
 
 
 @dataclass(frozen=True)

@@ -35,9 +35,9 @@ from kernelkit.ir.walk import (
     statements,
     with_blocks,
 )
+from kernelkit.passes.common.nests import Nest
 from kernelkit.passes.flatten.setting import Setting, targets_of
-from kernelkit.passes.grid.leftovers import Leftovers
-from kernelkit.passes.nests import Nest
+from kernelkit.passes.grid.last_values import Leftovers
 
 ONLY = (integer(0),)
 

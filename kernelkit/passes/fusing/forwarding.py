@@ -31,7 +31,7 @@ from kernelkit.ir.walk import (
     with_expressions,
     with_operands,
 )
-from kernelkit.passes.fusing.workshop import Workshop, as_loaded
+from kernelkit.passes.fusing.state import Workshop, as_loaded
 
 LONGEST_LINE = 30  # nodes
 

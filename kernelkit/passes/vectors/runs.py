@@ -46,8 +46,8 @@ from kernelkit.ir.walk import (
     with_expressions,
     with_operands,
 )
-from kernelkit.passes.grid.assuming import Assuming
-from kernelkit.passes.machine.iteration import Iteration, Use
+from kernelkit.passes.common.assuming import Assuming
+from kernelkit.passes.vectors.iteration import Iteration, Use
 
 _WHY = "a wide access must be aligned"
 

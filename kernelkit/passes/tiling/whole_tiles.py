@@ -17,9 +17,9 @@ from kernelkit.ir.nodes import Barrier, Block, Expr, For, If, Launch, Stmt
 from kernelkit.ir.ops import Op
 from kernelkit.ir.types import INT
 from kernelkit.ir.walk import reads_memory, statements, with_blocks
-from kernelkit.passes.grid.assuming import Assuming
-from kernelkit.passes.machine.phases import without_unused_arrays
-from kernelkit.passes.machine.proofs import Proofs
+from kernelkit.passes.common.assuming import Assuming
+from kernelkit.passes.common.proofs import Proofs
+from kernelkit.passes.pipelining.tile_copies import without_unused_arrays
 
 _WHY = "every tile is whole"
 
