@@ -20,6 +20,7 @@ from typing import NamedTuple
 from kernelkit.arch import Arch
 from kernelkit.errors import Refusal
 from kernelkit.ir.arithmetic import add, constant
+from kernelkit.ir.inlining import set_in
 from kernelkit.ir.nodes import (
     Array,
     Await,
@@ -28,7 +29,6 @@ from kernelkit.ir.nodes import (
     Commit,
     Copy,
     Expr,
-    For,
     Launch,
     Load,
     Map,
@@ -38,19 +38,11 @@ from kernelkit.ir.nodes import (
 from kernelkit.ir.printing import listed
 from kernelkit.ir.program import Program
 from kernelkit.ir.teams import is_team_map, thread_body, with_thread_body
-from kernelkit.ir.walk import (
-    assigned,
-    defined,
-    names_in,
-    rewrite,
-    statements,
-    touched,
-    with_blocks,
-)
+from kernelkit.ir.walk import defined, names_in, rewrite, statements, touched, with_blocks
 from kernelkit.options import Options
 from kernelkit.passes.common.proofs import Proofs
+from kernelkit.passes.common.trees import every, own_accesses
 from kernelkit.passes.pipelining.tile_copies import (
-    accesses_of,
     async_obstacle,
     bytes_moved,
     count_of,
@@ -117,7 +109,7 @@ def _obstacle(copy: Map, early: Collection[int], arch: Arch, proofs: Proofs) -> 
     if copy.origin in early:
         return "it is used before the next barrier"
     for fetch in filter(is_fetch, statements(copy.body)):
-        indices = (index for access in accesses_of(fetch) for index in access.indices)
+        indices = (index for access in own_accesses(fetch) for index in access.indices)
         if not all(proofs.is_at_least(index, 0, fetch) for index in indices):
             return "an index may count from the end"
     return None
@@ -139,10 +131,9 @@ def _flights(body: Block, copies: Collection[Map]) -> Mapping[int, frozenset[_Fl
 
 
 def _flight_of(copy: Map) -> _Flight:
-    tile, inside = tile_of(copy), list(statements((copy,)))
-    [buffer, *others] = {s.indices[0] for s in inside if isinstance(s, Store) and s.array == tile}
-    own = {s.index.name for s in inside if isinstance(s, For | Map)} | set(assigned((copy,)))
-    is_steady = not others and names_in(buffer).isdisjoint(own)
+    tile = tile_of(copy)
+    [buffer, *others] = {each.indices[0] for each in every(Store, copy.body) if each.array == tile}
+    is_steady = not others and names_in(buffer).isdisjoint(set_in((copy,)))
     sources = frozenset(touched((copy,)).keys() - {tile.name})
     return _Flight(copy.origin, tile, sources, buffer if is_steady else None)
 
@@ -165,7 +156,7 @@ def _disturbs(stmt: Stmt, flight: _Flight) -> bool:
 
     if isinstance(stmt, Store) and stmt.array.name in flight.sources:
         return True
-    return any(a.array == flight.tile and not is_other_buffer(a) for a in accesses_of(stmt))
+    return any(a.array == flight.tile and not is_other_buffer(a) for a in own_accesses(stmt))
 
 
 def _asynchronous(

@@ -23,16 +23,10 @@ from kernelkit.ir.evaluate import value_at
 from kernelkit.ir.nodes import Assign, Block, Dim, Expr, For, Load, Map, Store, Var
 from kernelkit.ir.printing import as_written, listed
 from kernelkit.ir.program import Program
-from kernelkit.ir.walk import (
-    blocks,
-    expressions,
-    names_in,
-    size_of,
-    subexpressions,
-    substitute,
-)
+from kernelkit.ir.walk import blocks, names_in, size_of, subexpressions, substitute
 from kernelkit.options import Options
 from kernelkit.passes.common.nests import nest_of, outermost_maps, with_axes
+from kernelkit.passes.common.trees import element_of, own_loads
 from kernelkit.passes.step import Rewrite, where
 
 TYPICAL = 16  # stands for an index, a length or a count of iterations that we do not know
@@ -76,9 +70,9 @@ Access = tuple[Load, str, float]  # with variables replaced; as it is written; h
 
 def _accesses(block: Block, values: dict[Expr, Expr], weight: float) -> Iterator[Access]:
     for stmt in block:
-        found = [(e, weight) for e in subexpressions(*expressions(stmt)) if isinstance(e, Load)]
+        found = [(load, weight) for load in own_loads(stmt)]
         if isinstance(stmt, Store):
-            found.append((Load(stmt.array, stmt.indices), weight * STORE_WEIGHT))
+            found.append((element_of(stmt), weight * STORE_WEIGHT))
         for load, times in found:
             indices = tuple(substitute(index, values) for index in load.indices)
             yield Load(load.array, indices), as_written(load), times

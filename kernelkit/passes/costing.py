@@ -11,8 +11,8 @@ from kernelkit.errors import Refusal
 from kernelkit.ir.estimates import Sizes
 from kernelkit.ir.nodes import Launch
 from kernelkit.ir.program import Program
-from kernelkit.ir.walk import statements
 from kernelkit.options import Options
+from kernelkit.passes.common.trees import every
 from kernelkit.passes.map_to_grid import map_to_grid
 from kernelkit.passes.step import Step
 
@@ -61,8 +61,5 @@ def _does_the_same(before: Program, after: Program) -> bool:
     """Whether a step changed nothing, or nothing but what lies between the kernels."""
     if before is after:
         return True
-    old, new = (
-        [each for each in statements(side.body) if isinstance(each, Launch)]
-        for side in (before, after)
-    )
+    old, new = (list(every(Launch, side.body)) for side in (before, after))
     return bool(new) and old == new

@@ -33,18 +33,7 @@ from kernelkit.ir.estimates import Sizes, likely_count
 from kernelkit.ir.jumps import jumps_out
 from kernelkit.ir.liveness import live_in
 from kernelkit.ir.names import Names
-from kernelkit.ir.nodes import (
-    Alloc,
-    Assign,
-    Barrier,
-    Block,
-    Expr,
-    If,
-    Launch,
-    Map,
-    Stmt,
-    Var,
-)
+from kernelkit.ir.nodes import Alloc, Assign, Barrier, Block, Expr, If, Launch, Map, Stmt, Var
 from kernelkit.ir.printing import listed
 from kernelkit.ir.program import Program
 from kernelkit.ir.teams import shared_bytes
@@ -62,6 +51,7 @@ from kernelkit.ir.walk import (
 )
 from kernelkit.options import Options
 from kernelkit.passes.common.sizes import sizes_on_device
+from kernelkit.passes.common.trees import every
 from kernelkit.passes.pipelining.prefetch import Halves, halves_of
 from kernelkit.passes.pipelining.tile_copies import async_obstacle, without_unused_arrays
 from kernelkit.passes.pipelining.tile_loops import TileLoop, tile_loops, with_buffer
@@ -124,7 +114,7 @@ class _Doubler:
         is_regular = constant(loop.range.step) and not reads_memory(*expressions(loop), *lets)
         if not is_regular or any(jumps_out(loop.body)):
             return "the next tile is not known in advance", "Data decides how the loop goes on."
-        allocs = (s for s in statements(launch.body) if isinstance(s, Alloc))
+        allocs = every(Alloc, launch.body)
         more = shared_bytes(tuple(alloc for alloc in allocs if alloc.array.name in tiles))
         needed, room = shared_bytes(launch.body) + more, self.options.limits.max_static_shared_bytes
         if needed > room:

@@ -16,6 +16,7 @@ from kernelkit.ir.nodes import Block, For, Written
 from kernelkit.ir.printing import listed
 from kernelkit.ir.program import Program
 from kernelkit.ir.walk import assigned, blocks, stored
+from kernelkit.passes.common.wording import plural
 from kernelkit.passes.step import Step, where
 
 NAME = "expand-arrays"
@@ -31,9 +32,9 @@ def expansion_step(program: Program, written: str, expanded: Collection[int]) ->
         code = f"`{nest.span.text.strip()}`" if nest.span else "a statement"
         by_statement.setdefault(where(nest) + code, []).append(nest)
     count = sum(map(len, by_statement.values()))
-    summary = f"whole-array statements became {_counted(count)}"
+    summary = f"whole-array statements became {plural(count, 'loop nest')}"
     details = (
-        f"{statement} became {_counted(len(nests))}, for {_results(nests)}."
+        f"{statement} became {plural(len(nests), 'loop nest')}, for {_results(nests)}."
         for statement, nests in by_statement.items()
     )
     before = replace(program, body=tuple(map(Written, written.splitlines())))
@@ -47,10 +48,6 @@ def _nests(block: Block, expanded: Collection[int]) -> Iterator[For]:
         else:
             for inner in blocks(stmt):
                 yield from _nests(inner, expanded)
-
-
-def _counted(count: int) -> str:
-    return f"{count} loop nest{'s' * (count != 1)}"
 
 
 def _results(nests: list[For]) -> str:

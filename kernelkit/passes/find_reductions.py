@@ -27,7 +27,9 @@ from kernelkit.ir.nodes import Array, Block, For, Stmt, Store, Var
 from kernelkit.ir.program import Assumption, Program
 from kernelkit.ir.walk import statements, subexpressions, with_blocks
 from kernelkit.options import Options
-from kernelkit.passes.parallel.decisions import LONGEST_SUMMARY, control_obstacle, described, title
+from kernelkit.passes.common.trees import every
+from kernelkit.passes.common.wording import LONGEST_SUMMARY
+from kernelkit.passes.parallel.decisions import control_obstacle, described, title
 from kernelkit.passes.parallel.hidden_accumulators import offers
 from kernelkit.passes.step import Rewrite, where
 
@@ -98,7 +100,7 @@ class _Finder:
         pairs = self.aliases.before[loop.origin]
         has_more = not _folded(loop).issuperset(candidates(loop, self._live_after(loop)))
         for offer in offers(loop, pairs, self.names) if has_more else ():
-            written = (stmt for stmt in statements(offer.after) if isinstance(stmt, Store))
+            written = every(Store, offer.after)
             if not all(self._is_shared(loop, store.array) for store in written):
                 continue
             self.stand_ins |= {var.name for var in offer.variables}

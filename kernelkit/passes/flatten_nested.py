@@ -26,16 +26,10 @@ from kernelkit.ir.liveness import Live
 from kernelkit.ir.nodes import Block, For, Load, Map, Stmt
 from kernelkit.ir.printing import as_written, listed
 from kernelkit.ir.program import Program
-from kernelkit.ir.walk import (
-    assigned,
-    contains,
-    expressions,
-    names_in,
-    statements,
-    subexpressions,
-)
+from kernelkit.ir.walk import assigned, contains, expressions, names_in, statements, subexpressions
 from kernelkit.options import Options
 from kernelkit.passes.common.nests import (
+    in_order,
     nest_of,
     outermost_maps,
     with_outermost_maps,
@@ -43,13 +37,12 @@ from kernelkit.passes.common.nests import (
 )
 from kernelkit.passes.common.wording import loops_named, plural, summed_up
 from kernelkit.passes.flatten import box
-from kernelkit.passes.flatten.last_values import without_survivors
+from kernelkit.passes.flatten.last_values import without_last_values
 from kernelkit.passes.flatten.leaders import steps_in
 from kernelkit.passes.flatten.setting import Context, Outcome, Setting, definitions, index_fact
 from kernelkit.passes.flatten.split import split
 from kernelkit.passes.flatten.team import as_team, widest
 from kernelkit.passes.flatten.temporaries import fit_in_shared_memory, with_rows, without_fills
-from kernelkit.passes.grid.placement import in_order
 from kernelkit.passes.step import Rewrite, where
 
 FEW_ROWS = 64  # fewer blocks than this leave much of a GPU idle
@@ -120,7 +113,7 @@ class _Flattener:
                 return self._then(setting, outcome)
         except Refusal as refusal:
             obstacle = refusal.reason
-        freed = without_survivors(setting)
+        freed = without_last_values(setting)
         setting = freed.setting
         if obstacle is None:
             try:

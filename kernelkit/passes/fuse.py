@@ -21,6 +21,7 @@ from kernelkit.ir.nodes import Alloc, Array, Block, For, Stmt
 from kernelkit.ir.program import Program
 from kernelkit.ir.walk import blocks, statements, touched, with_blocks
 from kernelkit.options import Options
+from kernelkit.passes.common.trees import nested
 from kernelkit.passes.fusing.effects import EffectsOf
 from kernelkit.passes.fusing.explaining import Account
 from kernelkit.passes.fusing.forwarding import folded, remembering
@@ -174,7 +175,7 @@ class _Fuser:
         body = self._neighbours_joined(sweep.body, True, None) if sweep else ()
         if not sweep or len(body) == len(sweep.body):
             raise Refusal("their inner loops do not match")
-        return before, sweep.around(body), after
+        return before, nested(sweep.loops, body)[0], after
 
     def _remembering(self, nest: Stmt) -> Stmt:
         """An accumulator is left alone, since `find-reductions` must know its updates again."""

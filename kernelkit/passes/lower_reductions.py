@@ -13,21 +13,20 @@ identity. `reduce=` says how a block merges. The parts of this pass are in `merg
 
 from __future__ import annotations
 
-import functools
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
-from kernelkit.analysis.facts import Facts, facts_before
 from kernelkit.errors import Refusal
 from kernelkit.ir.estimates import likely_sizes
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import Alloc, Atomic, Block, Cast, Const, Expr, Launch, Map, Stmt, Var
 from kernelkit.ir.program import Program
 from kernelkit.ir.teams import hardware_maps, has_team, shared_bytes
-from kernelkit.ir.walk import defined, rewrite, statements
+from kernelkit.ir.walk import rewrite, statements
 from kernelkit.options import Options
 from kernelkit.passes.common.assuming import Assuming
+from kernelkit.passes.common.proofs import Proofs
+from kernelkit.passes.common.trees import times_defined
 from kernelkit.passes.merging.explaining import Merged, Scattered, reason
 from kernelkit.passes.merging.grids import GridLowering
 from kernelkit.passes.merging.strategies import Merger
@@ -39,7 +38,7 @@ def lower_reductions(program: Program, options: Options) -> Rewrite:
     if not any(map(_reduces, statements(program.body))):
         raise Refusal("no kernel has a reduction that its threads share")
     names, sizes, assuming = Names.of(program), likely_sizes(program), Assuming.of(program)
-    facts, cells = functools.cache(lambda: facts_before(program)), _cells(program.body)
+    proofs, cells = Proofs(program), _cells(program.body)
     outcomes: list[Merged | Scattered] = []
     slots: dict[str, Expr] = {}
 
@@ -50,11 +49,7 @@ def lower_reductions(program: Program, options: Options) -> Rewrite:
         merger = Merger(options, names.copy(), free_bytes)
         if has_team(stmt.body):
             return (TeamLowering(stmt, merger, outcomes).lowered(),)
-
-        def at_launch() -> Facts:
-            return facts()[stmt.origin]
-
-        grid = GridLowering(merger, sizes, assuming, at_launch, cells, outcomes, slots)
+        grid = GridLowering(merger, sizes, assuming, proofs, cells, outcomes, slots)
         return (grid.lowered(stmt),)
 
     body = _with_lengths(rewrite(program.body, lowered), slots)
@@ -75,7 +70,7 @@ def _reduces(stmt: Stmt) -> bool:
 def _cells(block: Block) -> dict[str, str]:
     """The arrays of one element that are made from a variable, with that variable's name."""
     found = {}
-    times = Counter(target for stmt in statements(block) for target in defined(stmt))
+    times = times_defined(block)
     for stmt in statements(block):
         match stmt:
             case Alloc(array, (Const(1),), Var(name) | Cast(Var(name))) if times[array] == 1:

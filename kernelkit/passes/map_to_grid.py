@@ -17,6 +17,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from kernelkit.analysis.facts import Facts, facts_before
 from kernelkit.analysis.signs import signs
@@ -62,14 +63,15 @@ from kernelkit.ir.walk import (
 )
 from kernelkit.options import Options
 from kernelkit.passes.common.assuming import Assuming
-from kernelkit.passes.common.nests import Nest, nest_of
-from kernelkit.passes.grid.accumulators import Accumulators, accumulated
+from kernelkit.passes.common.nests import Nest, in_order, nest_of
+from kernelkit.passes.common.wording import indices_named
+from kernelkit.passes.grid.accumulators import Accumulators
 from kernelkit.passes.grid.bounds import Guarded, guarded, is_sure_to_pass
 from kernelkit.passes.grid.faults import Faults
 from kernelkit.passes.grid.geometry import Geometry
-from kernelkit.passes.grid.last_values import Leftovers
+from kernelkit.passes.grid.last_values import LastValues
 from kernelkit.passes.grid.parameters import with_parameters
-from kernelkit.passes.grid.placement import Placement, in_order
+from kernelkit.passes.grid.placement import Placement
 from kernelkit.passes.grid.stopping import stopping_together
 from kernelkit.passes.step import Rewrite, where
 
@@ -134,16 +136,11 @@ class _Launcher:
         nest = replace(nest, body=rewrite(nest.body, _within_a_thread))
         live = self.liveness.after[outer.origin]
         entered = [is_entered(loop.range) for loop in nest.maps]
-
-        def is_at_most(count: Expr, limit: int) -> bool:
-            goal, why = compare(count, Op.LE, limit), "the iterations fit in one grid"
-            ceilings = self.assuming.ceilings(limit)
-            return self.assuming.proves(facts.also(*entered), goal, ceilings, why)
-
+        is_at_most = partial(self.assuming.fits_grid, facts.also(*entered))
         safe = guarded(nest, self.facts, self.signs, self.assuming)
-        leftovers = Leftovers.of(nest, live - accumulated(nest), self.names)
+        last_values = LastValues.of(nest, live - nest.accumulated, self.names)
         flagged = stopping_together(faults.flagged(safe.body), self.names)
-        work = leftovers.in_kernel(replace(nest, body=flagged), self.names)
+        work = last_values.in_kernel(replace(nest, body=flagged), self.names)
         results = Accumulators.of(replace(nest, body=work), live, self.names)
         if has_team(nest.body):
             geometry = Geometry.of_teams(nest, self.sizes, self.options)
@@ -158,16 +155,15 @@ class _Launcher:
         launch = _with_transfers(
             Launch(name, geometry.grid, geometry.block, kernel, counts=counts, span=span)
         )
-        before = (*safe.on_host, *parameters, *leftovers.allocations(), *results.before)
-        run = (*before, *launch, *leftovers.readings(), *results.after)
+        before = (*safe.on_host, *parameters, *last_values.allocations(), *results.before)
+        run = (*before, *launch, *last_values.readings(), *results.after)
         if unsure := [condition for condition in entered if not facts.proves(condition)]:
             run = (If(all_of(unsure), run, span=span, note="a grid cannot be empty"),)
-        return _with_known_directions((*run, *leftovers.repeated), nest, facts)
+        return _with_known_directions((*run, *last_values.repeated), nest, facts)
 
     def _explain(self, name: str, nest: Nest, geometry: Geometry, safe: Guarded) -> None:
-        indices = ", ".join(loop.index.name for loop in nest.maps)
         shape = "×".join(str(dimension.threads) for dimension in geometry.dimensions)
-        each = indices if len(nest.maps) == 1 else f"({indices})"
+        each = indices_named(nest.maps)
         summary = f"one thread for each {each}, in blocks of {shape}" if shape else "one thread"
         if geometry.team:
             summary = f"one block of {geometry.team} threads for each {each}"
@@ -175,7 +171,7 @@ class _Launcher:
         sentences = [f"{where(nest.maps[0])}{name} has {summary}."]
         if not shape:
             sentences.append("It saves copying its arrays to the host and back.")
-        if shared := sorted(accumulated(nest)):
+        if shared := sorted(nest.accumulated):
             sentences.append(f"So far each iteration makes its own update of {listed(shared)}.")
         if safe.on_host:
             sentences.append("The host first checks that the arrays are long enough.")

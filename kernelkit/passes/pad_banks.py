@@ -45,6 +45,7 @@ from kernelkit.options import Options
 from kernelkit.passes.banks.layouts import Layout, layouts
 from kernelkit.passes.banks.traffic import Traffic, operand_loads, traffic_of
 from kernelkit.passes.common.proofs import Proofs
+from kernelkit.passes.common.trees import every
 from kernelkit.passes.step import Rewrite
 
 
@@ -96,7 +97,7 @@ def pad_banks(program: Program, options: Options) -> Rewrite:
 
 
 def _shared_allocs(block: Block) -> Iterator[Alloc]:
-    allocs = (stmt for stmt in statements(block) if isinstance(stmt, Alloc))
+    allocs = every(Alloc, block)
     return (alloc for alloc in allocs if alloc.array.space is Space.SHARED)
 
 

@@ -37,6 +37,7 @@ from kernelkit.ir.program import Assumption, Program
 from kernelkit.ir.types import BOOL
 from kernelkit.ir.walk import assigned, statements, stored, subexpressions, with_blocks
 from kernelkit.options import Options
+from kernelkit.passes.common.nests import targets_of
 from kernelkit.passes.parallel.decisions import (
     Decision,
     control_obstacle,
@@ -132,7 +133,7 @@ class _Judge:
 
     def decision(self) -> Decision:
         loop = self.loop
-        folded = {var.name for each in loop.reductions for var in (each.target, *each.along)}
+        folded = targets_of(loop.reductions)
         if variables := list(carried(loop, self.live_after, self.dependences.facts, folded)):
             return self._carrying(variables)
         arrays = self.dependences.of(loop).ignoring(folded)

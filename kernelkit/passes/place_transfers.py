@@ -54,6 +54,7 @@ from kernelkit.ir.walk import (
     with_expressions,
 )
 from kernelkit.options import Options
+from kernelkit.passes.common.trees import every
 from kernelkit.passes.step import Rewrite
 from kernelkit.passes.transfers.residence import (
     Residence,
@@ -87,7 +88,7 @@ def place_transfers(program: Program, options: Options) -> Rewrite:
 
 
 def _on_device(block: Block) -> set[str]:
-    launches = (stmt for stmt in statements(block) if isinstance(stmt, Launch))
+    launches = every(Launch, block)
     arrays = (array for launch in launches for array in touched(launch.body).values())
     return {array.name for array in arrays if array.space is DEVICE}
 
@@ -98,7 +99,7 @@ def _is_cpu_loop(stmt: Stmt) -> bool:
 
 
 def _traded(block: Block) -> frozenset[str]:
-    binds = (stmt for stmt in statements(block) if isinstance(stmt, Bind))
+    binds = every(Bind, block)
     return frozenset(array.name for bind in binds for array in (*bind.targets, *bind.sources))
 
 
@@ -141,10 +142,10 @@ def _only_swap(relatives: frozenset[str], body: Block) -> bool:
 
 
 def _reason(body: Block) -> str:
-    copies = [stmt for stmt in statements(body) if isinstance(stmt, Transfer)]
+    copies = list(every(Transfer, body))
     up, down = ({c.array.name: None for c in copies if c.to is to} for to in (DEVICE, HOST))
     loops = tuple(stmt for stmt in statements(body) if isinstance(stmt, For | While))
-    repeated = {stmt.array.name: None for stmt in statements(loops) if isinstance(stmt, Transfer)}
+    repeated = {stmt.array.name: None for stmt in every(Transfer, loops)}
     ways = [
         f"{listed(names)} to the {to}" for names, to in ((up, "device"), (down, "host")) if names
     ]

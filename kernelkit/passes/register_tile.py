@@ -14,6 +14,7 @@ while it is in a register.
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -51,8 +52,8 @@ class _Keeper:
     options: Options
 
     @cached_property
-    def facts(self) -> dict[int, Facts]:
-        return dict(facts_before(self.program))
+    def facts(self) -> Mapping[int, Facts]:
+        return facts_before(self.program)
 
     @cached_property
     def names(self) -> Names:

@@ -16,7 +16,7 @@ made sure that the threads of a block go through the loops around the barriers t
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -51,13 +51,13 @@ from kernelkit.ir.walk import (
     assigned,
     expressions,
     rewrite,
-    statements,
     subexpressions,
     with_expressions,
     with_operands,
 )
 from kernelkit.options import Options
-from kernelkit.passes.grid.placement import in_order
+from kernelkit.passes.common.nests import in_order
+from kernelkit.passes.common.trees import every
 from kernelkit.passes.step import Rewrite
 from kernelkit.passes.tiling.copies import cooperative_copy, kept_axes, with_sunk_guards
 from kernelkit.passes.tiling.frame import head_of, thread_spans
@@ -83,14 +83,14 @@ class _Stager:
     sources: set[str] = field(default_factory=set)
 
     @cached_property
-    def facts(self) -> dict[int, Facts]:
-        return dict(facts_before(self.program))
+    def facts(self) -> Mapping[int, Facts]:
+        return facts_before(self.program)
 
     @cached_property
-    def common_facts(self) -> dict[int, Facts]:
+    def common_facts(self) -> Mapping[int, Facts]:
         """Threads past the edge copy too, so a copy cannot count on the guard that it leaves."""
         body = rewrite(self.program.body, lambda stmt: (_for_all_threads(stmt),))
-        return dict(facts_before(replace(self.program, body=body)))
+        return facts_before(replace(self.program, body=body))
 
     def staged(self, launch: Launch) -> Changed:
         if not launch.tile:
@@ -98,7 +98,7 @@ class _Stager:
         arch, head = self.options.limits, head_of(launch)
         body = thread_body(launch)[len(head) :]
         reuse, threads = Reuse.of(body, self.program, arch), thread_spans(launch, launch.block)
-        loops = (stmt for stmt in statements(body) if isinstance(stmt, For))
+        loops = every(For, body)
         depths = {loop.origin: loop.depth for loop in loops if loop.depth}
         schedule = (
             arch.classify(loop.level, loop.axis, launch.block[loop.axis or 0])
@@ -148,8 +148,8 @@ def _scope(footprint: Footprint) -> int | None:
 class _Tiles:
     """The shared arrays of one kernel, and the reads that they serve."""
 
-    facts: dict[int, Facts]
-    common_facts: dict[int, Facts]
+    facts: Mapping[int, Facts]
+    common_facts: Mapping[int, Facts]
     names: Names
     shapes: dict[Array, tuple[int, ...]] = field(default_factory=dict)
     of: dict[int, Array] = field(default_factory=dict)

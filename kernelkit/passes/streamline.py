@@ -50,16 +50,14 @@ from kernelkit.ir.walk import (
 from kernelkit.options import Options
 from kernelkit.passes.common.assuming import Assuming
 from kernelkit.passes.common.proofs import Proofs
-from kernelkit.passes.common.sizes import (
-    HOT_ITERATIONS,
-    MANY_THREADS,
-    likely_iterations,
-    likely_threads,
-    sizes_on_device,
-)
-from kernelkit.passes.pipelining.tile_copies import accesses_of
+from kernelkit.passes.common.sizes import likely_iterations, likely_threads, sizes_on_device
+from kernelkit.passes.common.trees import every, own_accesses
 from kernelkit.passes.step import Rewrite, where
 from kernelkit.passes.tiling.whole_tiles import with_whole_tiles
+
+# Either makes a kernel hot.
+HOT_ITERATIONS = 2**19  # of inner loops, in all threads together
+MANY_THREADS = 2**22
 
 MOST_UNROLLED = 16  # copies of a loop's body. More would crowd the cache of instructions.
 
@@ -77,7 +75,7 @@ _WHY = {
 
 
 def streamline(program: Program, options: Options) -> Rewrite:
-    launches = [stmt for stmt in statements(program.body) if isinstance(stmt, Launch)]
+    launches = list(every(Launch, program.body))
     if not launches:
         raise Refusal("there is no kernel")
     sizes = sizes_on_device(program)
@@ -127,7 +125,7 @@ def _repeats(stmt: Stmt) -> bool:
 
 def _maybe_negative(body: Block, arrays: list[str], proofs: Proofs) -> Iterator[str]:
     for stmt in statements(body):
-        for access in accesses_of(stmt):
+        for access in own_accesses(stmt):
             if access.array.name in arrays and not all(
                 constant(index) is not None or proofs.is_at_least(index, NOT_NEGATIVE, stmt)
                 for index in access.indices
@@ -169,7 +167,7 @@ def _feeds_a_patch(loop: Stmt) -> bool:
 
 
 def _stored_by(loop: For) -> Iterator[Array]:
-    return (stmt.array for stmt in statements(loop.body) if isinstance(stmt, Store))
+    return (stmt.array for stmt in every(Store, loop.body))
 
 
 def _can_count(loop: For, proofs: Proofs) -> bool:

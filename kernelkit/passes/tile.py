@@ -16,10 +16,10 @@ each one's iterations keep their order. The parts of the three passes are in `ti
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
-from kernelkit.analysis.assumptions import exactly
 from kernelkit.analysis.facts import Facts, facts_before
 from kernelkit.errors import Refusal
 from kernelkit.ir.arithmetic import compare
@@ -75,8 +75,8 @@ class _Tiler:
         return sizes_on_device(self.program)
 
     @cached_property
-    def facts(self) -> dict[int, Facts]:
-        return dict(facts_before(self.program))
+    def facts(self) -> Mapping[int, Facts]:
+        return facts_before(self.program)
 
     @cached_property
     def names(self) -> Names:
@@ -121,7 +121,7 @@ class _Tiler:
 
         def assume(count: Expr, value: int) -> bool:
             goal, why = compare(count, Op.EQ, value), "a tile has room for a loop of this length"
-            return assuming.proves(self.facts[launch.origin], goal, exactly(assuming.sizes), why)
+            return assuming.fixes(self.facts[launch.origin], goal, why)
 
         work = without_unread(inlined(frame.work))
         reads = Reuse.of((*frame.located, *work), self.program, arch).reads
@@ -154,13 +154,9 @@ class _Tiler:
                 return splitter.split(stmt, self.facts[stmt.origin])
             return (stmt,)
 
-        def is_at_most(count: Expr, limit: int) -> bool:
-            goal, why = compare(count, Op.LE, limit), "the iterations fit in one grid"
-            return assuming.proves(facts, goal, assuming.ceilings(limit), why)
-
         work = rewrite(frame.work, in_tiles)
         frame = replace(frame, head=(*frame.head, *splitter.head), work=work)
-        return laid_out(frame, shape.sides, arch, is_at_most, names)
+        return laid_out(frame, shape.sides, arch, partial(assuming.fits_grid, facts), names)
 
 
 def _explained(launch: Launch, plan: Plan) -> Changed:

@@ -32,6 +32,7 @@ from kernelkit.options import Options
 from kernelkit.passes.common.assuming import Assuming
 from kernelkit.passes.common.proofs import Proofs
 from kernelkit.passes.common.sizes import likely_threads, sizes_on_device
+from kernelkit.passes.common.trees import every
 from kernelkit.passes.pipelining.tile_copies import bytes_moved, fenced_copies, is_tile_copy
 from kernelkit.passes.step import Rewrite, where
 from kernelkit.passes.vectors.conflicts import conflicts_of
@@ -114,7 +115,7 @@ class _Widener:
         return self._operands(with_thread_body(launch, tuple(map(visit, thread_body(launch)))))
 
     def _operands(self, launch: Launch) -> Launch:
-        allocs = (stmt for stmt in statements(launch.body) if isinstance(stmt, Alloc))
+        allocs = every(Alloc, launch.body)
         rows = {
             each.array: constant(each.shape[-1])
             for each in allocs
@@ -199,7 +200,7 @@ class _Widener:
             except Refusal as refusal:
                 obstacles.append(refusal.reason)
                 continue
-            if copies := [each for each in statements((new,)) if isinstance(each, Copy)]:
+            if copies := list(every(Copy, (new,))):
                 self.assuming, self._names = assuming, names
                 self.widths += map(bytes_moved, copies)
                 arrays = listed(_far_ends(copies))

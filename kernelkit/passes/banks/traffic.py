@@ -13,8 +13,9 @@ from kernelkit.analysis.model.requests import conflicts, offsets
 from kernelkit.arch import Arch
 from kernelkit.ir.arithmetic import constant, trip_count
 from kernelkit.ir.nodes import Block, For, Load, Space, Store
-from kernelkit.ir.walk import expressions, names_in, statements, subexpressions
+from kernelkit.ir.walk import names_in, statements
 from kernelkit.passes.banks.layouts import Layout
+from kernelkit.passes.common.trees import own_loads
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,7 @@ def operand_loads(body: Block) -> frozenset[Load]:
         if isinstance(loop, For) and constant(trip_count(loop.range)):
             for stmt in loop.body:
                 if isinstance(stmt, Store) and stmt.array.space is Space.LOCAL:
-                    parts = subexpressions(*expressions(stmt))
-                    loads = (each for each in parts if isinstance(each, Load))
-                    found |= {each for each in loads if loop.index.name in names_in(each)}
+                    found |= {each for each in own_loads(stmt) if loop.index.name in names_in(each)}
     return frozenset(each for each in found if each.array.space is Space.SHARED)
 
 

@@ -43,14 +43,25 @@ class Assuming:
         self.made += (Assumption(each, why) for each in fewest([], list(candidates), suffice))
         return True
 
+    def fixes(self, facts: Facts, goal: Expr, why: str) -> bool:
+        """For what is laid out when a kernel is compiled, and so may need the exact sizes."""
+        return self.proves(facts, goal, exactly(self.sizes), why)
+
     def floors(self, length: Dim) -> list[Expr]:
+        """Candidates that say an axis has at least 1 element, at least 2, and so on."""
         most = min(SHORT, self.sizes.get(length, 0))
         return [compare(length, Op.GE, least) for least in range(1, most + 1)]
 
     def short_sizes(self) -> list[Expr]:
+        """Candidates that pin each small size to its value."""
         return exactly({size: at for size, at in self.sizes.items() if 0 < at <= SHORT})
 
-    def ceilings(self, limit: int) -> list[Expr]:
+    def fits_grid(self, facts: Facts, count: Expr, room: int) -> bool:
+        """Whether one axis of a grid has room for so many iterations."""
+        goal, why = compare(count, Op.LE, room), "the iterations fit in one grid"
+        return self.proves(facts, goal, self._ceilings(room), why)
+
+    def _ceilings(self, limit: int) -> list[Expr]:
         sizes = {s if s.type == INT else Cast(s, INT): at for s, at in self.sizes.items()}
         below = [
             compare(size, Op.LE, most)

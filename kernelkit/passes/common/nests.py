@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from kernelkit.ir.arithmetic import all_of, compare, last
 from kernelkit.ir.names import Names
-from kernelkit.ir.nodes import Assign, Axis, Block, Expr, Map, Range, Stmt, Var
+from kernelkit.ir.nodes import Assign, Axis, Block, Expr, For, Map, Range, Reduction, Stmt, Var
+from kernelkit.ir.ops import Op
 from kernelkit.ir.types import INT
 from kernelkit.ir.walk import (
     assigned,
@@ -23,6 +25,11 @@ from kernelkit.ir.walk import (
 class Nest:
     maps: tuple[Map, ...]  # outermost first. With none, one thread runs the body
     body: Block  # what each thread does
+
+    @property
+    def accumulated(self) -> frozenset[str]:
+        """The names that its reductions change."""
+        return targets_of(reductions_of(self.maps))
 
 
 def nest_of(outer: Map) -> Nest:
@@ -97,3 +104,21 @@ def with_steady_range(loop: Map, names: Names) -> tuple[Block, Map]:
 
     bounds = Range(*map(steady, expressions(loop)))
     return tuple(before), replace(loop, range=bounds)
+
+
+def in_order(loop: Map) -> For:
+    plain = For(loop.index, loop.range, loop.body, reductions=loop.reductions)
+    return replace(plain, span=loop.span, origin=loop.origin, note=loop.note)
+
+
+def reductions_of(maps: Iterable[Map]) -> tuple[Reduction, ...]:
+    return tuple(dict.fromkeys(each for loop in maps for each in loop.reductions))
+
+
+def targets_of(reductions: Iterable[Reduction]) -> frozenset[str]:
+    """The names that these reductions change."""
+    return frozenset(name.name for each in reductions for name in (each.target, *each.along))
+
+
+def is_last_iteration(maps: Iterable[Map]) -> Expr:
+    return all_of(compare(loop.index, Op.EQ, last(loop.range)) for loop in maps)

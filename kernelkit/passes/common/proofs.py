@@ -24,7 +24,8 @@ class Proofs:
         return least_values(self.program)
 
     @cached_property
-    def _facts(self) -> Mapping[int, Facts]:
+    def facts(self) -> Mapping[int, Facts]:
+        """By the origin of each statement."""
         return facts_before(self.program)
 
     @cached_property
@@ -32,7 +33,8 @@ class Proofs:
         return signs(self.program)
 
     def before(self, stmt: Stmt) -> Facts:
-        return self._facts[stmt.origin].also(*self._signs)
+        """The facts there, and the signs that variables keep throughout."""
+        return self.facts[stmt.origin].also(*self._signs)
 
     def is_at_least(self, value: Expr, least: int, at: Stmt) -> bool:
         """`least` is 0 or 1. Most indices are sums of counters, and need no solver."""

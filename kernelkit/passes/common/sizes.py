@@ -1,4 +1,4 @@
-"""Guess how much work a launch does, to tell whether it is worth making harder to read."""
+"""Guess the work of a loop or a launch from this call's sizes. A guess proves nothing."""
 
 from __future__ import annotations
 
@@ -11,8 +11,6 @@ from kernelkit.ir.nodes import Assign, Block, Dim, Expr, For, Launch, Level, Map
 from kernelkit.ir.program import Program
 from kernelkit.ir.walk import blocks
 
-HOT_ITERATIONS = 2**19  # of inner loops, in all threads together
-MANY_THREADS = 2**22
 UNKNOWN_TRIPS = 16  # what a loop counts as when data decides its length
 
 
@@ -21,6 +19,13 @@ def sizes_on_device(program: Program) -> Sizes:
     sizes = likely_sizes(program)
     dims = {size: at for size, at in sizes.items() if isinstance(size, Dim)}
     return {**sizes, **{Dim(d.array.at(Space.GLOBAL), d.axis): at for d, at in dims.items()}}
+
+
+def halfway(loop: For | Map, sizes: Sizes) -> Sizes:
+    """With the index in the middle of its range, which stands for all of its values."""
+    count = likely_count(loop.range, sizes)
+    middle = None if count is None else value_at(nth(loop.range, integer(count // 2)), sizes)
+    return sizes if middle is None else {**sizes, loop.index: int(middle)}
 
 
 def likely_threads(launch: Launch, sizes: Sizes) -> int:
@@ -51,8 +56,8 @@ def _iterations(block: Block, known: dict[Expr, int], team: int) -> int:
 def _enter(loop: For | Map, known: dict[Expr, int]) -> int:
     """The loop's length. Its index is set to the middle of its range."""
     trips = likely_count(loop.range, known)
-    middle = None if trips is None else value_at(nth(loop.range, integer(trips // 2)), known)
-    _learn(known, loop.index, middle)
+    known.pop(loop.index, None)
+    known.update(halfway(loop, known))
     return UNKNOWN_TRIPS if trips is None else trips
 
 

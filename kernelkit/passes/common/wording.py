@@ -1,4 +1,4 @@
-"""Words that the reasons of this pass have in common."""
+"""Words that the reasons of the passes share."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ from kernelkit.ir.nodes import Map
 from kernelkit.ir.printing import listed
 
 MOST_LISTED = 4
-LONGEST_SUMMARY = 70
+LONGEST_SUMMARY = 70  # characters, to fit in a table
 
 
 def plural(count: int, noun: str) -> str:
     ending = "" if count == 1 else "es" if noun.endswith("ch") else "s"
-    return f"{count} {noun}{ending}"
+    return f"{count:,} {noun}{ending}"
 
 
 def loops_named(loops: Sequence[Map]) -> str:
@@ -29,3 +29,9 @@ def loops_named(loops: Sequence[Map]) -> str:
 def summed_up(summaries: Sequence[str], otherwise: str) -> str:
     joined = "; ".join(dict.fromkeys(summaries))
     return joined if len(joined) < LONGEST_SUMMARY else otherwise
+
+
+def indices_named(maps: Sequence[Map]) -> str:
+    """`i`, or `(i, j)`."""
+    names = ", ".join(loop.index.name for loop in maps)
+    return names if len(maps) == 1 else f"({names})"

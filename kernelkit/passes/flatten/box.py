@@ -59,13 +59,13 @@ from kernelkit.ir.teams import is_team_map
 from kernelkit.ir.types import INT
 from kernelkit.ir.walk import expressions, mentioned, reads_memory, size_of, substituted
 from kernelkit.passes.common.assuming import Assuming
-from kernelkit.passes.common.nests import outermost_maps, with_outermost_maps
+from kernelkit.passes.common.nests import outermost_maps, targets_of, with_outermost_maps
 from kernelkit.passes.common.wording import loops_named
 from kernelkit.passes.flatten.axes import Axis, axis_for, common_range
 from kernelkit.passes.flatten.crossings import require_own_elements
 from kernelkit.passes.flatten.leaders import beside, exported, needs_leader, with_leaders
 from kernelkit.passes.flatten.sampling import box_picture
-from kernelkit.passes.flatten.setting import Outcome, Setting, targets_of
+from kernelkit.passes.flatten.setting import Outcome, Setting
 
 LONGEST_END = 7  # nodes. A longer end of the range gets a name, and is left out of proofs
 

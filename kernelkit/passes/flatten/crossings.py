@@ -20,7 +20,8 @@ from kernelkit.ir.program import Assumption
 from kernelkit.ir.teams import is_team_map, team_chain
 from kernelkit.ir.types import INT
 from kernelkit.ir.walk import blocks, statements, stored, touched, whole_arrays, with_blocks
-from kernelkit.passes.flatten.setting import Setting, definitions, targets_of
+from kernelkit.passes.common.nests import targets_of
+from kernelkit.passes.flatten.setting import Setting, definitions
 
 TURN = Var("#turn", INT)  # an iteration's number in a team's map. It decides the thread
 

@@ -8,25 +8,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from kernelkit.errors import Span
-from kernelkit.ir.arithmetic import all_of, compare, integer, last
+from kernelkit.ir.arithmetic import integer
 from kernelkit.ir.jumps import jumps_out
 from kernelkit.ir.liveness import live_in
-from kernelkit.ir.nodes import (
-    Alloc,
-    Array,
-    Assign,
-    Block,
-    Cast,
-    Expr,
-    If,
-    Load,
-    Map,
-    Stmt,
-    Store,
-    Var,
-)
-from kernelkit.ir.ops import Op
+from kernelkit.ir.nodes import Alloc, Array, Assign, Block, If, Map, Stmt, Var
 from kernelkit.ir.walk import (
     all_subexpressions,
     assigned,
@@ -35,11 +20,11 @@ from kernelkit.ir.walk import (
     statements,
     with_blocks,
 )
-from kernelkit.passes.common.nests import Nest
-from kernelkit.passes.flatten.setting import Setting, targets_of
-from kernelkit.passes.grid.last_values import Leftovers
-
-ONLY = (integer(0),)
+from kernelkit.passes.common.cells import written_to
+from kernelkit.passes.common.nests import Nest, is_last_iteration, targets_of
+from kernelkit.passes.common.trees import every
+from kernelkit.passes.flatten.setting import Setting
+from kernelkit.passes.grid.last_values import OUTLIVES, LastValues
 
 
 @dataclass(frozen=True)
@@ -49,38 +34,24 @@ class Freed:
     after: Block
 
 
-def without_survivors(setting: Setting) -> Freed:
+def without_last_values(setting: Setting) -> Freed:
     kept = (setting.live & setting.private) - targets_of(setting.reductions)
     if not kept:
         return Freed((), setting, ())
     whole, span = setting.around(setting.body), setting.maps[0].span
     # All the iterations of a reduction make its result, and not just the last.
-    maps = [s for s in statements(whole) if isinstance(s, Map)]
+    maps = list(every(Map, whole))
     plain = [maps[0], *(loop for loop in maps[1:] if not _has_own_reductions(loop, setting))]
-    leftovers = Leftovers.of(Nest(tuple(plain), ()), kept, setting.context.names)
-    unread = kept - names_in(*all_subexpressions(whole), *leftovers.handed_back)
+    last_values = LastValues.of(Nest(tuple(plain), ()), kept, setting.context.names)
+    unread = kept - names_in(*all_subexpressions(whole), *last_values.handed_back)
     body = rewrite(setting.body, lambda s: () if _assigns(s, unread) else (s,))
-    is_last = [compare(loop.index, Op.EQ, last(loop.range)) for loop in setting.maps]
     before = []
-    for var, cell in leftovers.handed_back.items():
-        body = _keeping(body, var, cell, is_last)
+    for var, cell in last_values.handed_back.items():
+        body = _keeping(body, var, cell, setting.maps)
         is_set = var.name in live_in(whole, frozenset([var.name]))
         before.append(Alloc(cell, (integer(1),), var if is_set else None, span=span))
     freed = replace(setting, body=body, live=setting.live - kept)
-    return Freed(tuple(before), freed, (*leftovers.readings(), *leftovers.repeated))
-
-
-def cell_for(var: Var, name: str, ndim: int = 1) -> Array:
-    return Array(name, var.type.dtype, ndim)
-
-
-def written_to(cell: Array, var: Var, span: Span | None, at: tuple[Expr, ...] = ONLY) -> Store:
-    return Store(cell, at, var, span=span)
-
-
-def read_from(cell: Array, var: Var, at: tuple[Expr, ...] = ONLY) -> Expr:
-    load = Load(cell, at)
-    return load if load.type == var.type else Cast(load, var.type)
+    return Freed(tuple(before), freed, (*last_values.readings(), *last_values.repeated))
 
 
 def _has_own_reductions(loop: Map, setting: Setting) -> bool:
@@ -91,12 +62,12 @@ def _assigns(stmt: Stmt, names: frozenset[str]) -> bool:
     return isinstance(stmt, Assign) and stmt.var.name in names
 
 
-def _keeping(block: Block, var: Var, cell: Array, is_last: list[Expr]) -> Block:
-    """Store each value that the variable may be left with."""
+def _keeping(block: Block, var: Var, cell: Array, around: tuple[Map, ...]) -> Block:
+    """Store each value that the variable may be left with, in the last iteration of the maps."""
 
     def store(stmt: Stmt) -> Stmt:
-        note = "what the last iteration leaves in a variable outlives the loop"
-        return If(all_of(is_last), (written_to(cell, var, stmt.span),), span=stmt.span, note=note)
+        write = written_to(cell, var, stmt.span)
+        return If(is_last_iteration(around), (write,), span=stmt.span, note=OUTLIVES)
 
     def has_own_copies(stmt: Stmt) -> bool:
         is_map = isinstance(stmt, Map) and var.name not in targets_of(stmt.reductions)
@@ -110,10 +81,9 @@ def _keeping(block: Block, var: Var, cell: Array, is_last: list[Expr]) -> Block:
     new: list[Stmt] = []
     for stmt in block:
         if isinstance(stmt, Map) and has_own_copies(stmt):
-            here = [*is_last, compare(stmt.index, Op.EQ, last(stmt.range))]
-            new.append(replace(stmt, body=_keeping(stmt.body, var, cell, here)))
+            new.append(replace(stmt, body=_keeping(stmt.body, var, cell, (*around, stmt))))
         elif isinstance(stmt, Assign | Map) and var.name in assigned((stmt,)):
             new += (stmt, store(stmt))
         else:
-            new.append(with_blocks(stmt, lambda inner: _keeping(inner, var, cell, is_last)))
+            new.append(with_blocks(stmt, lambda inner: _keeping(inner, var, cell, around)))
     return tuple(new)

@@ -20,7 +20,8 @@ from kernelkit.ir.liveness import Live
 from kernelkit.ir.nodes import Array, Block, Check, For, Map, Stmt, Store, Var, While
 from kernelkit.ir.teams import by_one_thread
 from kernelkit.ir.walk import assigned, blocks, contains, statements, with_blocks
-from kernelkit.passes.flatten.setting import Setting, targets_of
+from kernelkit.passes.common.nests import targets_of
+from kernelkit.passes.flatten.setting import Setting
 
 UNKNOWN_COUNT = 64  # stands for the iterations of a loop that this call's sizes do not settle
 

@@ -11,6 +11,7 @@ from kernelkit.ir.nodes import Barrier, Block, Expr, Map, Range, Stmt, Store, Va
 from kernelkit.ir.printing import headline, text
 from kernelkit.ir.teams import team_chain
 from kernelkit.ir.walk import blocks, contains, statements
+from kernelkit.passes.common.trees import every
 from kernelkit.passes.flatten.picture import MOST_PIECES, MOST_ROWS, Box, BoxAxis, Join, Piece
 from kernelkit.passes.flatten.setting import Setting
 
@@ -101,7 +102,7 @@ def _box(
 def _piece(stmt: Stmt, guard: str, cells: tuple[range, ...], join: Join, setting: Setting) -> Piece:
     is_loop = _is_loop(stmt, setting)
     if not is_loop and contains((stmt,), Store):
-        stmt = next(each for each in statements((stmt,)) if isinstance(each, Store))
+        stmt = next(every(Store, (stmt,)))
     elif not is_loop and isinstance(stmt, Map):
         stmt = stmt.body[-1]
     label = stmt.span.code.strip().removesuffix(":") if stmt.span else headline(stmt)

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from kernelkit.analysis.accesses import Accesses
@@ -16,12 +15,16 @@ from kernelkit.arch import Arch
 from kernelkit.ir.aliases import Aliases, partners
 from kernelkit.ir.arithmetic import all_of, compare
 from kernelkit.ir.estimates import Sizes, likely_count, likely_sizes
+from kernelkit.ir.inlining import set_in
 from kernelkit.ir.liveness import Live, Liveness
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import Assign, Block, Expr, For, Map, Range, Reduction, Var
 from kernelkit.ir.ops import Op
 from kernelkit.ir.program import Assumption, Program
-from kernelkit.ir.walk import assigned, names_in, statements, stored, touched
+from kernelkit.ir.walk import assigned, names_in, stored, touched
+from kernelkit.passes.common.nests import reductions_of
+from kernelkit.passes.common.trees import every, nested
+from kernelkit.passes.common.wording import indices_named
 from kernelkit.passes.flatten.picture import Box
 from kernelkit.passes.flatten.scopes import Scope, scopes_in
 
@@ -59,7 +62,7 @@ class Context:
     @cached_property
     def _signs(self) -> list[Expr]:
         """The index of a map may come to cover its siblings' ranges too, so its sign is void."""
-        maps = {each.index.name for each in statements(self.program.body) if isinstance(each, Map)}
+        maps = {each.index.name for each in every(Map, self.program.body)}
         return [sign for sign in signs(self.program) if names_in(sign).isdisjoint(maps)]
 
     @cached_property
@@ -113,12 +116,11 @@ class Setting:
     @cached_property
     def varying(self) -> frozenset[str]:
         """The names that mean nothing to the host."""
-        loops = (*self.maps, *statements(self.body))
-        return self.private | {loop.index.name for loop in loops if isinstance(loop, For | Map)}
+        return frozenset(set_in(self.around(self.body)))
 
     @cached_property
     def reductions(self) -> tuple[Reduction, ...]:
-        return tuple(dict.fromkeys(each for loop in self.maps for each in loop.reductions))
+        return reductions_of(self.maps)
 
     @cached_property
     def iterations(self) -> int | None:
@@ -127,14 +129,10 @@ class Setting:
 
     @property
     def indices(self) -> str:
-        """`i`, or `(i, j)`."""
-        names = ", ".join(loop.index.name for loop in self.maps)
-        return names if len(self.maps) == 1 else f"({names})"
+        return indices_named(self.maps)
 
     def around(self, body: Block) -> Block:
-        for loop in reversed(self.maps):
-            body = (replace(loop, body=body),)
-        return body
+        return nested(self.maps, body)
 
 
 @dataclass(frozen=True)
@@ -151,10 +149,6 @@ class Outcome:
 
 def index_fact(index: Var, bounds: Range) -> Fact:
     return Fact.of(all_of(in_range(index, bounds)), settles=Place(index.name))
-
-
-def targets_of(reductions: Iterable[Reduction]) -> frozenset[str]:
-    return frozenset(name.name for each in reductions for name in (each.target, *each.along))
 
 
 def definitions(on_host: Block) -> list[Fact]:

@@ -45,13 +45,13 @@ from kernelkit.ir.walk import (
     stored,
     touched,
 )
-from kernelkit.passes.common.nests import outermost_maps
+from kernelkit.passes.common.cells import cell_for, read_from, written_to
+from kernelkit.passes.common.nests import outermost_maps, targets_of
 from kernelkit.passes.common.wording import plural
 from kernelkit.passes.flatten.extents import is_for_the_host, may_fail
-from kernelkit.passes.flatten.last_values import cell_for, read_from, written_to
 from kernelkit.passes.flatten.sampling import launches_picture
 from kernelkit.passes.flatten.scopes import names_behind
-from kernelkit.passes.flatten.setting import Outcome, Setting, targets_of
+from kernelkit.passes.flatten.setting import Outcome, Setting
 from kernelkit.passes.flatten.temporaries import row_counts, row_of, temporaries
 
 

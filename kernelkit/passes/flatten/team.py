@@ -17,22 +17,25 @@ import math
 from dataclasses import replace
 
 from kernelkit.errors import Refusal
-from kernelkit.ir.arithmetic import TRUE, compare, integer, is_entered, last
+from kernelkit.ir.arithmetic import TRUE, integer, is_entered
 from kernelkit.ir.nodes import Alloc, Array, Assign, Barrier, Block, If, Level, Map, Stmt, Var
-from kernelkit.ir.ops import Op
 from kernelkit.ir.printing import listed
 from kernelkit.ir.teams import is_team_map
 from kernelkit.ir.walk import assigned, expressions, names_in, reads_memory, rewrite, statements
-from kernelkit.passes.common.nests import outermost_maps, with_outermost_maps
+from kernelkit.passes.common.cells import cell_for, read_from, written_to
+from kernelkit.passes.common.nests import (
+    in_order,
+    is_last_iteration,
+    outermost_maps,
+    with_outermost_maps,
+)
 from kernelkit.passes.common.wording import loops_named, plural
 from kernelkit.passes.flatten.barriers import with_barriers
 from kernelkit.passes.flatten.crossings import Crossings
 from kernelkit.passes.flatten.extents import count_of, likely_width
-from kernelkit.passes.flatten.last_values import cell_for, read_from, written_to
 from kernelkit.passes.flatten.leaders import beside, exported, with_leaders
 from kernelkit.passes.flatten.sampling import team_picture
 from kernelkit.passes.flatten.setting import Outcome, Setting
-from kernelkit.passes.grid.placement import in_order
 
 
 def as_team(setting: Setting, obstacle: str) -> Outcome:
@@ -100,7 +103,7 @@ def _shared_out(piece: Map, setting: Setting) -> Block:
         Assign(var, read_from(cell, var), span=span) for var, cell in cells.items()
     )
     if not is_team_map(piece):
-        stores = (If(compare(piece.index, Op.EQ, last(piece.range)), stores, span=span),)
+        stores = (If(is_last_iteration([piece]), stores, span=span),)
     if (entered := is_entered(piece.range)) != TRUE:
         reads = (If(entered, reads, span=span),)
     allocs: list[Stmt] = [Alloc(cell, (integer(1),), span=span) for cell in cells.values()]

@@ -17,14 +17,15 @@ from dataclasses import replace
 
 from kernelkit.analysis.assumptions import exactly
 from kernelkit.errors import Refusal
-from kernelkit.ir.arithmetic import compare, floordiv, integer, sub, trip_count
+from kernelkit.ir.arithmetic import compare, floordiv, integer, shape_of, sub, trip_count
 from kernelkit.ir.evaluate import value_at
-from kernelkit.ir.nodes import Alloc, Array, Block, Dim, Expr, Load, Map, Stmt, Store, View
+from kernelkit.ir.nodes import Alloc, Array, Block, Expr, Load, Map, Stmt, View
 from kernelkit.ir.ops import Op
 from kernelkit.ir.printing import listed
 from kernelkit.ir.types import INT
-from kernelkit.ir.walk import rewrite, statements, with_expressions, with_operands
+from kernelkit.ir.walk import rewrite, substituted
 from kernelkit.passes.common.nests import outermost_maps
+from kernelkit.passes.common.trees import every, with_elements
 from kernelkit.passes.flatten.extents import extreme, is_for_the_host, may_fail
 from kernelkit.passes.flatten.leaders import beside, with_leaders
 from kernelkit.passes.flatten.setting import Outcome, Setting
@@ -45,11 +46,9 @@ def without_fills(setting: Setting) -> Setting:
     origins, names = {alloc.origin for alloc in temporaries(setting)}, setting.context.names
 
     def spelled_out(stmt: Stmt) -> Block:
-        return (
-            filled_by_loops(stmt, Map, names)
-            if isinstance(stmt, Alloc) and stmt.origin in origins
-            else (stmt,)
-        )
+        if isinstance(stmt, Alloc) and stmt.origin in origins:
+            return filled_by_loops(stmt, Map, names)
+        return (stmt,)
 
     return replace(setting, body=rewrite(setting.body, spelled_out)) if origins else setting
 
@@ -83,23 +82,18 @@ def with_rows(setting: Setting) -> Outcome:
     counts, row = row_counts(setting), row_of(setting)
     shapes = {alloc.array: _shape(alloc, setting) for alloc in allocs}
     wider = {array: replace(array, ndim=array.ndim + len(row)) for array in shapes}
+    lengths = {dim: n for a in shapes for dim, n in zip(shape_of(a), shapes[a], strict=True)}
 
-    def in_row(expr: Expr) -> Expr:
-        match expr := with_operands(expr, in_row):
-            case Load(array, indices) if array in wider:
-                return Load(wider[array], (*row, *indices))
-            case Dim(array, axis) if array in wider:
-                return shapes[array][axis]
-        return expr
+    def in_row(element: Load) -> Load:
+        array = element.array
+        return Load(wider[array], (*row, *element.indices)) if array in wider else element
 
     def moved(stmt: Stmt) -> Block:
-        match stmt := with_expressions(stmt, in_row):
+        match stmt := with_elements(stmt, in_row):
             case Alloc(array) if array in wider:
                 return ()
             case Alloc(fill=View(array, indices)) if array in wider:
                 return (replace(stmt, fill=View(wider[array], (*row, *indices))),)
-            case Store(array, indices) if array in wider:
-                return (replace(stmt, array=wider[array], indices=(*row, *indices)),)
         return (stmt,)
 
     on_host = []
@@ -111,7 +105,8 @@ def with_rows(setting: Setting) -> Outcome:
     why = (
         f"shared memory cannot hold {names}, so each {setting.indices} gets a row in global memory."
     )
-    return Outcome(rewrite(setting.body, moved), f"{names} in global memory", why, tuple(on_host))
+    body = rewrite(substituted(setting.body, lengths), moved)
+    return Outcome(body, f"{names} in global memory", why, tuple(on_host))
 
 
 def row_counts(setting: Setting) -> tuple[Expr, ...]:
@@ -134,7 +129,7 @@ def _shape(alloc: Alloc, setting: Setting) -> tuple[Expr, ...]:
 
 
 def _require_rows(allocs: Sequence[Alloc], setting: Setting) -> None:
-    times = Counter(stmt.array for stmt in statements(setting.body) if isinstance(stmt, Alloc))
+    times = Counter(stmt.array for stmt in every(Alloc, setting.body))
     size = 0
     for alloc in allocs:
         shape, name = _shape(alloc, setting), alloc.array.name

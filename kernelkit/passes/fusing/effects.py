@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from kernelkit.ir.jumps import jumps_out
 from kernelkit.ir.nodes import Check, Stmt, Store
 from kernelkit.ir.walk import assigned, contains, mentioned, statements, touched, whole_arrays
+from kernelkit.passes.common.trees import every
 from kernelkit.passes.fusing.survey import Survey
 
 
@@ -40,7 +41,7 @@ class EffectsOf:
 
     def _found(self, stmt: Stmt) -> Effects:
         block = (stmt,)
-        stores = (each for each in statements(block) if isinstance(each, Store))
+        stores = every(Store, block)
         whole = (array.name for each in statements(block) for array in whole_arrays(each))
         return Effects(
             frozenset(mentioned(block)),

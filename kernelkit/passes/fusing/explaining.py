@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from kernelkit.ir.nodes import Array, Stmt
 from kernelkit.ir.printing import listed
+from kernelkit.passes.common.wording import plural
 from kernelkit.passes.fusing.traffic import Traffic
 from kernelkit.passes.step import where
 
@@ -80,8 +81,7 @@ def _named(arrays: Sequence[Array]) -> str:
 
 
 def _savings(before: Traffic, after: Traffic) -> Iterator[str]:
-    count = before.launches - after.launches
-    launches = f"{count:,} launch{'es' * (count != 1)}"
+    launches = plural(before.launches - after.launches, "launch")
     if before.is_guess:
         yield f"saves {launches}, and as many bytes as the data decides"
         return

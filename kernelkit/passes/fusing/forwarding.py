@@ -11,38 +11,27 @@ A variable that is then read only once goes back into the expression that reads 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 
 from kernelkit.ir.inlining import set_in
-from kernelkit.ir.nodes import Apply, Assign, Block, Expr, For, Load, Select, Stmt, Store, Var
-from kernelkit.ir.ops import Op
+from kernelkit.ir.nodes import Assign, Block, Expr, For, Load, Stmt, Store, Var
 from kernelkit.ir.walk import (
     all_subexpressions,
     expressions,
     names_in,
-    operands,
     reads_memory,
     size_of,
     substitute,
     substituted,
     with_blocks,
     with_expressions,
-    with_operands,
 )
-from kernelkit.passes.fusing.state import Workshop, as_loaded
+from kernelkit.passes.common.trees import as_loaded, element_of, replaced, surely_evaluated
+from kernelkit.passes.fusing.state import Workshop
 
 LONGEST_LINE = 30  # nodes
-
-
-def _surely_evaluated(*exprs: Expr) -> Iterator[Expr]:
-    for expr in exprs:
-        is_lazy = isinstance(expr, Select) or (
-            isinstance(expr, Apply) and expr.op in (Op.AND, Op.OR)
-        )
-        yield from _surely_evaluated(*operands(expr)[: 1 if is_lazy else None])
-        yield expr
 
 
 def remembering(
@@ -52,18 +41,18 @@ def remembering(
     known, new = dict(known or {}), list[Stmt]()
     to_come = Counter(part for part in all_subexpressions(block) if isinstance(part, Load))
     for stmt in block:
-        for part in _surely_evaluated(*expressions(stmt)):
+        for part in surely_evaluated(*expressions(stmt)):
             is_wanted = isinstance(part, Load) and part.array.name in arrays and to_come[part] > 1
             if isinstance(part, Load) and is_wanted and part not in known:
                 var = shop.variable_for(part)
-                new.append(Assign(var, _recalled(part, known), span=stmt.span))
+                new.append(Assign(var, replaced(part, known), span=stmt.span))
                 known[part] = var
         to_come.subtract(part for part in all_subexpressions((stmt,)) if isinstance(part, Load))
         changed = shop.survey.changed_by(stmt)
-        recalled = with_expressions(stmt, partial(_recalled, known=known))
+        recalled = with_expressions(stmt, partial(replaced, values=known))
         known = {load: var for load, var in known.items() if changed.isdisjoint(names_in(load))}
         if isinstance(stmt, Store) and isinstance(recalled, Store):
-            element = Load(stmt.array, stmt.indices)
+            element = element_of(stmt)
             is_steady = changed.isdisjoint(names_in(*element.indices))
             if stmt.array.name in arrays and to_come[element] and is_steady:
                 known[element] = var = shop.variable_for(element)
@@ -73,12 +62,6 @@ def remembering(
             with_blocks(recalled, partial(remembering, arrays=arrays, shop=shop, known=known))
         )
     return tuple(new)
-
-
-def _recalled(expr: Expr, known: Mapping[Expr, Var]) -> Expr:
-    if isinstance(expr, Load) and expr in known:
-        return known[expr]
-    return with_operands(expr, partial(_recalled, known=known))
 
 
 def folded(block: Block, shop: Workshop) -> Block:
@@ -111,7 +94,7 @@ def _passed_on(assign: Assign, rest: Block, shop: Workshop) -> Block | None:
         own = expressions(stmt)
         if var.name in names_in(*own):
             # A load that moved under a condition could lose its IndexError.
-            is_hidden = reads_memory(value) and var not in _surely_evaluated(*own)
+            is_hidden = reads_memory(value) and var not in surely_evaluated(*own)
             if is_hidden or size_of(value, *own) > LONGEST_LINE or isinstance(stmt, For):
                 return None
             reader = with_expressions(stmt, partial(substitute, values={var: value}))

@@ -42,12 +42,12 @@ from kernelkit.ir.walk import (
     copied,
     names_in,
     rewrite_expressions,
-    statements,
     with_blocks,
     with_expressions,
     with_operands,
 )
-from kernelkit.passes.fusing.state import Workshop, as_loaded
+from kernelkit.passes.common.trees import as_loaded, element_of, every
+from kernelkit.passes.fusing.state import Workshop
 from kernelkit.passes.fusing.survey import Order
 from kernelkit.passes.fusing.sweeps import Site, Sweep, is_plain, sites, with_variables
 from kernelkit.passes.fusing.traffic import iterations, moved
@@ -71,12 +71,12 @@ class Producer:
         sweep = shop.sweep(stmt)
         if not sweep or sweep.order is not Order.FREE or sweep.has_inner_loops:
             return None
-        match [each for each in statements(sweep.body) if isinstance(each, Store)]:
+        match list(every(Store, sweep.body)):
             case [store] if store is sweep.body[-1] and store.array == alloc.array:
                 variables = assigned(sweep.body).keys()
                 is_private = variables.isdisjoint(live_in(sweep.body) | shop.survey.outliving)
                 reads = (site.element.array for site in sites(sweep.body) if not site.is_write)
-                fills = _covers(Load(store.array, store.indices), sweep.loops, alloc, shop)
+                fills = _covers(element_of(store), sweep.loops, alloc, shop)
                 if is_private and fills and alloc.array not in reads:
                     return Producer(alloc, sweep, store)
         return None
@@ -89,7 +89,7 @@ class Producer:
         pairs = zip(self.store.indices, element.indices, strict=True)
         values: dict[Expr, Expr] = {own: index for own, index in pairs if isinstance(own, Var)}
         renaming: dict[Expr, Expr] = {}
-        assigns = (stmt for stmt in statements(self.sweep.body) if isinstance(stmt, Assign))
+        assigns = every(Assign, self.sweep.body)
         for old, times in Counter(stmt.var for stmt in assigns).items():
             renaming[old] = new = Var(shop.survey.names.fresh(old.name), old.type)
             if times == 1:
@@ -158,7 +158,7 @@ def _require_steady_inputs(producer: Producer, rest: Block, shop: Workshop) -> N
     varying = set_in((sweep.outer,))
     inputs = live_in(sweep.body) - varying
     changed = set(inputs & set_in(rest))
-    for store in (stmt for stmt in statements(rest) if isinstance(stmt, Store)):
+    for store in every(Store, rest):
         for name in shop.survey.may_write(store) & inputs:
             own = (site.element for site in sites(sweep.body) if site.element.array.name == name)
             is_apart = (shop.survey.never_writes(store, element, varying) for element in own)

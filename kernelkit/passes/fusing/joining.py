@@ -21,7 +21,8 @@ from kernelkit.ir.liveness import live_in
 from kernelkit.ir.nodes import Block, Check, Expr, For, Load, Stmt, Store, Var
 from kernelkit.ir.printing import as_written, listed
 from kernelkit.ir.program import Assumption
-from kernelkit.ir.walk import expressions, names_in, reads_memory, statements, stored
+from kernelkit.ir.walk import expressions, names_in, reads_memory, stored
+from kernelkit.passes.common.trees import every
 from kernelkit.passes.fusing.state import Workshop
 from kernelkit.passes.fusing.survey import Order
 from kernelkit.passes.fusing.sweeps import Sweep, sites, with_variables
@@ -142,7 +143,7 @@ def _require_own_elements(
 ) -> None:
     """Each loop must have an axis of the array along which all use one index, its own."""
     survey = shop.survey
-    stores = (stmt for stmt in statements(body) if isinstance(stmt, Store))
+    stores = every(Store, body)
     names = {n for store in stores if name in (ns := survey.may_write(store)) for n in ns}
     found = dict.fromkeys(site.element for site in sites(body) if site.element.array.name in names)
     if name not in stored(body) or len({element.array for element in found}) > 1:

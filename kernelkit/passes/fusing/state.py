@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from kernelkit.ir.nodes import Array, Cast, Expr, Load, Stmt, Store, Var
+from kernelkit.ir.nodes import Array, Load, Stmt, Var
 from kernelkit.ir.program import Assumption
 from kernelkit.passes.fusing.effects import EffectsOf
 from kernelkit.passes.fusing.survey import Survey
@@ -39,9 +39,3 @@ class Workshop:
         name = self.survey.names.fresh(f"{element.array.name}_{letters or 'at'}")
         self.introduced.add(var := Var(name, element.type))
         return var
-
-
-def as_loaded(store: Store) -> Expr:
-    """The value that a load would find after this store."""
-    type = Load(store.array, store.indices).type
-    return store.value if store.value.type == type else Cast(store.value, type)

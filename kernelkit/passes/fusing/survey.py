@@ -32,11 +32,11 @@ from kernelkit.ir.walk import (
     names_in,
     reads_memory,
     statements,
-    subexpressions,
     touched,
     whole_arrays,
 )
 from kernelkit.options import Options
+from kernelkit.passes.common.trees import every, own_accesses
 from kernelkit.passes.parallel.decisions import control_obstacle
 
 
@@ -44,13 +44,6 @@ class Order(Enum):
     FREE = auto()  # the iterations are independent
     FOLDS = auto()  # they meet only in accumulators
     FIXED = auto()
-
-
-def elements(stmt: Stmt) -> Iterator[Load]:
-    """What a statement itself loads and stores."""
-    yield from (part for part in subexpressions(*expressions(stmt)) if isinstance(part, Load))
-    if isinstance(stmt, Store):
-        yield Load(stmt.array, stmt.indices)
 
 
 def _inside(element: Load, may_wrap: bool) -> Iterator[Expr]:
@@ -101,7 +94,7 @@ class Survey:
     def _accesses(self) -> dict[Array, list[tuple[Stmt, Load]]]:
         found = defaultdict(list)
         for stmt in self._original.values():
-            for element in dict.fromkeys(elements(stmt)):
+            for element in dict.fromkeys(own_accesses(stmt)):
                 found[element.array].append((stmt, element))
         return found
 
@@ -139,7 +132,7 @@ class Survey:
 
     def changed_by(self, stmt: Stmt) -> set[str]:
         """The variables and indices that it sets, and the arrays that it may write."""
-        stores = (each for each in statements((stmt,)) if isinstance(each, Store))
+        stores = every(Store, (stmt,))
         return set_in((stmt,)).union(*map(self.may_write, stores))
 
     def is_temporary(self, alloc: Alloc) -> bool:
@@ -165,7 +158,7 @@ class Survey:
     def may_stray(self, origin: int) -> Load | None:
         """An access of this nest that may raise `IndexError`."""
         for stmt in statements((self._original[origin],)):
-            for element in elements(stmt):
+            for element in own_accesses(stmt):
                 if not self.proves(all_of(_inside(element, may_wrap=True)), stmt):
                     return element
         return None
@@ -231,7 +224,7 @@ class Survey:
         are_folds = (isinstance(fold, Recognised) and not fold.hastened for fold in folds)
         if not self._spreads_folds or not all(are_folds):
             return Order.FIXED
-        stores = (stmt for stmt in statements(loop.body) if isinstance(stmt, Store))
+        stores = every(Store, loop.body)
         self._folding.update(store.origin for store in stores if store.array in ties)
         return Order.FOLDS
 
@@ -240,5 +233,5 @@ class Survey:
         for stmt in statements(block):
             if isinstance(stmt, For):
                 self.order(stmt)
-        stores = (stmt for stmt in statements(block) if isinstance(stmt, Store))
+        stores = every(Store, block)
         return {store.array.name for store in stores if store.origin in self._folding}

@@ -17,7 +17,8 @@ from kernelkit.ir.walk import (
     statements,
     substituted,
 )
-from kernelkit.passes.fusing.survey import Order, Survey, elements
+from kernelkit.passes.common.trees import own_accesses
+from kernelkit.passes.fusing.survey import Order, Survey
 
 
 @dataclass(frozen=True)
@@ -56,11 +57,6 @@ class Sweep:
     def indices(self) -> tuple[Var, ...]:
         return tuple(loop.index for loop in self.loops)
 
-    def around(self, body: Block) -> Stmt:
-        for loop in reversed(self.loops):
-            body = (replace(loop, body=body),)
-        return body[0]
-
     @property
     def has_inner_loops(self) -> bool:
         return contains(self.body, For)
@@ -93,7 +89,7 @@ class Site:
 
 def sites(block: Block, loops: tuple[For, ...] = (), is_under_if: bool = False) -> Iterator[Site]:
     for stmt in block:
-        found = list(elements(stmt))
+        found = own_accesses(stmt)
         for count, element in enumerate(found, start=1):
             is_write = isinstance(stmt, Store) and count == len(found)
             yield Site(element, is_write, loops, is_under_if, id(block))

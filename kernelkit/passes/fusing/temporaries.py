@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kernelkit.ir.arithmetic import TRUE, all_of, compare, shape_of
-from kernelkit.ir.nodes import Alloc, Assign, Block, Check, Const, Dim, Load, Stmt, Store
+from kernelkit.ir.nodes import Alloc, Assign, Block, Check, Const, Dim, Stmt, Store
 from kernelkit.ir.ops import Op
 from kernelkit.ir.walk import names_in, reads_memory, rewrite, substituted
-from kernelkit.passes.fusing.state import Workshop, as_loaded
+from kernelkit.passes.common.trees import as_loaded, element_of
+from kernelkit.passes.fusing.state import Workshop
 from kernelkit.passes.fusing.sweeps import sites
 
 
@@ -64,7 +65,7 @@ def _without_stores(nest: Stmt, alloc: Alloc, shop: Workshop) -> Stmt:
         if not reads_memory(stmt.value):
             return ()
         # Its loads stay, since one of them may raise.
-        var = shop.variable_for(Load(stmt.array, stmt.indices))
+        var = shop.variable_for(element_of(stmt))
         return (Assign(var, as_loaded(stmt), span=stmt.span),)
 
     return rewrite((nest,), kept)[0]

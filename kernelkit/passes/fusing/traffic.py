@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from kernelkit.ir.arithmetic import integer, nth, shape_of
+from kernelkit.ir.arithmetic import shape_of
 from kernelkit.ir.estimates import Sizes, likely_count
-from kernelkit.ir.evaluate import value_at
 from kernelkit.ir.nodes import Array, Block, Expr, For, Load, Stmt
 from kernelkit.ir.walk import blocks, names_in
+from kernelkit.passes.common.sizes import halfway
 from kernelkit.passes.fusing.survey import Order, Survey
 from kernelkit.passes.fusing.sweeps import sites
 
@@ -29,18 +29,11 @@ class Traffic:
         return Traffic(launches, size, self.is_guess or other.is_guess)
 
 
-def _inside(loop: For, sizes: Sizes) -> Sizes:
-    """With the index half way through its range."""
-    count = likely_count(loop.range, sizes)
-    middle = None if count is None else value_at(nth(loop.range, integer(count // 2)), sizes)
-    return sizes if middle is None else {**sizes, loop.index: int(middle)}
-
-
 def _counts(loops: Iterable[For], sizes: Sizes) -> dict[str, int | None]:
     counts = {}
     for loop in loops:
         counts[loop.index.name] = likely_count(loop.range, sizes)
-        sizes = _inside(loop, sizes)
+        sizes = halfway(loop, sizes)
     return counts
 
 
@@ -90,7 +83,7 @@ def traffic(block: Block, launches: set[int], sizes: Sizes) -> Traffic:
             total = total.plus(moved(stmt, sizes))
         elif isinstance(stmt, For):
             turns = likely_count(stmt.range, sizes)
-            each = traffic(stmt.body, launches, _inside(stmt, sizes))
+            each = traffic(stmt.body, launches, halfway(stmt, sizes))
             total = total.plus(each, 1 if turns is None else turns)
         else:
             for inner in blocks(stmt):

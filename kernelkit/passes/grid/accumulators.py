@@ -43,7 +43,8 @@ from kernelkit.ir.ops import Op
 from kernelkit.ir.teams import by_one_thread, has_team
 from kernelkit.ir.types import INT, Scalar
 from kernelkit.ir.walk import rewrite
-from kernelkit.passes.common.nests import Nest
+from kernelkit.passes.common.cells import FIRST
+from kernelkit.passes.common.nests import Nest, reductions_of
 from kernelkit.passes.merging.operators import (
     FIRST_RANK,
     Partial,
@@ -57,16 +58,6 @@ from kernelkit.passes.merging.operators import (
 )
 
 WORD = Scalar(np.dtype("int32"))
-FIRST = (integer(0),)
-
-
-def reductions_of(nest: Nest) -> tuple[Reduction, ...]:
-    return tuple(dict.fromkeys(each for loop in nest.maps for each in loop.reductions))
-
-
-def accumulated(nest: Nest) -> frozenset[str]:
-    """The names that the nest's reductions change."""
-    return frozenset(v.name for each in reductions_of(nest) for v in (each.target, *each.along))
 
 
 def unmergeable(loop: Map) -> Array | None:
@@ -101,7 +92,7 @@ class Accumulators:
     @staticmethod
     def of(nest: Nest, live: Collection[str], names: Names) -> Accumulators:
         found = Accumulators(nest, names)
-        for each in reductions_of(nest):
+        for each in reductions_of(nest.maps):
             if isinstance(target := each.target, Array):
                 found._in_array(each, target)
             elif each.along or not has_atomic(each.op, _widened(target.type)):

@@ -70,6 +70,7 @@ from kernelkit.ir.walk import (
 from kernelkit.passes.common.assuming import Assuming
 from kernelkit.passes.common.extremes import extremes
 from kernelkit.passes.common.nests import Nest
+from kernelkit.passes.common.trees import element_of, every
 
 LONGEST_INDEX = 200  # in nodes, once variables are replaced by their values
 NEIGHBOURS = 24  # on each side of a check, which may make it needless. All would be quadratic.
@@ -105,7 +106,7 @@ def guarded(
     private = frozenset(assigned(nest.body))
     shared = [sign for sign in signs if names_in(sign).isdisjoint(private)]
     facts = {s.origin: facts[s.origin].also(*shared) for s in statements(nest.maps[:1])}
-    allocs = (stmt for stmt in statements(nest.body) if isinstance(stmt, Alloc))
+    allocs = every(Alloc, nest.body)
     lengths = {d: n for a in allocs for d, n in zip(shape_of(a.array), a.shape, strict=True)}
     entered = [is_entered(loop.range) for loop in nest.maps]
     at_launch = facts[nest.maps[0].origin].also(*entered)
@@ -297,7 +298,7 @@ def _ends(stmt: Stmt) -> list[End]:
     """Both ends of each index in a statement. An index of an index comes first."""
     accesses = loads_of(stmt)
     if isinstance(stmt, Store):
-        accesses.append((Load(stmt.array, stmt.indices), ()))
+        accesses.append((element_of(stmt), ()))
     return [
         End(stmt.origin, access, axis, sign, when)
         for access, when in dict.fromkeys(accesses)

@@ -24,12 +24,13 @@ from kernelkit.ir.arithmetic import (
 )
 from kernelkit.ir.estimates import Sizes, likely_count
 from kernelkit.ir.names import Names
-from kernelkit.ir.nodes import Apply, Assign, Axis, Block, Expr, If, Level, Map, Var
+from kernelkit.ir.nodes import Assign, Axis, Block, Expr, If, Level, Map, Var
 from kernelkit.ir.ops import Op
 from kernelkit.ir.teams import indices_at, is_team_map, team_chain
 from kernelkit.ir.types import INT
 from kernelkit.ir.walk import statements, substituted
 from kernelkit.options import Options
+from kernelkit.passes.common.launches import EDGE_NOTE, grid_position
 from kernelkit.passes.common.nests import Nest
 
 BLOCK_THREADS = 256  # enough warps to hide latency, and it divides what a multiprocessor holds
@@ -120,16 +121,14 @@ class Geometry:
                 Var(names.fresh(f"{part}_{axis}"), INT) for part in ("block", "thread")
             )
             levels += [(Level.GRID, dimension, block), (Level.BLOCK, dimension, thread)]
-            start = Apply(Op.MUL, (block, integer(dimension.threads)), INT)
-            position = Apply(Op.ADD, (start, thread), INT)
+            position = grid_position(block, dimension.threads, thread)
             found[first], guard = _indices(dimension, position, names)
             count = constant(dimension.count)
             is_exact = count is not None and count % dimension.threads == 0
             guards[first] = TRUE if is_exact or dimension.threads == 1 else guard
         origins = [loop.origin for loop in maps if loop.origin in found]
         if (guard := all_of(guards[origin] for origin in origins)) != TRUE:
-            note = "the last block may reach past the end"
-            body = (If(guard, body, is_edge=True, span=maps[0].span, note=note),)
+            body = (If(guard, body, is_edge=True, span=maps[0].span, note=EDGE_NOTE),)
         body = (*(stmt for origin in origins for stmt in found[origin]), *body)
         for level, dimension, index in sorted(levels, key=lambda each: each[0] is Level.GRID):
             body = (_level(level, dimension, index, body),)

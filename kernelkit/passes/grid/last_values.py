@@ -9,10 +9,9 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from kernelkit.ir.arithmetic import TRUE, all_of, compare, integer, is_entered, last, simplified
+from kernelkit.ir.arithmetic import TRUE, integer, is_entered, last, simplified
 from kernelkit.ir.names import Names
-from kernelkit.ir.nodes import Alloc, Array, Assign, Block, Cast, If, Load, Map, Stmt, Store, Var
-from kernelkit.ir.ops import Op
+from kernelkit.ir.nodes import Alloc, Array, Assign, Block, If, Map, Stmt, Store, Var
 from kernelkit.ir.slicing import sliced
 from kernelkit.ir.teams import by_one_thread, has_team
 from kernelkit.ir.walk import (
@@ -25,36 +24,36 @@ from kernelkit.ir.walk import (
     rewrite_expressions,
     substituted,
 )
-from kernelkit.passes.common.nests import Nest
-from kernelkit.passes.grid.placement import in_order
+from kernelkit.passes.common.cells import FIRST, cell_for, read_from
+from kernelkit.passes.common.nests import Nest, in_order, is_last_iteration
+
+OUTLIVES = "what the last iteration leaves in a variable outlives the loop"
 
 
 @dataclass(frozen=True)
-class Leftovers:
+class LastValues:
     repeated: Block  # on the host, after the launch and whether or not there was one
     handed_back: dict[Var, Array]
 
     @staticmethod
-    def of(nest: Nest, live: Collection[str], names: Names) -> Leftovers:
+    def of(nest: Nest, live: Collection[str], names: Names) -> LastValues:
         final = _last_iteration(nest)
         wanted = [v for v in assigned(final).values() if isinstance(v, Var) and v.name in live]
         from_data = [
             v for v in wanted if reads_memory(*all_subexpressions(sliced(final, [v.name])))
         ]
-        return Leftovers(
+        return LastValues(
             copied(sliced(final, [var.name for var in wanted if var not in from_data])),
-            {v: Array(names.fresh(f"last_{v.name}"), v.type.dtype, 1) for v in from_data},
+            {v: cell_for(v, names.fresh(f"last_{v.name}")) for v in from_data},
         )
 
     def in_kernel(self, nest: Nest, names: Names) -> Block:
         """The thread's work, less what only the host needs, and then the handing back."""
-        first = (integer(0),)
-        stores: Block = tuple(Store(array, first, var) for var, array in self.handed_back.items())
+        stores: Block = tuple(Store(cell, FIRST, var) for var, cell in self.handed_back.items())
         if stores and has_team(nest.body):
             stores = (by_one_thread(stores, names),)
-        is_last = all_of(compare(loop.index, Op.EQ, last(loop.range)) for loop in nest.maps)
-        note = "what the last iteration leaves in a variable outlives the loop"
-        body = (*nest.body, If(is_last, stores, note=note)) if stores else nest.body
+        handing_back = If(is_last_iteration(nest.maps), stores, note=OUTLIVES)
+        body = (*nest.body, handing_back) if stores else nest.body
         unread = assigned(self.repeated).keys() - names_in(*all_subexpressions(body))
 
         def without_unread(stmt: Stmt) -> Block:
@@ -66,11 +65,7 @@ class Leftovers:
         return tuple(Alloc(array, (integer(1),)) for array in self.handed_back.values())
 
     def readings(self) -> Block:
-        loads = {var: Load(array, (integer(0),)) for var, array in self.handed_back.items()}
-        return tuple(
-            Assign(var, load if load.type == var.type else Cast(load, var.type))
-            for var, load in loads.items()
-        )
+        return tuple(Assign(var, read_from(cell, var)) for var, cell in self.handed_back.items())
 
 
 def _last_iteration(nest: Nest) -> Block:

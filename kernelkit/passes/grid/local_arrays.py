@@ -9,7 +9,6 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from kernelkit.analysis.assumptions import exactly
 from kernelkit.analysis.facts import Facts
 from kernelkit.arch import Arch
 from kernelkit.errors import Refusal
@@ -22,8 +21,9 @@ from kernelkit.ir.ops import Op
 from kernelkit.ir.printing import listed
 from kernelkit.ir.teams import has_team, is_team_map, shared_bytes
 from kernelkit.ir.types import INT
-from kernelkit.ir.walk import blocks, moved, rewrite, statements, substituted
+from kernelkit.ir.walk import blocks, moved, rewrite, substituted
 from kernelkit.passes.common.assuming import Assuming
+from kernelkit.passes.common.trees import every
 
 MOST_BYTES = 4096  # a GPU sets this much aside for each of the threads that it can hold
 
@@ -37,7 +37,7 @@ def with_fixed_shapes(
     arch: Arch,
 ) -> Map:
     """This memory is laid out when the kernel is compiled, so each shape must be constant."""
-    allocs = [stmt for stmt in statements(loop.body) if isinstance(stmt, Alloc)]
+    allocs = list(every(Alloc, loop.body))
     shared = dict.fromkeys(_of_the_team(loop.body), Space.SHARED) if has_team(loop.body) else {}
     lengths: dict[Expr, Expr] = {}
     for alloc in allocs:
@@ -48,8 +48,7 @@ def with_fixed_shapes(
         for dim, length, value in zip(shape_of(alloc.array), alloc.shape, shape, strict=True):
             goal, why = compare(length, Op.EQ, value), f"{name} has a fixed size"
             is_usable = value > 0 and lengths.setdefault(dim, integer(value)) == integer(value)
-            exact = exactly(assuming.sizes)
-            if not (is_usable and assuming.proves(facts[alloc.origin], goal, exact, why)):
+            if not (is_usable and assuming.fixes(facts[alloc.origin], goal, why)):
                 raise Refusal(f"each iteration makes {name}, and its size is not fixed")
 
     def fixed(stmt: Stmt) -> Block:

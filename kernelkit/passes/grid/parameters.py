@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from kernelkit.ir.arithmetic import integer, within, zero
+from kernelkit.ir.inlining import set_in
 from kernelkit.ir.liveness import live_in
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import (
@@ -23,7 +24,6 @@ from kernelkit.ir.nodes import (
     Const,
     Dim,
     Expr,
-    For,
     Map,
     Pick,
     Select,
@@ -34,17 +34,16 @@ from kernelkit.ir.ops import Op
 from kernelkit.ir.teams import HARDWARE
 from kernelkit.ir.types import BOOL, COMPLEX, FLOAT, INT, Scalar
 from kernelkit.ir.walk import (
-    assigned,
     names_in,
     reads_memory,
     rewrite,
     rewrite_expressions,
-    statements,
     subexpressions,
     touched,
     with_expressions,
     with_operands,
 )
+from kernelkit.passes.common.trees import every
 from kernelkit.passes.grid.precision import narrowed
 
 
@@ -52,21 +51,21 @@ def with_parameters(kernel: Block, live: Collection[str], names: Names) -> tuple
     """What the host computes, and what is left of the kernel. `live` is read after it."""
     moved, kernel = _without_uniform_assignments(kernel, live)
     kernel = narrowed(kernel)
-    private, arrays = _private(kernel), touched(kernel)
+    private, arrays = set_in(kernel), touched(kernel)
     parameters: dict[Expr, Assign] = {}
 
     def visit(stmt: Stmt) -> Block:
-        def replaced(expr: Expr) -> Expr:
+        def passed_in(expr: Expr) -> Expr:
             is_lone_shape = isinstance(expr, Dim) and expr.array.name not in arrays
             if not (is_lone_shape or (_is_uniform(expr, private) and _uses_python_floats(expr))):
-                return with_operands(expr, replaced)
+                return with_operands(expr, passed_in)
             if expr not in parameters:
                 var = Var(names.fresh(_hint(expr)), expr.type)
                 parameters[expr] = Assign(var, expr, span=stmt.span)
             return parameters[expr].var
 
         is_launch_size = isinstance(stmt, Map) and stmt.level in HARDWARE and not stmt.strided
-        return (stmt if is_launch_size else with_expressions(stmt, replaced),)
+        return (stmt if is_launch_size else with_expressions(stmt, passed_in),)
 
     kernel = rewrite(kernel, visit)
     return rewrite_expressions((*moved, *parameters.values()), _unfailing), kernel
@@ -86,11 +85,6 @@ def _unfailing(expr: Expr) -> Expr:
     return Select(exists, expr, zero(expr.type), expr.type)
 
 
-def _private(kernel: Block) -> set[str]:
-    indices = (stmt.index.name for stmt in statements(kernel) if isinstance(stmt, For | Map))
-    return {*indices, *assigned(kernel)}
-
-
 def _is_uniform(expr: Expr, private: Collection[str]) -> bool:
     return not reads_memory(expr) and names_in(expr).isdisjoint(private)
 
@@ -108,9 +102,9 @@ def _uses_python_floats(expr: Expr) -> bool:
 
 
 def _without_uniform_assignments(kernel: Block, live: Collection[str]) -> tuple[Block, Block]:
-    assignments = [stmt for stmt in statements(kernel) if isinstance(stmt, Assign)]
+    assignments = list(every(Assign, kernel))
     times = Counter(stmt.var.name for stmt in assignments)
-    private, pinned = _private(kernel), live_in(kernel).union(live)
+    private, pinned = set_in(kernel), live_in(kernel).union(live)
     moved: dict[int, Assign] = {}
     for stmt in assignments:
         name, type = stmt.var.name, stmt.var.type

@@ -15,43 +15,25 @@ from kernelkit.ir.aliases import Aliases, family, partners
 from kernelkit.ir.arithmetic import constant, trip_count, upto
 from kernelkit.ir.estimates import Sizes, likely_count
 from kernelkit.ir.names import Names
-from kernelkit.ir.nodes import (
-    Alloc,
-    Assign,
-    Block,
-    Check,
-    For,
-    If,
-    Map,
-    Stmt,
-    Store,
-    Var,
-    While,
-)
+from kernelkit.ir.nodes import Alloc, Assign, Block, Check, For, If, Map, Stmt, Store, Var, While
 from kernelkit.ir.program import Program
 from kernelkit.ir.teams import disbanded
 from kernelkit.ir.types import INT
-from kernelkit.ir.walk import (
-    contains,
-    rewrite,
-    statements,
-    stored,
-    touched,
-    with_blocks,
-)
+from kernelkit.ir.walk import contains, rewrite, statements, stored, touched, with_blocks
 from kernelkit.passes.common.assuming import Assuming
-from kernelkit.passes.common.nests import nest_of, outermost_maps, with_axes, with_steady_range
+from kernelkit.passes.common.nests import (
+    in_order,
+    nest_of,
+    outermost_maps,
+    with_axes,
+    with_steady_range,
+)
 from kernelkit.passes.grid.accumulators import unmergeable
 from kernelkit.passes.grid.local_arrays import filled_by_loops, with_fixed_shapes
 from kernelkit.passes.step import where
 
 MANY_LAUNCHES = 1000
 FEW_TURNS = 4  # of a loop that one thread may run, as for `b[[i, j]] = b[[j, i]]`
-
-
-def in_order(loop: Map) -> For:
-    plain = For(loop.index, loop.range, loop.body, reductions=loop.reductions)
-    return replace(plain, span=loop.span, origin=loop.origin, note=loop.note)
 
 
 @dataclass

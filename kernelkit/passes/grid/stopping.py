@@ -51,9 +51,8 @@ from kernelkit.ir.walk import (
     subexpressions,
     with_blocks,
 )
+from kernelkit.passes.common.cells import FIRST
 from kernelkit.passes.grid.faults import FLAG
-
-ONLY = (integer(0),)
 
 
 def stopping_together(body: Block, names: Names) -> Block:
@@ -64,7 +63,7 @@ def stopping_together(body: Block, names: Names) -> Block:
     has_failed = Var(names.fresh("has_failed"), BOOL)
 
     def telling(stmt: Stmt) -> Block:
-        tell = Store(failed, ONLY, Const(1, FLAG), span=stmt.span)
+        tell = Store(failed, FIRST, Const(1, FLAG), span=stmt.span)
         return (tell, stmt) if isinstance(stmt, Return) else (stmt,)
 
     def visit(block: Block) -> Block:
@@ -77,13 +76,13 @@ def stopping_together(body: Block, names: Names) -> Block:
         return (
             *rewrite((stmt,), telling),
             Barrier(span=span, note="if one thread has failed, all must stop"),
-            Assign(has_failed, Apply(Op.NE, (Load(failed, ONLY), zero(FLAG)), BOOL), span=span),
+            Assign(has_failed, Apply(Op.NE, (Load(failed, FIRST), zero(FLAG)), BOOL), span=span),
             Barrier(span=span, note="all must have looked before another can fail"),
             If(has_failed, (Return(span=span),), span=span),
         )
 
     span = body[0].span
-    clear = by_one_thread((Store(failed, ONLY, zero(FLAG), span=span),), names)
+    clear = by_one_thread((Store(failed, FIRST, zero(FLAG), span=span),), names)
     return (Alloc(failed, (integer(1),), span=span), clear, Barrier(span=span), *visit(body))
 
 

@@ -13,7 +13,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from kernelkit.analysis.assumptions import exactly
 from kernelkit.analysis.facts import Facts
 from kernelkit.ir.arithmetic import all_of, compare, integer, shape_of, upto
 from kernelkit.ir.estimates import Sizes
@@ -49,7 +48,7 @@ def has_fixed_shape(array: Array, shape: Sequence[int], facts: Facts, assuming: 
     pairs = zip(shape_of(array.at(Space.HOST)), shape, strict=True)
     goal = all_of(compare(dim, Op.EQ, length) for dim, length in pairs)
     why = f"each block has its own copy of {array.name}, of a fixed size"
-    return assuming.proves(facts, goal, exactly(assuming.sizes), why)
+    return assuming.fixes(facts, goal, why)
 
 
 @dataclass(frozen=True)

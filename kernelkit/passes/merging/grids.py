@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
-from kernelkit.analysis.facts import Facts
-from kernelkit.ir.arithmetic import constant, integer, mul
+from kernelkit.ir.arithmetic import constant, mul
 from kernelkit.ir.estimates import Sizes
 from kernelkit.ir.nodes import (
     Array,
@@ -32,9 +31,13 @@ from kernelkit.ir.ops import Op
 from kernelkit.ir.teams import hardware_maps, thread_body, with_thread_body
 from kernelkit.ir.walk import contains, rewrite, statements
 from kernelkit.passes.common.assuming import Assuming
+from kernelkit.passes.common.cells import FIRST
+from kernelkit.passes.common.launches import maps_by_axis
+from kernelkit.passes.common.proofs import Proofs
+from kernelkit.passes.common.trees import every, located, noted
 from kernelkit.passes.merging.bins import Bins, has_fixed_shape, likely_shape
 from kernelkit.passes.merging.explaining import Merged, Scattered
-from kernelkit.passes.merging.groups import Groups, flat_number, maps_by_axis
+from kernelkit.passes.merging.groups import Groups, flat_number
 from kernelkit.passes.merging.operators import Partial, merging_op
 from kernelkit.passes.merging.strategies import ATOMIC, BEST_FIRST, Merger
 from kernelkit.passes.merging.striding import Thread, capped, likely_blocks, strided
@@ -44,8 +47,6 @@ from kernelkit.passes.merging.updates import (
     at_identity,
     atomics_in,
     into_partials,
-    located,
-    noted,
     steady_elements,
 )
 
@@ -65,7 +66,7 @@ class GridLowering:
     merger: Merger
     sizes: Sizes
     assuming: Assuming
-    facts: Callable[[], Facts]  # at the launch
+    proofs: Proofs
     cells: Mapping[str, str]  # the arrays that stand for variables, and their names
     outcomes: list[Merged | Scattered] = field(default_factory=list)
     slots: dict[str, Expr] = field(default_factory=dict)  # the new length of each array of slots
@@ -118,7 +119,7 @@ class GridLowering:
     def _result(self, element: Element, partial: Partial, thread: Thread) -> _Result:
         place = element.place
         commit: Stmt = Atomic(place.array, place.indices, partial.value, partial.op)
-        if place.array.name not in self.cells or place.indices != (integer(0),):
+        if place.array.name not in self.cells or place.indices != FIRST:
             commit = element.if_updated(partial, commit)
         return _Result(partial, frozenset(Axis) - thread.axes_of(place), (commit,))
 
@@ -175,7 +176,8 @@ class GridLowering:
             return "a copy would not fit in shared memory"
         if threads < UPDATES_PER_BIN * math.prod(shape) and not contains(work, For, While):
             return "there are too few updates to repay a copy for each block"
-        if 0 in shape or not has_fixed_shape(array, shape, self.facts(), self.assuming):
+        facts = self.proofs.facts[launch.origin]
+        if 0 in shape or not has_fixed_shape(array, shape, facts, self.assuming):
             return "its size is not known when the kernel is compiled"
         return None
 
@@ -189,7 +191,7 @@ class GridLowering:
 def _without_slots(body: Block, slotted: Sequence[Reduction]) -> tuple[Block, list[Store], Block]:
     """Where the variables that go to slots start, the stores to those slots, and all the rest."""
     variables = [var for each in slotted for var in (each.target, *each.along)]
-    assignments = [stmt for stmt in statements(body) if isinstance(stmt, Assign)]
+    assignments = list(every(Assign, body))
     starts = tuple(next(stmt for stmt in assignments if stmt.var == var) for var in variables)
     stores = [s for s in statements(body) if isinstance(s, Store) and s.value in variables]
     origins = {stmt.origin for stmt in (*starts, *stores)}

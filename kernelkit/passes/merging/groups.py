@@ -13,13 +13,8 @@ from kernelkit.ir.arithmetic import add, compare, integer, mul
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import Apply, Assign, Axis, Block, Expr, If, Launch, Level, Map, Var
 from kernelkit.ir.ops import Op
-from kernelkit.ir.teams import hardware_maps
 from kernelkit.ir.types import INT
-
-
-def maps_by_axis(launch: Launch, level: Level) -> dict[Axis, Map]:
-    maps = {loop.axis or Axis.X: loop for loop in hardware_maps(launch) if loop.level is level}
-    return dict(sorted(maps.items()))
+from kernelkit.passes.common.launches import maps_by_axis
 
 
 def flat_number(maps: Sequence[Map]) -> Expr:

@@ -33,9 +33,10 @@ from kernelkit.ir.nodes import (
 from kernelkit.ir.ops import Op
 from kernelkit.ir.types import INT
 from kernelkit.options import Options
+from kernelkit.passes.common.cells import FIRST
+from kernelkit.passes.common.trees import noted
 from kernelkit.passes.merging.groups import Groups
 from kernelkit.passes.merging.operators import Partial, identity, put
-from kernelkit.passes.merging.updates import noted
 
 ATOMIC, TREE, SHUFFLE = "atomic", "tree", "shuffle"
 BEST_FIRST = (SHUFFLE, TREE, ATOMIC)
@@ -118,7 +119,7 @@ class Merger:
         return ways[strategy](partials, groups)
 
     def _by_atomics(self, partials: Sequence[Partial], groups: Groups) -> Block:
-        cells = {p: Load(self.shared(p.variables, "cell", 1)[0], (integer(0),)) for p in partials}
+        cells = {p: Load(self.shared(p.variables, "cell", 1)[0], FIRST) for p in partials}
         clear = tuple(put(cell, identity(p.op, cell.type)) for p, cell in cells.items())
         return (
             If(groups.is_leader, clear, note="each thread merges its partial with one atomic"),

@@ -11,10 +11,9 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from kernelkit.analysis.knowledge import conjuncts
 from kernelkit.arch import Arch
 from kernelkit.ir.arithmetic import (
     TRUE,
@@ -38,7 +37,6 @@ from kernelkit.ir.nodes import (
     Assign,
     Axis,
     Block,
-    Const,
     Expr,
     For,
     If,
@@ -54,16 +52,14 @@ from kernelkit.ir.ops import Op
 from kernelkit.ir.types import BOOL, INT
 from kernelkit.ir.walk import (
     assigned,
-    defined,
     names_in,
     reads_memory,
     relocated,
     rewrite,
     rewrite_expressions,
-    statements,
-    with_operands,
 )
-from kernelkit.passes.merging.groups import maps_by_axis
+from kernelkit.passes.common.launches import fewer_blocks, grid_position, maps_by_axis
+from kernelkit.passes.common.trees import replaced, times_defined
 
 LONG = 2**16  # blocks
 
@@ -79,7 +75,7 @@ class Thread:
 
     @staticmethod
     def of(launch: Launch, body: Block) -> Thread:
-        times = Counter(target for stmt in statements(body) for target in defined(stmt))
+        times = times_defined(body)
         maps = (maps_by_axis(launch, level).items() for level in (Level.GRID, Level.BLOCK))
         axes = {loop.index.name: frozenset([axis]) for axis, loop in itertools.chain(*maps)}
         thread, given = Thread(launch, (), body, axes), live_in(body)
@@ -114,12 +110,7 @@ def capped(launch: Launch, axis: Axis, turns: int, sizes: Sizes, arch: Arch) -> 
     loop, threads = maps_by_axis(launch, Level.GRID)[axis], math.prod(launch.block)
     resident = arch.multiprocessors * min(arch.max_sm_blocks, arch.max_sm_threads // threads)
     others = math.prod(n for other, n in likely_blocks(launch, sizes).items() if other != axis)
-    match loop.range.stop:
-        case Apply(Op.FLOORDIV, (rounded_up, Const(int(size)))) if size == launch.block[axis] > 1:
-            more = Apply(Op.ADD, (rounded_up, integer(size * (turns - 1))), INT)
-            wanted: Expr = Apply(Op.FLOORDIV, (Linear.of(more).expr(), integer(size * turns)), INT)
-        case blocks:
-            wanted = ceildiv(blocks, turns)
+    wanted = fewer_blocks(loop.range.stop, turns)
     count = smaller(wanted, max(1, min(resident // others, arch.max_grid[axis])))
 
     def visit(stmt: Stmt) -> Block:
@@ -140,7 +131,7 @@ def strided(thread: Thread, axis: Axis, blocks: Expr, names: Names) -> tuple[Blo
     tests: list[Expr] = []
     match work:
         case (If(condition, then, ()),) if not reads_memory(condition):
-            tests, work = list(_conjuncts(condition)), then
+            tests, work = list(conjuncts(condition)), then
     # A thread that fails a bounds check only ends that iteration: the others will wait for it.
     work = without_jumps(work, jumps_out(work), lambda: Var(names.fresh("failed"), BOOL))
     stride = Var(names.fresh("stride"), INT)
@@ -151,10 +142,9 @@ def strided(thread: Thread, axis: Axis, blocks: Expr, names: Names) -> tuple[Blo
         bounds = replace(own, step=mul(stride, own.step))
     else:
         index = Var(names.fresh("position"), INT)
-        block_start = Apply(Op.MUL, (grid.index, integer(threads)), INT)
-        position = Apply(Op.ADD, (block_start, block.index), INT)
+        position = grid_position(grid.index, threads, block.index)
         bounds = Range(position, mul(grid.range.stop, threads), stride)
-        each_turn = rewrite_expressions(found, lambda e: _replaced(e, position, index))
+        each_turn = rewrite_expressions(found, lambda expr: replaced(expr, {position: index}))
     loop = For(index, bounds, (*each_turn, *_under(inside, work)), span=grid.span)
     note = "each thread takes many iterations, a whole grid apart"
     setting = Assign(stride, mul(blocks, threads), note=note)
@@ -178,17 +168,5 @@ def _own_range(found: Assign, tests: list[Expr], grid: Map, threads: int) -> Ran
     return None
 
 
-def _conjuncts(condition: Expr) -> Iterator[Expr]:
-    if isinstance(condition, Apply) and condition.op is Op.AND:
-        for part in condition.args:
-            yield from _conjuncts(part)
-    else:
-        yield condition
-
-
 def _under(tests: list[Expr], block: Block) -> Block:
     return block if all_of(tests) == TRUE else (If(all_of(tests), block),)
-
-
-def _replaced(expr: Expr, old: Expr, new: Expr) -> Expr:
-    return new if expr == old else with_operands(expr, lambda part: _replaced(part, old, new))

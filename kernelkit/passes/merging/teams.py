@@ -15,7 +15,7 @@ import functools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
-from kernelkit.ir.arithmetic import constant, integer, trip_count
+from kernelkit.ir.arithmetic import constant, trip_count
 from kernelkit.ir.liveness import Liveness
 from kernelkit.ir.nodes import (
     Apply,
@@ -36,16 +36,12 @@ from kernelkit.ir.nodes import (
     Var,
     While,
 )
-from kernelkit.ir.teams import (
-    by_one_thread,
-    is_team_map,
-    team_chain,
-    thread_body,
-    with_thread_body,
-)
+from kernelkit.ir.teams import by_one_thread, is_team_map, team_chain, thread_body, with_thread_body
 from kernelkit.ir.types import INT, Scalar
 from kernelkit.ir.walk import contains, rewrite, substituted, with_blocks
-from kernelkit.passes.grid.placement import in_order
+from kernelkit.passes.common.cells import FIRST
+from kernelkit.passes.common.nests import in_order
+from kernelkit.passes.common.trees import element_of, located, noted
 from kernelkit.passes.merging.explaining import Merged, Scattered
 from kernelkit.passes.merging.groups import Groups
 from kernelkit.passes.merging.operators import (
@@ -63,8 +59,6 @@ from kernelkit.passes.merging.updates import (
     at_identity,
     atomics_in,
     into_partials,
-    located,
-    noted,
     steady_elements,
 )
 
@@ -145,7 +139,7 @@ class TeamLowering:
         names = self.merger.names
         wanted = [target, *(var for var in reduction.along if var.name in live)]
         own = {var: Var(names.fresh(f"partial_{var.name}"), var.type) for var in wanted}
-        cells = [Load(array, (integer(0),)) for array in self.merger.shared(wanted, "result", 1)]
+        cells = [Load(array, FIRST) for array in self.merger.shared(wanted, "result", 1)]
         share = tuple(map(put, cells, own.values()))
         if not reduction.along:
             partial = Partial(target.name, reduction.op, (own[target],))
@@ -193,7 +187,7 @@ def _as_atomic(stmt: Stmt, targets: Collection[Var | Array]) -> Stmt:
 def _as_store(stmt: Stmt) -> Stmt:
     if not isinstance(stmt, Atomic) or has_atomic(stmt.op, Scalar(stmt.array.dtype)):
         return stmt
-    update = folded(stmt.op, Load(stmt.array, stmt.indices), stmt.value)
+    update = folded(stmt.op, element_of(stmt), stmt.value)
     return replace(update, span=stmt.span, origin=stmt.origin)
 
 

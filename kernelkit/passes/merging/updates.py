@@ -2,31 +2,18 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from kernelkit.ir.inlining import set_in
 from kernelkit.ir.liveness import live_in
 from kernelkit.ir.names import Names
-from kernelkit.ir.nodes import (
-    Apply,
-    Assign,
-    Atomic,
-    Block,
-    Expr,
-    For,
-    If,
-    Load,
-    Map,
-    Stmt,
-    Var,
-)
+from kernelkit.ir.nodes import Apply, Assign, Atomic, Block, Expr, If, Load, Stmt, Var
 from kernelkit.ir.ops import Op
 from kernelkit.ir.printing import as_written
 from kernelkit.ir.types import BOOL
 from kernelkit.ir.walk import (
-    assigned,
-    defined,
+    names_in,
     rewrite,
     size_of,
     statements,
@@ -34,6 +21,7 @@ from kernelkit.ir.walk import (
     subexpressions,
     substitute,
 )
+from kernelkit.passes.common.trees import every, times_defined
 from kernelkit.passes.merging.operators import Partial, folded, identity, merging_op
 
 OWN_SHARE = "this thread's own share of the result"
@@ -58,15 +46,14 @@ class Element:
 
 
 def atomics_in(block: Block) -> list[Atomic]:
-    return [stmt for stmt in statements(block) if isinstance(stmt, Atomic)]
+    return list(every(Atomic, block))
 
 
 def steady_elements(body: Block, indices: Collection[Var] = ()) -> dict[int, Element]:
     """By origin, the atomics whose element does not change with `indices` or within `body`."""
-    loops = (stmt for stmt in statements(body) if isinstance(stmt, For | Map))
-    varying = {*assigned(body), *(var.name for var in (*indices, *(each.index for each in loops)))}
+    varying = set_in(body) | names_in(*indices)
     changing = varying | stored(body)
-    times = Counter(target for stmt in statements(body) for target in defined(stmt))
+    times = times_defined(body)
     given = live_in(body)
 
     def is_steady(*exprs: Expr) -> bool:
@@ -104,12 +91,3 @@ def into_partials(body: Block, partials: Mapping[int, Partial]) -> Block:
 
 def at_identity(partials: Iterable[Partial]) -> Block:
     return tuple(Assign(each.value, identity(each.op, each.value.type)) for each in partials)
-
-
-def located(block: Block, at: Stmt) -> Block:
-    """Tie new statements to the line of the loop that they serve."""
-    return rewrite(block, lambda stmt: (replace(stmt, span=stmt.span or at.span),))
-
-
-def noted(block: Block, note: str) -> Block:
-    return (replace(block[0], note=note), *block[1:]) if block else block

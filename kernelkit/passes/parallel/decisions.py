@@ -12,9 +12,9 @@ from kernelkit.ir.jumps import jumps_out
 from kernelkit.ir.nodes import Assign, Bind, Break, Expr, For, Reduction, Return, Var, While
 from kernelkit.ir.printing import headline, listed
 from kernelkit.ir.walk import statements
+from kernelkit.passes.common.wording import LONGEST_SUMMARY, plural
 from kernelkit.passes.step import where
 
-LONGEST_SUMMARY = 70
 CAN, MUST, MAY = VERBS = ("can run in parallel", "must run in order", "will stay in order")
 
 
@@ -35,8 +35,8 @@ def control_obstacle(loop: For) -> str | None:
     for jump in jumps_out(loop.body):
         if isinstance(jump, Break | Return):
             word = "break" if isinstance(jump, Break) else "return"
-            where = f" on line {jump.span.line}" if jump.span else ""
-            return f"the `{word}`{where} decides whether later iterations run at all"
+            place = f" on line {jump.span.line}" if jump.span else ""
+            return f"the `{word}`{place} decides whether later iterations run at all"
     for stmt in statements(loop.body):
         if isinstance(stmt, Bind):
             return f"`{headline(stmt)}` changes which array a name stands for"
@@ -98,8 +98,8 @@ def _spelling(name: str, loop: For) -> str | None:
 
 def _counted(title: str, count: int) -> str:
     """One whole-array statement becomes several loops, which no name tells apart."""
-    plural = title.removeprefix("the ").replace("loop", "loops", 1)
-    return title if count == 1 else f"each of {count} {plural}"
+    loops = title.removeprefix("the ").replace("loop", "loops", 1)
+    return title if count == 1 else f"each of {count} {loops}"
 
 
 def _summary(decisions: Sequence[Decision]) -> str:
@@ -112,9 +112,7 @@ def _summary(decisions: Sequence[Decision]) -> str:
     named = "; ".join(f"{listed(group)} {verb}" for verb, group in groups.items())
     if len(named) <= LONGEST_SUMMARY and len(set(names)) == len(names):
         return named
-    return "; ".join(
-        f"{len(group)} loop{'s' * (len(group) > 1)} {verb}" for verb, group in groups.items()
-    )
+    return "; ".join(f"{plural(len(group), 'loop')} {verb}" for verb, group in groups.items())
 
 
 def short_name(loop: For | While) -> str:

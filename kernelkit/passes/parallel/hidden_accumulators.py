@@ -20,13 +20,13 @@ from kernelkit.analysis.definitions import are_apart
 from kernelkit.analysis.knowledge import conjuncts
 from kernelkit.ir.aliases import Pairs, partners
 from kernelkit.ir.arithmetic import FALSE, TRUE, all_of, is_entered, zero
+from kernelkit.ir.inlining import set_in
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import (
     Alloc,
     Apply,
     Assign,
     Block,
-    Cast,
     Const,
     Expr,
     For,
@@ -51,8 +51,8 @@ from kernelkit.ir.walk import (
     stored,
     subexpressions,
     substitute,
-    with_operands,
 )
+from kernelkit.passes.common.trees import as_loaded, element_of, every, replaced
 from kernelkit.passes.merging.operators import identity
 
 _ORDERINGS = (Op.LT, Op.LE, Op.GT, Op.GE)
@@ -75,8 +75,7 @@ class Offer:
 
 
 def offers(loop: For, aliases: Pairs, names: Names) -> Iterator[Offer]:
-    changing = {loop.index.name, *assigned(loop.body)}
-    changing |= {stmt.index.name for stmt in statements(loop.body) if isinstance(stmt, For)}
+    changing = set_in((loop,))
     changing |= {alias for name in stored(loop.body) for alias in partners(name, aliases)}
     maker = _Maker(loop, frozenset(changing), aliases, names)
     for stmt in statements(loop.body):
@@ -108,7 +107,7 @@ class _Maker:
                     best = self._fresh("best", old)
                     keyed = replace(
                         branch,
-                        condition=_replaced(branch.condition, {old: best}),
+                        condition=replaced(branch.condition, {old: best}),
                         then=(Assign(best, new, span=branch.span), *branch.then),
                     )
                     loop = self._with({branch.origin: (keyed,)})
@@ -121,7 +120,7 @@ class _Maker:
     def for_elements(self, branch: If) -> Iterator[Offer]:
         """`if x < least[0]: least[0] = x; where[0] = i` is an argmin that is kept in arrays."""
         stores = [stmt for stmt in branch.then if isinstance(stmt, Store)]
-        elements = [Load(store.array, store.indices) for store in stores]
+        elements = [element_of(store) for store in stores]
         if not stores or len(branch.then) < 2 or not all(map(self._is_alone, elements)):
             return
         read = set(all_subexpressions(self.loop.body))
@@ -138,12 +137,12 @@ class _Maker:
         improved = self._fresh("improved", FALSE)
         before = [self._setting(v, e if e in read else zero(v.type)) for e, v in variables.items()]
         changes = {
-            s.origin: (Assign(variables[_written(s)], _typed(s), span=s.span),) for s in stores
+            s.origin: (Assign(variables[_written(s)], as_loaded(s), span=s.span),) for s in stores
         }
         loop = self._with(
             {**changes, stores[-1].origin: (*changes[stores[-1].origin], self._setting(improved))}
         )
-        body = rewrite_expressions(loop.body, lambda expr: _replaced(expr, variables))
+        body = rewrite_expressions(loop.body, lambda expr: replaced(expr, variables))
         back = tuple(replace(store, value=variables[_written(store)]) for store in stores)
         yield Offer(
             (*before, self._setting(improved, FALSE)),
@@ -186,7 +185,7 @@ class _Maker:
             update = self._setting(extreme, Apply(fold, (extreme, term), held.type))
             is_number = Apply(Op.EQ, (term, term), BOOL)
             branch = If(is_number, (update, self._setting(seen)), span=write.span)
-            final = replace(write, value=_replaced(write.value, {term: extreme}))
+            final = replace(write, value=replaced(write.value, {term: extreme}))
             yield Offer(
                 (self._setting(extreme, identity(fold, held.type)), self._setting(seen, FALSE)),
                 self._with({write.origin: (branch,)}),
@@ -202,7 +201,7 @@ class _Maker:
         body, name = self.loop.body, element.array.name
         if not self.changing.isdisjoint(names_in(*element.indices)) or contains(body, Alloc):
             return False
-        writes = (_written(stmt) for stmt in statements(body) if isinstance(stmt, Store))
+        writes = (_written(stmt) for stmt in every(Store, body))
         return all(
             each == element
             or (each.array.name == name and are_apart(each.indices, element.indices))
@@ -216,7 +215,7 @@ class _Maker:
 
     def _reaching(self, stmt: Stmt) -> Expr:
         """Conditions without which the statement never runs, so that its reads must not happen."""
-        around = (s for s in statements((self.loop,)) if isinstance(s, For))
+        around = every(For, (self.loop,))
         loops = [s for s in around if any(each is stmt for each in statements(s.body))]
         gates = [is_entered(loop.range) for loop in loops]
         varying = self.changing - stored(self.loop.body)  # a store changes no shape
@@ -236,13 +235,3 @@ class _Maker:
 
 def _written(write: Assign | Store) -> Var | Load:
     return write.var if isinstance(write, Assign) else Load(write.array, write.indices)
-
-
-def _typed(store: Store) -> Expr:
-    """A Python number may be stored as it is, but a variable has exactly one type."""
-    type = _written(store).type
-    return store.value if store.value.type == type else Cast(store.value, type)
-
-
-def _replaced(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
-    return values.get(expr) or with_operands(expr, lambda part: _replaced(part, values))

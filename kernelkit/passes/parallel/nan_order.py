@@ -18,6 +18,7 @@ from dataclasses import replace
 from kernelkit.analysis.definitions import are_apart
 from kernelkit.analysis.folds import PASSING_NAN
 from kernelkit.ir.arithmetic import all_of, is_entered, shape_of, within
+from kernelkit.ir.inlining import set_in
 from kernelkit.ir.liveness import live_in
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import (
@@ -56,8 +57,7 @@ from kernelkit.ir.walk import (
 def restart_obstacle(loop: For) -> str | None:
     """Why the loop could not be run again for one of its accumulators alone."""
     helds = _restarting(loop)
-    changed = {*assigned(loop.body), *stored(loop.body), loop.index.name}
-    changed |= {stmt.index.name for stmt in statements(loop.body) if isinstance(stmt, For)}
+    changed = set_in((loop,)) | stored(loop.body)
     elements = [held for held in helds if isinstance(held, Load)]
     for held in helds:
         stand_in = Var("#held", held.type)  # no Python name has a #

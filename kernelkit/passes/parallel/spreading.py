@@ -10,20 +10,14 @@ import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
-from kernelkit.ir.arithmetic import Linear, integer, nth
+from kernelkit.ir.arithmetic import Linear
 from kernelkit.ir.estimates import Sizes, likely_count, likely_sizes
-from kernelkit.ir.evaluate import value_at
 from kernelkit.ir.nodes import Array, Assign, Block, Expr, For, Load, Store, While
 from kernelkit.ir.program import Program
-from kernelkit.ir.walk import (
-    all_subexpressions,
-    blocks,
-    expressions,
-    names_in,
-    statements,
-    stored,
-)
+from kernelkit.ir.walk import all_subexpressions, blocks, expressions, names_in, statements, stored
 from kernelkit.options import Options
+from kernelkit.passes.common.sizes import halfway
+from kernelkit.passes.common.trees import every
 
 OFTEN = 1000  # launches
 WORTH_A_LAUNCH = 4096  # terms, which the CPU folds in the microseconds that one launch takes
@@ -93,7 +87,7 @@ class _Policy:
         """No other loop shares the work of this reduction."""
         if terms is None or self.options.reduce != "auto":
             return Choice(True, "")
-        inner = tuple(each for each in _loops(loop.body) if each.origin in self.parallel)
+        inner = tuple(each for each in every(For, loop.body) if each.origin in self.parallel)
         inside = _entering(loop, False, around).sizes
         widest = max((self._terms(each, inside) or 1 for each in inner), default=1)
         warp = self.options.limits.warp_size
@@ -148,14 +142,14 @@ class _Policy:
             return None
         match loop.body:
             case (*_, For() as inner) if inner.origin in self.parallel and _is_rest_of(inner, loop):
-                rest = self._terms(inner, _halfway(loop, sizes))
+                rest = self._terms(inner, halfway(loop, sizes))
                 return None if rest is None else count * rest
         return count
 
     def _maps_within(self, loop: For) -> tuple[For, ...]:
         """The independent loops between a reduction and its first update."""
         targets = {each.target.name for each in loop.reductions}
-        inner = next((each for each in _loops(loop.body) if stored(each.body) & targets), None)
+        inner = next((each for each in every(For, loop.body) if stored(each.body) & targets), None)
         if inner is None:
             return ()
         is_map = inner.origin in self.parallel and not inner.reductions
@@ -164,7 +158,7 @@ class _Policy:
 
 def _entering(loop: For, is_map: bool, around: _Around) -> _Around:
     count = likely_count(loop.range, around.sizes)
-    around = replace(around, sizes=_halfway(loop, around.sizes))
+    around = replace(around, sizes=halfway(loop, around.sizes))
     if is_map:
         return replace(around, maps=(*around.maps, loop), threads=around.threads * _guessed(count))
     return replace(around, launches=around.launches * (2 if count is None else count))
@@ -174,18 +168,8 @@ def _guessed(count: int | None) -> int:
     return FILLS_A_GPU if count is None else count
 
 
-def _halfway(loop: For, sizes: Sizes) -> Sizes:
-    count = likely_count(loop.range, sizes)
-    middle = None if count is None else value_at(nth(loop.range, integer(count // 2)), sizes)
-    return sizes if middle is None else {**sizes, loop.index: middle}
-
-
 def _width(loops: tuple[For, ...], sizes: Sizes) -> int:
     return math.prod(_guessed(likely_count(loop.range, sizes)) for loop in loops)
-
-
-def _loops(block: Block) -> Iterator[For]:
-    return (stmt for stmt in statements(block) if isinstance(stmt, For))
 
 
 def _is_rest_of(inner: For, outer: For) -> bool:
@@ -226,7 +210,7 @@ def _slides(load: Load, loop: For, rows: tuple[For, ...]) -> bool:
 def _keeps_to_its_elements(loop: For) -> bool:
     """Whether every iteration folds into the same elements, as k does in `C[i, j] += ...`."""
     targets = [each.target for each in loop.reductions]
-    stores = (stmt for stmt in statements(loop.body) if isinstance(stmt, Store))
+    stores = every(Store, loop.body)
     return all(isinstance(target, Array) for target in targets) and not any(
         _moves_with(index, loop) for store in stores for index in store.indices
     )

@@ -37,16 +37,9 @@ from kernelkit.ir.nodes import (
 from kernelkit.ir.ops import Op
 from kernelkit.ir.teams import indices_at, team_chain, thread_number
 from kernelkit.ir.types import INT
-from kernelkit.ir.walk import (
-    all_subexpressions,
-    blocks,
-    copied,
-    rewrite,
-    statements,
-    with_expressions,
-    with_operands,
-)
-from kernelkit.passes.pipelining.tile_copies import bytes_moved, count_of, loads_of, tile_of
+from kernelkit.ir.walk import all_subexpressions, blocks, copied, rewrite, statements
+from kernelkit.passes.common.trees import every, own_loads, with_elements
+from kernelkit.passes.pipelining.tile_copies import bytes_moved, count_of, tile_of
 
 MOST_HELD_BYTES = 64  # of one tile in each thread. More would crowd out the registers at work.
 
@@ -65,7 +58,7 @@ def halves_of(copy: Map, launch: Launch, names: Names) -> Halves:
     fetches = [stmt for stmt in statements(body) if _reads_global(stmt)]
     match fetches:
         case [Store(run) as only] if run.space is Space.LOCAL and run.ndim == 1:
-            loops = tuple(stmt for stmt in statements(body) if isinstance(stmt, For))
+            loops = tuple(every(For, body))
             if only in statements(loops) or turns * bytes_moved(only) > MOST_HELD_BYTES:
                 return Halves((), (copy,), ())
         case _:
@@ -93,7 +86,7 @@ def halves_of(copy: Map, launch: Launch, names: Names) -> Halves:
 
 
 def _reads_global(stmt: Stmt) -> bool:
-    return any(load.array.space is Space.GLOBAL for load in loads_of(stmt))
+    return any(load.array.space is Space.GLOBAL for load in own_loads(stmt))
 
 
 def _through_registers(body: Block, names: Names) -> Block:
@@ -112,19 +105,14 @@ def _through_registers(body: Block, names: Names) -> Block:
 def _held_in(body: Block, run: Array, held: Array, turn: Expr) -> Block:
     """Each turn needs registers of its own now."""
 
-    def expression(expr: Expr) -> Expr:
-        if isinstance(expr, Load) and expr.array == run:
-            return Load(held, (turn, *expr.indices))
-        return with_operands(expr, expression)
+    def in_turn(element: Load) -> Load:
+        return Load(held, (turn, *element.indices)) if element.array == run else element
 
-    def statement(stmt: Stmt) -> Block:
-        if isinstance(stmt, Alloc) and stmt.array == run:
-            return ()
-        if isinstance(stmt, Store) and stmt.array == run:
-            stmt = replace(stmt, array=held, indices=(turn, *stmt.indices))
-        return (with_expressions(stmt, expression),)
+    def visit(stmt: Stmt) -> Block:
+        is_replaced = isinstance(stmt, Alloc) and stmt.array == run
+        return () if is_replaced else (with_elements(stmt, in_turn),)
 
-    return rewrite(body, statement)
+    return rewrite(body, visit)
 
 
 def _pruned(body: Block) -> Block:

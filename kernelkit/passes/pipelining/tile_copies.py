@@ -27,7 +27,8 @@ from kernelkit.ir.nodes import (
     While,
 )
 from kernelkit.ir.teams import is_team_map, team_chain
-from kernelkit.ir.walk import blocks, expressions, rewrite, statements, subexpressions, touched
+from kernelkit.ir.walk import blocks, expressions, rewrite, statements, touched
+from kernelkit.passes.common.trees import own_accesses, own_loads
 
 Item = TypeVar("Item")
 
@@ -40,7 +41,7 @@ def is_tile_copy(stmt: Stmt) -> TypeGuard[Map]:
     inside = list(statements(chain[-1].body))
     stores = [each for each in inside if isinstance(each, Store)]
     filled = {each.array for each in stores if each.array.space is not Space.LOCAL}
-    read = {load.array.space for each in inside for load in loads_of(each)}
+    read = {load.array.space for each in inside for load in own_loads(each)}
     return (
         all(constant(bound) is not None for loop in chain for bound in expressions(loop))
         and all(isinstance(each, Assign | If | For | Alloc | Store) for each in inside)
@@ -69,16 +70,6 @@ def is_fetch(stmt: Stmt) -> TypeGuard[Store]:
         case Store(target, _, Load(source)):
             return (source.space, target.space) == (Space.GLOBAL, Space.SHARED)
     return False
-
-
-def loads_of(stmt: Stmt) -> list[Load]:
-    """Without those in the blocks inside it."""
-    return [part for part in subexpressions(*expressions(stmt)) if isinstance(part, Load)]
-
-
-def accesses_of(stmt: Stmt) -> list[Load]:
-    """Its loads, and the element that it stores to."""
-    return loads_of(stmt) + ([Load(stmt.array, stmt.indices)] if isinstance(stmt, Store) else [])
 
 
 def since_a_barrier(
@@ -186,6 +177,6 @@ def _uses(stmt: Stmt) -> frozenset[_Use]:
     return frozenset(
         _Use(stmt.origin, access.array, isinstance(part, Store) and access.array == part.array)
         for part in parts
-        for access in accesses_of(part)
+        for access in own_accesses(part)
         if access.array.space is not Space.LOCAL
     )

@@ -5,10 +5,7 @@ from __future__ import annotations
 import itertools
 from dataclasses import dataclass, replace
 
-from kernelkit.ir.arithmetic import (
-    integer,
-    simplified,
-)
+from kernelkit.ir.arithmetic import integer, simplified
 from kernelkit.ir.nodes import (
     Alloc,
     Array,
@@ -34,6 +31,7 @@ from kernelkit.ir.walk import (
     with_expressions,
     with_operands,
 )
+from kernelkit.passes.common.trees import every
 from kernelkit.passes.pipelining.tile_copies import is_tile_copy, tile_of
 
 
@@ -66,8 +64,8 @@ class TileLoop:
         """What the copies do past the edge, by the guard's origin, if no step differs in that."""
         moving, edges = {self.loop.index.name, *assigned(self.lets)}, dict[int, Block]()
         for copy in self.copies:
-            guards = [stmt for stmt in statements(copy.body) if isinstance(stmt, If)]
-            lets = (stmt for stmt in statements(copy.body) if isinstance(stmt, Assign))
+            guards = list(every(If, copy.body))
+            lets = every(Assign, copy.body)
             if moving.isdisjoint(mentioned((*lets, *(replace(g, then=()) for g in guards)))):
                 edges |= {guard.origin: guard.otherwise for guard in guards}
         return edges

@@ -31,7 +31,7 @@ from kernelkit.ir.ops import Op
 from kernelkit.ir.teams import is_team_map
 from kernelkit.ir.types import INT, Scalar
 from kernelkit.ir.walk import contains, size_of, subexpressions, with_blocks
-from kernelkit.passes.tiling.frame import nested
+from kernelkit.passes.common.trees import nested
 from kernelkit.passes.tiling.hoisting import divisor_of
 
 

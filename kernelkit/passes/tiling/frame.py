@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 from kernelkit.analysis.knowledge import conjuncts
 from kernelkit.errors import Refusal
-from kernelkit.ir.arithmetic import (
-    TRUE,
-    all_of,
-)
+from kernelkit.ir.arithmetic import TRUE, all_of
 from kernelkit.ir.inlining import is_index_arithmetic
 from kernelkit.ir.nodes import (
     Assign,
@@ -31,15 +28,9 @@ from kernelkit.ir.nodes import (
     Var,
 )
 from kernelkit.ir.teams import hardware_maps, has_team, thread_body
-from kernelkit.ir.walk import (
-    assigned,
-    contains,
-    expressions,
-    names_in,
-    statements,
-)
-
-EDGE_NOTE = "the last block may reach past the end"
+from kernelkit.ir.walk import assigned, contains, expressions, names_in
+from kernelkit.passes.common.launches import EDGE_NOTE, maps_by_axis
+from kernelkit.passes.common.trees import every, nested
 
 
 @dataclass(frozen=True)
@@ -69,7 +60,7 @@ class Frame:
         if body and isinstance(last := body[-1], If) and last.is_edge:
             return Frame(launch, head, tuple(patch), body[:-1], last.condition, last.then)
         # With no guard to end them, the indices end where the user's own arithmetic begins.
-        own = {loop.index.name for loop in (*by_axis(launch, Level.BLOCK), *patch)}
+        own = {loop.index.name for loop in (*_thread_maps(launch), *patch)}
         located = _leading(body, lambda stmt: True)
         while located and own.isdisjoint(names_in(*expressions(located[-1]))):
             located = located[:-1]
@@ -85,7 +76,7 @@ class Frame:
     @cached_property
     def threads(self) -> list[Var]:
         """Their indices, x first."""
-        return [loop.index for loop in by_axis(self.launch, Level.BLOCK)]
+        return [loop.index for loop in _thread_maps(self.launch)]
 
     @property
     def may_end_early(self) -> bool:
@@ -98,7 +89,7 @@ class Frame:
     @cached_property
     def axes(self) -> dict[str, frozenset[Axis]]:
         """For the names that locate an output."""
-        loops = (*by_axis(self.launch, Level.BLOCK), *self.patch)
+        loops = (*_thread_maps(self.launch), *self.patch)
         axes = {loop.index.name: frozenset([Axis(loop.axis or 0)]) for loop in loops}
         for stmt in self.located:
             assert isinstance(stmt, Assign)
@@ -129,13 +120,13 @@ class Frame:
 
 def head_of(launch: Launch) -> Block:
     """The first assignments of a thread, as long as they are the same for the whole block."""
-    threads = {loop.index.name for loop in by_axis(launch, Level.BLOCK)}
+    threads = {loop.index.name for loop in _thread_maps(launch)}
     return _leading(thread_body(launch), lambda stmt: threads.isdisjoint(names_in(stmt.value)))
 
 
 def _leading(body: Block, is_wanted: Callable[[Assign], bool]) -> Block:
     """The index arithmetic with which a block opens, up to a variable that changes later."""
-    targets = [stmt.var for stmt in statements(body) if isinstance(stmt, Assign)]
+    targets = [stmt.var for stmt in every(Assign, body)]
 
     def belongs(stmt: Stmt) -> bool:
         is_once = isinstance(stmt, Assign) and targets.count(stmt.var) == 1 and is_wanted(stmt)
@@ -144,16 +135,11 @@ def _leading(body: Block, is_wanted: Callable[[Assign], bool]) -> Block:
     return tuple(itertools.takewhile(belongs, body))
 
 
-def by_axis(launch: Launch, level: Level) -> list[Map]:
-    maps = (loop for loop in hardware_maps(launch) if loop.level is level)
-    return sorted(maps, key=lambda loop: loop.axis or 0)
-
-
 def thread_spans(launch: Launch, counts: Sequence[int]) -> dict[Expr, range]:
     """The values of the threads' indices, if a block had so many threads along each axis."""
-    pairs = zip(by_axis(launch, Level.BLOCK), counts, strict=False)
+    pairs = zip(_thread_maps(launch), counts, strict=False)
     return {loop.index: range(count) for loop, count in pairs}
 
 
-def nested(loops: Sequence[Map], body: Block) -> Block:
-    return reduce(lambda inner, loop: (replace(loop, body=inner),), reversed(loops), body)
+def _thread_maps(launch: Launch) -> Iterable[Map]:
+    return maps_by_axis(launch, Level.BLOCK).values()

@@ -12,7 +12,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from kernelkit.analysis.reads import loads_of
 from kernelkit.arch import Arch
@@ -28,7 +28,6 @@ from kernelkit.ir.nodes import (
     Axis,
     Block,
     Break,
-    Cast,
     Continue,
     Expr,
     Filler,
@@ -58,6 +57,7 @@ from kernelkit.ir.walk import (
     with_expressions,
     with_operands,
 )
+from kernelkit.passes.common.trees import as_type, replaced
 from kernelkit.passes.tiling.frame import Frame
 from kernelkit.passes.tiling.hoisting import may_raise
 from kernelkit.passes.tiling.varying import Axes, Varying
@@ -111,9 +111,7 @@ class Jam:
                         self.operands[key] = Var(name, load.type)
                     loaded[load] = Assign(self.operands[key], load, span=stmt.span)
 
-        def read(expr: Expr) -> Expr:
-            return loaded[expr].var if expr in loaded else with_operands(expr, read)
-
+        read = partial(replaced, values={load: each.var for load, each in loaded.items()})
         first = sorted(loaded.values(), key=lambda each: Axis.X in varying.of_value(each.value))
         return (*first, *(with_expressions(stmt, read) for stmt in body))
 
@@ -217,7 +215,7 @@ class Jam:
         def read(expr: Expr) -> Expr:
             if not isinstance(expr, Var) or expr not in self.arrays:
                 return with_operands(expr, read)
-            return Cast(element(expr), expr.type) if expr.type.weak else element(expr)
+            return as_type(element(expr), expr.type)
 
         stmt = with_expressions(stmt, read)
         if not isinstance(stmt, Assign) or stmt.var not in self.arrays:

@@ -28,29 +28,14 @@ from kernelkit.ir.arithmetic import (
     upto,
 )
 from kernelkit.ir.names import Names
-from kernelkit.ir.nodes import (
-    Apply,
-    Assign,
-    Axis,
-    Expr,
-    Launch,
-    Level,
-    Map,
-    Stmt,
-    Var,
-)
+from kernelkit.ir.nodes import Assign, Axis, Expr, Launch, Level, Map, Stmt, Var
 from kernelkit.ir.ops import Op
 from kernelkit.ir.teams import hardware_maps, thread_body
 from kernelkit.ir.types import INT
-from kernelkit.ir.walk import (
-    expressions,
-    relocated,
-    rewrite_expressions,
-    substituted,
-    touched,
-    with_operands,
-)
-from kernelkit.passes.tiling.frame import Frame, by_axis, nested
+from kernelkit.ir.walk import expressions, relocated, rewrite_expressions, substituted, touched
+from kernelkit.passes.common.launches import grid_position, maps_by_axis
+from kernelkit.passes.common.trees import nested, replaced
+from kernelkit.passes.tiling.frame import Frame
 
 
 @dataclass(frozen=True)
@@ -85,7 +70,7 @@ def laid_out(
     """The same iterations, with a tile for each block and a patch for each thread."""
     launch = frame.launch
     spaces = {name: array.space for name, array in touched(launch.body).items()}
-    blocks, threads = by_axis(launch, Level.GRID), by_axis(launch, Level.BLOCK)
+    blocks, threads = maps_by_axis(launch, Level.GRID), maps_by_axis(launch, Level.BLOCK)
     grid, corners, patch, guards = list(launch.grid), list[Stmt](), list[Map](), list[Expr]()
     positions: dict[Expr, Expr] = {}
     for axis, side, count in reversed(list(zip(Axis, sides, launch.counts, strict=False))):
@@ -97,8 +82,7 @@ def laid_out(
             position = add(corner, side.offset(thread.index, turn))
             if side.patch > 1:
                 patch.append(Map(turn, upto(side.patch), (), axis, span=thread.span))
-        start = Apply(Op.MUL, (block.index, integer(launch.block[axis])), INT)
-        positions[Apply(Op.ADD, (start, thread.index), INT)] = position
+        positions[grid_position(block.index, launch.block[axis], thread.index)] = position
         known, inside = constant(count), relocated(count, spaces)
         if side.edge > 1 and (known is None or known % side.edge):
             old = frame.guard_along(frozenset([axis]))
@@ -109,17 +93,14 @@ def laid_out(
         blocks[axis] = replace(block, range=upto(ceildiv(inside, side.edge)), strided=not fits)
         threads[axis] = replace(thread, range=upto(side.threads))
 
-    def moved(expr: Expr) -> Expr:
-        return positions.get(expr) or with_operands(expr, moved)
-
     spread = {axis for axis, side in zip(Axis, sides, strict=False) if side.edge > 1}
     steady = tuple(stmt for stmt in frame.located if not frame.axes_of(*expressions(stmt)) & spread)
     located = tuple(stmt for stmt in frame.located if stmt not in steady)
     frame = Frame(
         launch, (*corners, *frame.head, *steady), tuple(patch), located, all_of(guards), frame.work
     )
-    body = rewrite_expressions(frame.thread_body(), moved)
-    body = nested([*reversed(blocks), *reversed(threads)], body)
+    body = rewrite_expressions(frame.thread_body(), lambda expr: replaced(expr, positions))
+    body = nested([*reversed(blocks.values()), *reversed(threads.values())], body)
     x, y, z, *_ = [side.threads for side in sides] + [1, 1]
     tile = tuple(side.edge for side in sides)
     return replace(launch, grid=(grid[0], grid[1], grid[2]), block=(x, y, z), body=body, tile=tile)

@@ -19,6 +19,7 @@ from kernelkit.ir.nodes import Apply, Array, Block, Expr, For, Load, Map, Space,
 from kernelkit.ir.ops import Op
 from kernelkit.ir.types import FLOAT, INT
 from kernelkit.ir.walk import assigned, blocks, expressions, statements, subexpressions
+from kernelkit.passes.common.trees import element_of, every
 from kernelkit.passes.tiling.frame import Frame, thread_spans
 from kernelkit.passes.tiling.reuse import Reuse
 from kernelkit.passes.tiling.shapes import Shape
@@ -78,9 +79,7 @@ class Subject:
         """The elements of global memory that an output writes."""
         work = statements(inlined((*self.frame.located, *self.frame.work)))
         stores = (stmt for stmt in work if isinstance(stmt, Store))
-        return [
-            Load(each.array, each.indices) for each in stores if each.array.space is Space.GLOBAL
-        ]
+        return [element_of(each) for each in stores if each.array.space is Space.GLOBAL]
 
     @property
     def stores_along_y(self) -> bool:
@@ -115,7 +114,7 @@ class Subject:
     @cached_property
     def carried_registers(self) -> int:
         """For each output: those that hold its running results."""
-        loops = (stmt for stmt in statements(self.frame.work) if isinstance(stmt, For))
+        loops = every(For, self.frame.work)
         live = Liveness.of(self.frame.work).before
         carried = (_carried_bytes(loop, live[loop.origin]) for loop in loops)
         return max(carried, default=0) // REGISTER_BYTES
@@ -123,7 +122,7 @@ class Subject:
 
 def _carried_bytes(loop: For, live: Collection[str]) -> int:
     kept = (each for name, each in assigned(loop.body).items() if name in live)
-    stores = {(s.array, s.indices) for s in statements(loop.body) if isinstance(s, Store)}
+    stores = {(s.array, s.indices) for s in every(Store, loop.body)}
     return sum(map(_itemsize, (*kept, *(array for array, _ in stores))))
 
 

@@ -10,13 +10,13 @@ A compiler will not do this itself, since for all it knows x and C overlap.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
+from kernelkit.analysis.definitions import are_apart
 from kernelkit.analysis.facts import Facts
-from kernelkit.analysis.reads import loads_of
 from kernelkit.arch import Arch
-from kernelkit.ir.arithmetic import TRUE, Linear, all_of, compare, constant, shape_of, sub, zero
+from kernelkit.ir.arithmetic import TRUE, Linear, all_of, compare, shape_of, sub, zero
 from kernelkit.ir.inlining import set_in
 from kernelkit.ir.jumps import jumps_out
 from kernelkit.ir.liveness import live_in
@@ -24,7 +24,6 @@ from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import (
     Assign,
     Block,
-    Cast,
     Expr,
     For,
     If,
@@ -38,6 +37,7 @@ from kernelkit.ir.nodes import (
 )
 from kernelkit.ir.ops import Op
 from kernelkit.ir.walk import (
+    all_subexpressions,
     assigned,
     blocks,
     expressions,
@@ -49,7 +49,13 @@ from kernelkit.ir.walk import (
     subexpressions,
     with_blocks,
     with_expressions,
-    with_operands,
+)
+from kernelkit.passes.common.trees import (
+    as_loaded,
+    element_of,
+    own_accesses,
+    replaced,
+    surely_evaluated,
 )
 from kernelkit.passes.tiling.frame import Frame
 from kernelkit.passes.tiling.hoisting import may_raise
@@ -85,9 +91,9 @@ class Registers:
         others = (each for each in _elements(region) if each.array == element.array)
         return (
             any(_is_store(stmt, element) for stmt in statements(region))
-            and any(load == element for stmt in statements(region) for load, _ in loads_of(stmt))
+            and element in all_subexpressions(region)
             and not any(jumps_out(region))
-            and all(each == element or _are_apart(each, element) for each in others)
+            and all(each == element or are_apart(each.indices, element.indices) for each in others)
             and (self._is_stored_by_all(element, region) or self._is_owned(element, region))
         )
 
@@ -134,29 +140,18 @@ class Registers:
         span, is_written = region[0].span, element.array.name in stored(region)
         (self.accumulators if is_written else self.constants).append(element)
 
-        def read(expr: Expr) -> Expr:
-            return register if expr == element else with_operands(expr, read)
-
         def changed(stmt: Stmt) -> Block:
-            stmt = with_expressions(stmt, read)
+            stmt = with_expressions(stmt, lambda expr: replaced(expr, {element: register}))
             if isinstance(stmt, Store) and _is_store(stmt, element):
-                value = (
-                    stmt.value
-                    if stmt.value.type == register.type
-                    else Cast(stmt.value, register.type)
-                )
-                return (Assign(register, value, span=stmt.span, origin=stmt.origin),)
+                return (Assign(register, as_loaded(stmt), span=stmt.span, origin=stmt.origin),)
             return (replace(stmt, reductions=()) if isinstance(stmt, For) else stmt,)
 
         # The loop may never reach the element, which then need not exist.
         exists = all_of(self._doubts(element, region))
         region = rewrite(region, changed)
         if register.name in live_in(region, frozenset([register.name])):
-            value = (
-                element
-                if exists == TRUE
-                else Select(exists, element, zero(element.type), element.type)
-            )
+            guarded = Select(exists, element, zero(element.type), element.type)
+            value = element if exists == TRUE else guarded
             region = (Assign(register, value, span=span, note="keep it in a register"), *region)
         if not is_written:
             return region
@@ -176,12 +171,10 @@ class Registers:
             yield from (end for end in ends if not facts.proves(end))
 
 
-def _elements(block: Sequence[Stmt]) -> Iterator[Load]:
+def _elements(block: Block) -> Iterator[Load]:
     """Each access to global memory, be it a load or a store."""
-    for stmt in statements(tuple(block)):
-        found = [load for load, _ in loads_of(stmt)]
-        found += [Load(stmt.array, stmt.indices)] if isinstance(stmt, Store) else []
-        yield from (each for each in found if each.array.space is Space.GLOBAL)
+    accesses = (each for stmt in statements(block) for each in own_accesses(stmt))
+    return (each for each in accesses if each.array.space is Space.GLOBAL)
 
 
 def _in_loops(block: Block) -> Iterator[Load]:
@@ -192,14 +185,8 @@ def _in_loops(block: Block) -> Iterator[Load]:
 
 
 def _is_store(stmt: Stmt, element: Load) -> bool:
-    return isinstance(stmt, Store) and Load(stmt.array, stmt.indices) == element
+    return isinstance(stmt, Store) and element_of(stmt) == element
 
 
 def _always_touches(stmt: Stmt, element: Load) -> bool:
-    return _is_store(stmt, element) or (element, ()) in loads_of(stmt)
-
-
-def _are_apart(one: Load, other: Load) -> bool:
-    """Whether constant indices tell them apart, as in `force[i, 0]` and `force[i, 1]`."""
-    pairs = ((constant(a), constant(b)) for a, b in zip(one.indices, other.indices, strict=True))
-    return any(a is not None and b is not None and a != b and (a < 0) == (b < 0) for a, b in pairs)
+    return _is_store(stmt, element) or element in surely_evaluated(*expressions(stmt))

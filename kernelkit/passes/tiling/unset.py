@@ -17,12 +17,13 @@ from kernelkit.ir.evaluate import value_at
 from kernelkit.ir.nodes import Alloc, Block, Expr, If, Launch, Stmt, Store
 from kernelkit.ir.program import Program
 from kernelkit.ir.types import Scalar
-from kernelkit.ir.walk import blocks, rewrite, statements
+from kernelkit.ir.walk import blocks, rewrite
+from kernelkit.passes.common.trees import every
 
 
 def with_sources_set(program: Program, sources: Collection[str]) -> Program:
     names, sizes = family(sources, program.body), likely_sizes(program)
-    launches = [stmt for stmt in statements(program.body) if isinstance(stmt, Launch)]
+    launches = list(every(Launch, program.body))
 
     def volume(lengths: tuple[Expr, ...]) -> int:
         return math.prod(value_at(length, sizes) or 0 for length in lengths)

@@ -16,16 +16,17 @@ from kernelkit.ir.inlining import without_unread
 from kernelkit.ir.nodes import Barrier, Block, Expr, For, If, Launch, Stmt
 from kernelkit.ir.ops import Op
 from kernelkit.ir.types import INT
-from kernelkit.ir.walk import reads_memory, statements, with_blocks
+from kernelkit.ir.walk import reads_memory, with_blocks
 from kernelkit.passes.common.assuming import Assuming
 from kernelkit.passes.common.proofs import Proofs
+from kernelkit.passes.common.trees import every
 from kernelkit.passes.pipelining.tile_copies import without_unused_arrays
 
 _WHY = "every tile is whole"
 
 
 def with_whole_tiles(launch: Launch, proofs: Proofs, assuming: Assuming) -> Launch:
-    loops = (stmt for stmt in statements(launch.body) if isinstance(stmt, For))
+    loops = every(For, launch.body)
     depths = (constant(loop.range.step) or 1 for loop in loops if Barrier() in loop.body)
     multiples = [
         compare(mod(size, edge), Op.EQ, 0)

@@ -11,7 +11,8 @@ from kernelkit.ir.liveness import live_in
 from kernelkit.ir.nodes import Alloc, Assign, Block, If, Launch, Level, Map, Space, Stmt, Var
 from kernelkit.ir.program import Program
 from kernelkit.ir.teams import hardware_maps, with_thread_body
-from kernelkit.ir.walk import mentioned, rewrite, statements, touched
+from kernelkit.ir.walk import mentioned, rewrite, touched
+from kernelkit.passes.common.trees import every
 
 
 def conflicts_of(stmt: Stmt, launch: Launch, program: Program, arch: Arch) -> int:
@@ -22,7 +23,7 @@ def conflicts_of(stmt: Stmt, launch: Launch, program: Program, arch: Arch) -> in
     given = live_in(body) - {loop.index.name for loop in hardware_maps(launch)}
     unset = (each for name, each in mentioned(body).items() if name in given)
     opening: Block = (
-        *(each for each in statements(launch.body) if isinstance(each, Alloc)),
+        *every(Alloc, launch.body),
         *(Assign(each, zero(each.type)) for each in unset if isinstance(each, Var)),
     )
 

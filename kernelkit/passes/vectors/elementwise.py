@@ -8,24 +8,20 @@ for block_x in blocks.x((n + 255) // 256):          for block_x in blocks.x((n +
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from kernelkit.analysis.facts import Facts
 from kernelkit.errors import Refusal
-from kernelkit.ir.arithmetic import add, compare, constant, floordiv, integer, mul, upto
+from kernelkit.ir.arithmetic import compare, constant, integer, mul, upto
 from kernelkit.ir.liveness import live_in
 from kernelkit.ir.names import Names
-from kernelkit.ir.nodes import Apply, Axis, Block, Const, Expr, Launch, Level, Map, Stmt, Var
+from kernelkit.ir.nodes import Apply, Axis, Block, Expr, Launch, Level, Map, Stmt, Var
 from kernelkit.ir.ops import Op
 from kernelkit.ir.teams import hardware_maps, thread_body, with_thread_body
 from kernelkit.ir.types import INT
-from kernelkit.ir.walk import (
-    assigned,
-    mentioned,
-    rewrite,
-    rewrite_expressions,
-    substituted,
-    with_operands,
-)
+from kernelkit.ir.walk import assigned, mentioned, rewrite, rewrite_expressions, substituted
+from kernelkit.passes.common.launches import fewer_blocks, grid_position
+from kernelkit.passes.common.trees import replaced
 from kernelkit.passes.vectors.iteration import Iteration, is_straight
 
 
@@ -44,14 +40,9 @@ class Elementwise:
         if len(along_x) < 2 or along_x[Level.GRID].strided or not is_straight(thread_body(launch)):
             return None
         blocks, threads = along_x[Level.GRID], along_x[Level.BLOCK]
-        start = Apply(Op.MUL, (blocks.index, integer(launch.block[Axis.X])), INT)
-        position = Apply(Op.ADD, (start, threads.index), INT)
+        position = grid_position(blocks.index, launch.block[Axis.X], threads.index)
         index = Var(names.copy().fresh("position"), INT)
-
-        def named(expr: Expr) -> Expr:
-            return index if expr == position else with_operands(expr, named)
-
-        body = rewrite_expressions(thread_body(launch), named)
+        body = rewrite_expressions(thread_body(launch), partial(replaced, values={position: index}))
         if not mentioned(body).keys().isdisjoint([blocks.index.name, threads.index.name]):
             return None
         if not live_in(body).isdisjoint(assigned(body)):  # each thread changes its own copy
@@ -72,7 +63,7 @@ class Elementwise:
     def with_runs(self, body: Block, count: int) -> Launch:
         first = Apply(Op.MUL, (self.position, integer(count)), INT)
         launch = with_thread_body(self.launch, substituted(body, {self.iteration.index: first}))
-        fewer = _ceildiv(self.blocks.range.stop, count)
+        fewer = fewer_blocks(self.blocks.range.stop, count)
 
         def shortened(stmt: Stmt) -> Block:
             if isinstance(stmt, Map) and stmt.origin == self.blocks.origin:
@@ -80,13 +71,5 @@ class Elementwise:
             return (stmt,)
 
         x, y, z = launch.grid
-        grid = (_ceildiv(x, count), y, z)
+        grid = (fewer_blocks(x, count), y, z)
         return replace(launch, grid=grid, body=rewrite(launch.body, shortened))
-
-
-def _ceildiv(blocks: Expr, count: int) -> Expr:
-    """With one division, where the number of blocks is a quotient already."""
-    match blocks:
-        case Apply(Op.FLOORDIV, (dividend, Const(int(divisor)))) if divisor > 0:
-            return floordiv(add(dividend, divisor * (count - 1)), divisor * count)
-    return floordiv(add(blocks, count - 1), count)

@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from kernelkit.ir.arithmetic import TRUE, Linear, add, simplified
 from kernelkit.ir.liveness import live_in
-from kernelkit.ir.nodes import Apply, Array, Assign, Block, Expr, If, Load, Pick, Select, Store, Var
-from kernelkit.ir.ops import Op
+from kernelkit.ir.nodes import Array, Assign, Block, Expr, If, Load, Store, Var
 from kernelkit.ir.types import INT
 from kernelkit.ir.walk import (
     assigned,
     defined,
     expressions,
     names_in,
-    operands,
     reads_memory,
     statements,
     substitute,
 )
-from kernelkit.passes.pipelining.tile_copies import accesses_of, loads_of
+from kernelkit.passes.common.trees import own_accesses, own_loads, surely_evaluated
 
 
 @dataclass(frozen=True)
@@ -105,10 +102,11 @@ class Use:
     def scan(self, block: Block) -> None:
         key = self.iteration.element
         for stmt in block:
-            accesses = accesses_of(stmt)
+            accesses = own_accesses(stmt)
             self.spelled |= {key(access): access for access in accesses}
-            self.inputs |= set(map(key, loads_of(stmt))) - self.written
-            self.reached.update(key(load) for e in expressions(stmt) for load in _sure_loads(e))
+            self.inputs |= set(map(key, own_loads(stmt))) - self.written
+            sure = surely_evaluated(*expressions(stmt))
+            self.reached.update(key(part) for part in sure if isinstance(part, Load))
             if isinstance(stmt, Store):
                 for found in (self.stored, self.written, self.reached):
                     found.add(key(accesses[-1]))
@@ -131,16 +129,6 @@ class Use:
         if element not in (self.written if element in self.stored else self.reached):
             return "is under a condition"
         return None
-
-
-def _sure_loads(expr: Expr) -> Iterator[Load]:
-    is_logical = isinstance(expr, Apply) and expr.op in (Op.AND, Op.OR)
-    is_lazy = is_logical or isinstance(expr, Select)
-    if isinstance(expr, Load):
-        yield expr
-    if not isinstance(expr, Pick):
-        for part in operands(expr)[: 1 if is_lazy else None]:
-            yield from _sure_loads(part)
 
 
 def is_straight(block: Block) -> bool:

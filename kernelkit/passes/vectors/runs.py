@@ -39,14 +39,9 @@ from kernelkit.ir.nodes import (
 from kernelkit.ir.ops import Op
 from kernelkit.ir.printing import as_written, text
 from kernelkit.ir.types import INT
-from kernelkit.ir.walk import (
-    copied,
-    rewrite,
-    rewrite_expressions,
-    with_expressions,
-    with_operands,
-)
+from kernelkit.ir.walk import copied, rewrite, rewrite_expressions
 from kernelkit.passes.common.assuming import Assuming
+from kernelkit.passes.common.trees import element_of, with_elements
 from kernelkit.passes.vectors.iteration import Iteration, Use
 
 _WHY = "a wide access must be aligned"
@@ -76,7 +71,7 @@ class Runs:
             otherwise = self._block(branch.otherwise, all_of(map(negated, guards)))
             body = (replace(branch, then=work, otherwise=otherwise),)
         elif may_be_ragged and self._proves(all_of(guards), given=guards[-1]):
-            rest = self._one_by_one(copied((branch,)))
+            rest = self._one_by_one(copied((branch,)), held={})
             body = (If(guards[-1], work, (rest,), span=branch.span),)
         else:
             tests = (each for each in conjuncts(guard) if self.iteration.varies(each))
@@ -103,7 +98,7 @@ class Runs:
         }
         match block:
             case (Store(array, indices, Load() as source) as move,) if all(
-                self.iteration.element(end) in wide for end in (Load(array, indices), source)
+                self.iteration.element(end) in wide for end in (element_of(move), source)
             ):
                 return (Copy(array, indices, source, self.count, span=move.span, note=move.note),)
         held = {key: self._registers(access.array, block[0]) for key, access in wide.items()}
@@ -161,20 +156,13 @@ class Runs:
         self.allocs.append(Alloc(run, (integer(self.count),), span=at.span))
         return run
 
-    def _one_by_one(self, block: Block, held: Mapping[Load, Array] | None = None) -> For:
+    def _one_by_one(self, block: Block, held: Mapping[Load, Array]) -> For:
         iteration, place = self.iteration, Var(self.names.copy().fresh("place"), INT)
 
-        def in_registers(expr: Expr) -> Expr:
-            if isinstance(expr, Load) and (run := (held or {}).get(iteration.element(expr))):
-                return Load(run, (place,))
-            return with_operands(expr, in_registers)
+        def in_registers(access: Load) -> Load:
+            run = held.get(iteration.element(access))
+            return Load(run, (place,)) if run else access
 
-        def statement(stmt: Stmt) -> Block:
-            if isinstance(stmt, Store):
-                target = Load(stmt.array, stmt.indices)
-                if run := (held or {}).get(iteration.element(target)):
-                    stmt = replace(stmt, array=run, indices=(place,))
-            return (with_expressions(stmt, in_registers),)
-
-        body = rewrite_expressions(rewrite(block, statement), lambda e: iteration.ahead(e, place))
+        body = rewrite(block, lambda stmt: (with_elements(stmt, in_registers),))
+        body = rewrite_expressions(body, lambda expr: iteration.ahead(expr, place))
         return For(place, upto(self.count), body, span=block[0].span)
