@@ -1,8 +1,8 @@
 """The passes. Start with `pipeline`, which gives their order, and `step`, their record.
 
 `own` runs a user's function as a pass, `plan` reads the `passes` option, and `costing` prices each
-step. Every other file here is one pass, and opens with a sketch of its rewrite and why that is
-legal. The parts of the larger passes are in the folders:
+step. `expand_arrays` shows as a step what the front end has done. Every other file here is one
+pass, and opens with a sketch of its rewrite and why that is legal. Their parts are in the folders:
 
 fusing       fuse
 parallel     find-reductions and parallelize

@@ -151,7 +151,7 @@ def _used_early(body: Block, copies: Collection[Map]) -> set[int]:
 
 
 def _disturbs(stmt: Stmt, flight: _Flight) -> bool:
-    def is_other_buffer(access: Load) -> bool:  # whole numbers that add up to 1 differ
+    def is_other_buffer(access: Load) -> bool:  # as `now` is to `1 - now`
         return flight.buffer is not None and constant(add(access.indices[0], flight.buffer)) == 1
 
     if isinstance(stmt, Store) and stmt.array.name in flight.sources:

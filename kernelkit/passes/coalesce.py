@@ -14,7 +14,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from kernelkit.errors import Refusal
 from kernelkit.ir.arithmetic import shape_of
@@ -25,7 +25,7 @@ from kernelkit.ir.printing import as_written, listed
 from kernelkit.ir.program import Program
 from kernelkit.ir.walk import blocks, names_in, size_of, subexpressions, substitute
 from kernelkit.options import Options
-from kernelkit.passes.common.nests import nest_of, outermost_maps, with_axes
+from kernelkit.passes.common.nests import nest_of, outermost_maps, reductions_of, with_axes
 from kernelkit.passes.common.trees import element_of, own_loads
 from kernelkit.passes.step import Rewrite, where
 
@@ -44,10 +44,10 @@ def coalesce(program: Program, options: Options) -> Rewrite:
     orders, details = [], []
     for nest in nests:
         # A reduction's updates go to each thread's own partial, and not to memory.
-        targets = [each.target for loop in nest.maps for each in loop.reductions]
-        accesses = [a for a in _accesses(nest.body, {}, weight=1) if a[0].array not in targets]
+        targets = [each.target for each in reductions_of(nest.maps)]
+        accesses = [a for a in _accesses(nest.body, {}, weight=1) if a.element.array not in targets]
         strides = {
-            loop.origin: [_stride(load, loop.index, program, sizes) for load, _, _ in accesses]
+            loop.origin: [_stride(each.element, loop.index, program, sizes) for each in accesses]
             for loop in nest.maps
         }
         costs = {origin: _cost(accesses, each, sector_bytes) for origin, each in strides.items()}
@@ -65,7 +65,10 @@ def coalesce(program: Program, options: Options) -> Rewrite:
     return Rewrite(replace(program, body=with_axes(program.body, orders)), "\n".join(reason))
 
 
-Access = tuple[Load, str, float]  # with variables replaced; as it is written; how much it matters
+class Access(NamedTuple):
+    element: Load  # with variables replaced by their values
+    written: str
+    weight: float
 
 
 def _accesses(block: Block, values: dict[Expr, Expr], weight: float) -> Iterator[Access]:
@@ -75,7 +78,7 @@ def _accesses(block: Block, values: dict[Expr, Expr], weight: float) -> Iterator
             found.append((element_of(stmt), weight * STORE_WEIGHT))
         for load, times in found:
             indices = tuple(substitute(index, values) for index in load.indices)
-            yield Load(load.array, indices), as_written(load), times
+            yield Access(Load(load.array, indices), as_written(load), times)
         if isinstance(stmt, Assign) and stmt.var.type.is_integer:
             value = substitute(stmt.value, values)
             values[stmt.var] = value if size_of(value) < LONGEST_INDEX else stmt.var
@@ -123,9 +126,9 @@ def _cost(
 
 def _explained(loop: Map, accesses: Sequence[Access], strides: Sequence[int]) -> str:
     groups: dict[str, dict[str, None]] = {}
-    for (_, written, _), stride in zip(accesses, strides, strict=True):
+    for access, stride in zip(accesses, strides, strict=True):
         kind = {0: "one element", 1: "adjacent elements"}.get(stride, "scattered elements")
-        groups.setdefault(kind, {})[written] = None
+        groups.setdefault(kind, {})[access.written] = None
     touches = "; ".join(f"{kind} in {listed(names)}" for kind, names in sorted(groups.items()))
     return (
         f"{where(loop)}x follows {loop.index.name}, so neighbours touch {touches or 'no memory'}."

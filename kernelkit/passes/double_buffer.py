@@ -10,7 +10,8 @@
                                         barrier()
 
 Legal because the loop changes nothing that a later copy reads. One barrier does the work of both:
-after it the tile in use is full, and every thread is done with the other.
+after it the tile in use is full, and every thread is done with the other. The parts of this pass
+and the next are in `pipelining`.
 """
 
 from __future__ import annotations

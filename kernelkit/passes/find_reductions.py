@@ -25,7 +25,7 @@ from kernelkit.ir.liveness import Liveness
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import Array, Block, For, Stmt, Store, Var
 from kernelkit.ir.program import Assumption, Program
-from kernelkit.ir.walk import statements, subexpressions, with_blocks
+from kernelkit.ir.walk import subexpressions, with_blocks
 from kernelkit.options import Options
 from kernelkit.passes.common.trees import every
 from kernelkit.passes.common.wording import LONGEST_SUMMARY
@@ -43,7 +43,7 @@ ROUNDING = " Another order rounds floats differently, so their last digits may c
 def find_reductions(program: Program, options: Options) -> Rewrite:
     finder = _Finder(program)
     body = finder.block(program.body)
-    loops = [stmt for stmt in statements(body) if isinstance(stmt, For) and stmt.reductions]
+    loops = [loop for loop in every(For, body) if loop.reductions]
     if not loops:
         raise Refusal("no loop folds many values into few")
     found = replace(program, body=body).assuming(*finder.assumptions)
@@ -66,7 +66,9 @@ def _folded(loop: For) -> set[Var | Array]:
 class _Finder:
     program: Program
     assumptions: list[Assumption] = field(default_factory=list)
-    stand_ins: frozenset[str] = frozenset()  # each is read after its loop
+    added: frozenset[str] = (
+        frozenset()
+    )  # the new accumulators, each of which is read after its loop
 
     @cached_property
     def liveness(self) -> Liveness:
@@ -91,23 +93,23 @@ class _Finder:
         if not isinstance(stmt, For) or control_obstacle(stmt):
             return (with_blocks(stmt, self.block),)
         loop = self._annotated(stmt, list(candidates(stmt, self._live_after(stmt))))
-        return self._with_stand_ins(loop)
+        return self._with_new_accumulators(loop)
 
     def _live_after(self, loop: For) -> frozenset[str]:
-        return self.liveness.after[loop.origin] | self.stand_ins
+        return self.liveness.after[loop.origin] | self.added
 
-    def _with_stand_ins(self, loop: For) -> Block:
+    def _with_new_accumulators(self, loop: For) -> Block:
+        """Take an offer of `hidden_accumulators` if all its variables are reductions."""
         pairs = self.aliases.before[loop.origin]
         has_more = not _folded(loop).issuperset(candidates(loop, self._live_after(loop)))
         for offer in offers(loop, pairs, self.names) if has_more else ():
-            written = every(Store, offer.after)
-            if not all(self._is_shared(loop, store.array) for store in written):
+            if not all(self._is_shared(loop, store.array) for store in every(Store, offer.after)):
                 continue
-            self.stand_ins |= {var.name for var in offer.variables}
+            self.added |= {var.name for var in offer.variables}
             targets = candidates(offer.loop, self._live_after(loop))
             found = self._annotated(offer.loop, [t for t in targets if isinstance(t, Var)])
             if set(offer.variables) <= _folded(found):
-                return offer.around(self._with_stand_ins(found))
+                return offer.around(self._with_new_accumulators(found))
         return (with_blocks(loop, self.block),)
 
     def _annotated(self, loop: For, targets: Sequence[Var | Array]) -> For:

@@ -26,7 +26,7 @@ from kernelkit.ir.liveness import Live
 from kernelkit.ir.nodes import Block, For, Load, Map, Stmt
 from kernelkit.ir.printing import as_written, listed
 from kernelkit.ir.program import Program
-from kernelkit.ir.walk import assigned, contains, expressions, names_in, statements, subexpressions
+from kernelkit.ir.walk import assigned, contains, expressions, names_in, subexpressions
 from kernelkit.options import Options
 from kernelkit.passes.common.nests import (
     in_order,
@@ -35,6 +35,7 @@ from kernelkit.passes.common.nests import (
     with_outermost_maps,
     with_steady_range,
 )
+from kernelkit.passes.common.trees import every
 from kernelkit.passes.common.wording import loops_named, plural, summed_up
 from kernelkit.passes.flatten import box
 from kernelkit.passes.flatten.last_values import without_last_values
@@ -205,10 +206,12 @@ def _fills_a_team(rows: int | None, width: int | None, warp_size: int) -> bool:
 
 
 def _require_gain(setting: Setting) -> None:
+    """More threads only shorten the maps, which is little use if a loop in order takes longer."""
     sizes = setting.context.sizes
     in_turn = steps_in(setting.body, sizes, maps_count=False)
     spread = steps_in(setting.body, sizes) - in_turn
     is_busy = (setting.iterations or 0) >= MANY_ROWS
-    sums = any(isinstance(stmt, Map) and stmt.reductions for stmt in statements(setting.body))
-    if in_turn >= LONG_LOOP and not sums and in_turn >= (spread / 4 if is_busy else spread * 8):
+    sums = any(loop.reductions for loop in every(Map, setting.body))
+    dominates = in_turn >= (spread / 4 if is_busy else spread * 8)
+    if in_turn >= LONG_LOOP and dominates and not sums:
         raise Refusal("more threads would gain little, as a loop beside must run in order")

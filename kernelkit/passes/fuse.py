@@ -23,11 +23,11 @@ from kernelkit.ir.walk import blocks, statements, touched, with_blocks
 from kernelkit.options import Options
 from kernelkit.passes.common.trees import nested
 from kernelkit.passes.fusing.effects import EffectsOf
-from kernelkit.passes.fusing.explaining import Account
-from kernelkit.passes.fusing.forwarding import folded, remembering
+from kernelkit.passes.fusing.explaining import Explanation
+from kernelkit.passes.fusing.forwarding import forwarded, without_relays
 from kernelkit.passes.fusing.inlining import Producer, inlined
 from kernelkit.passes.fusing.joining import joined
-from kernelkit.passes.fusing.state import Workshop
+from kernelkit.passes.fusing.state import State
 from kernelkit.passes.fusing.survey import Survey
 from kernelkit.passes.fusing.sweeps import Sweep
 from kernelkit.passes.fusing.temporaries import temporaries, without_array, without_unread
@@ -40,16 +40,15 @@ NEIGHBOURS = 6  # how many nests back a nest looks for a partner
 def fuse(program: Program, options: Options) -> Rewrite:
     if not _has_neighbours(program.body):
         raise Refusal("no two loops stand side by side")
-    survey, account = Survey(program, options), Account()
-    fuser = _Fuser(Workshop(survey, EffectsOf(survey)), account)
-    body, removed = fuser.block(program.body, is_host=True), fuser.shop.removed
-    if not account.has_changes:
-        raise Refusal(
-            "\n".join(["no two loops can be merged with gain", *account.obstacles(removed)])
-        )
+    survey, explanation = Survey(program, options), Explanation()
+    fuser = _Fuser(State(survey, EffectsOf(survey)), explanation)
+    body, removed = fuser.block(program.body, is_host=True), fuser.state.removed
+    if not explanation.has_changes:
+        summary = "no two loops can be merged with gain"
+        raise Refusal("\n".join([summary, *explanation.obstacles(removed)]))
     before, after = (traffic(each, fuser.launches, survey.sizes) for each in (program.body, body))
-    fused = replace(program, body=body).assuming(*fuser.shop.assumed)
-    return Rewrite(fused, account.reason(before, after, removed))
+    fused = replace(program, body=body).assuming(*fuser.state.assumed)
+    return Rewrite(fused, explanation.reason(before, after, removed))
 
 
 def _has_neighbours(block: Block) -> bool:
@@ -63,8 +62,8 @@ def _has_two_loops(block: Block) -> bool:
 
 @dataclass
 class _Fuser:
-    shop: Workshop
-    account: Account
+    state: State
+    explanation: Explanation
     launches: set[int] = field(default_factory=set)  # the origins of the nests that would be one
     # What the latest round could not join, and why. An earlier round's obstacles may have gone.
     apart: list[tuple[Array, Stmt, str]] = field(default_factory=list)
@@ -73,7 +72,8 @@ class _Fuser:
         block = tuple(self._inside(stmt, is_host) for stmt in block)
         if not _has_two_loops(block):
             return block
-        # A join may leave a temporary with fewer readers, so the dearer round is made twice.
+        # First the inlining that repeats no work. The other kind is tried twice, since a join may
+        # leave a temporary with fewer readers.
         for may_repeat in (False, True, True):
             block = self._inlining(block, is_host, may_repeat)
             block = self._joining(block, is_host, must_be_linked=True)
@@ -81,11 +81,11 @@ class _Fuser:
         for _ in range(2 if is_host else 0):
             block = self._joining(block, is_host, must_be_linked=False)
         for obstacle in self.apart:
-            self.account.not_joined(*obstacle)
+            self.explanation.not_joined(*obstacle)
         return tuple(map(self._tidied, block))
 
     def _inside(self, stmt: Stmt, is_host: bool) -> Stmt:
-        if is_host and is_launch(stmt, self.shop.survey):
+        if is_host and is_launch(stmt, self.state.survey):
             self.launches.add(stmt.origin)
             is_host = False
         return with_blocks(stmt, lambda inner: self.block(inner, is_host))
@@ -96,35 +96,35 @@ class _Fuser:
         Inside a parallel loop, an array that the user allocates is meant for shared memory, which
         flatten-nested sees to. One that its own line fills comes from a whole-array expression.
         """
-        for alloc in temporaries(block, self.shop):
+        for alloc in temporaries(block, self.state):
             users = self._users(block, alloc)
             if users and (is_host or block[users[0]].span == alloc.span):
                 yield alloc
 
     def _users(self, block: Block, alloc: Alloc) -> list[int]:
-        name, effects = alloc.array.name, self.shop.effects
+        name, effects = alloc.array.name, self.state.effects
         return [at for at, stmt in enumerate(block) if name in effects(stmt).touches]
 
     def _inlining(self, block: Block, is_host: bool, may_repeat: bool) -> Block:
-        shop = self.shop
+        state = self.state
         for alloc in list(self._candidates(block, is_host)):
             first, *readers = self._users(block, alloc) or [0]
-            if not readers or not (producer := Producer.of(alloc, block[first], shop)):
+            if not readers or not (producer := Producer.of(alloc, block[first], state)):
                 continue
             end, nest = readers[-1] + 1, block[first]
             try:
-                rest = inlined(producer, block[first + 1 : end], shop, may_repeat)
+                rest = inlined(producer, block[first + 1 : end], state, may_repeat)
             except Refusal as refusal:
-                self.account.not_inlined(alloc.array, nest, refusal.reason)
+                self.explanation.not_inlined(alloc.array, nest, refusal.reason)
             else:
-                self.account.inlined(alloc.array, nest)
-                block = without_array((*block[:first], *rest, *block[end:]), alloc.origin, shop)
+                self.explanation.inlined(alloc.array, nest)
+                block = without_array((*block[:first], *rest, *block[end:]), alloc.origin, state)
         return block
 
     def _joining(self, block: Block, is_host: bool, must_be_linked: bool) -> Block:
         self.apart.clear()
         links = None if is_host else {a.array.name for a in self._candidates(block, False)}
-        return without_unread(self._neighbours_joined(block, must_be_linked, links), self.shop)
+        return without_unread(self._neighbours_joined(block, must_be_linked, links), self.state)
 
     def _neighbours_joined(
         self, block: Block, must_be_linked: bool, links: set[str] | None
@@ -138,13 +138,13 @@ class _Fuser:
     def _appended(
         self, done: Block, stmt: Stmt, must_be_linked: bool, links: set[str] | None
     ) -> Block:
-        shop = self.shop
+        state = self.state
         nests = [at for at, each in enumerate(done) if isinstance(each, For)]
         for at in reversed(nests[-NEIGHBOURS:]) if isinstance(stmt, For) else ():
-            passed = shop.effects(done[at]).writes & shop.effects(stmt).touches
+            passed = state.effects(done[at]).writes & state.effects(stmt).touches
             if must_be_linked and not (passed if links is None else passed & links):
                 continue
-            if not (second := shop.sweep(stmt)) or not (first := shop.sweep(done[at])):
+            if not (second := state.sweep(stmt)) or not (first := state.sweep(done[at])):
                 continue
             try:
                 may_split = bool(passed) and not must_be_linked
@@ -154,8 +154,8 @@ class _Fuser:
                     if name in passed:
                         self.apart.append((array, stmt, refusal.reason))
             else:
-                shop.merge(nest, first.outer, second.outer)
-                return (*done[:at], *before, self._remembering(nest), *after)
+                state.merge(nest, first.outer, second.outer)
+                return (*done[:at], *before, self._forwarded(nest), *after)
         return (*done, stmt)
 
     def _joined(
@@ -165,25 +165,25 @@ class _Fuser:
         depth = len(second.loops)
         feeds_rows = may_split and second.has_inner_loops and not second.has_reuse
         if not feeds_rows or first.has_inner_loops or len(first.loops) <= depth:
-            result = joined(first, between, second, self.shop)
-            self.account.joined(first.outer, second.outer)
+            result = joined(first, between, second, self.state)
+            self.explanation.joined(first.outer, second.outer)
             return result
         # Elementwise work goes into the reduction of each row, if the inner loops join too.
         rows = replace(first, loops=first.loops[:depth])
-        before, nest, after = joined(rows, between, second, self.shop)
-        sweep = self.shop.sweep(nest)
+        before, nest, after = joined(rows, between, second, self.state)
+        sweep = self.state.sweep(nest)
         body = self._neighbours_joined(sweep.body, True, None) if sweep else ()
         if not sweep or len(body) == len(sweep.body):
             raise Refusal("their inner loops do not match")
         return before, nested(sweep.loops, body)[0], after
 
-    def _remembering(self, nest: Stmt) -> Stmt:
+    def _forwarded(self, nest: Stmt) -> Stmt:
         """An accumulator is left alone, since `find-reductions` must know its updates again."""
-        shop = self.shop
-        arrays = touched((nest,)).keys() - shop.survey.accumulators((nest,))
-        return with_blocks(nest, lambda body: remembering(body, arrays, shop))
+        state = self.state
+        arrays = touched((nest,)).keys() - state.survey.accumulators((nest,))
+        return with_blocks(nest, lambda body: forwarded(body, arrays, state))
 
     def _tidied(self, stmt: Stmt) -> Stmt:
-        if stmt.origin not in self.shop.parts:
+        if stmt.origin not in self.state.parts:
             return stmt
-        return with_blocks(self._remembering(stmt), lambda body: folded(body, self.shop))
+        return with_blocks(self._forwarded(stmt), lambda body: without_relays(body, self.state))

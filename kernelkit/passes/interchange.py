@@ -20,14 +20,14 @@ from kernelkit.ir.liveness import live_in
 from kernelkit.ir.nodes import Assign, Block, For, If, Map, Stmt
 from kernelkit.ir.printing import headline, listed
 from kernelkit.ir.program import Assumption, Program
-from kernelkit.ir.walk import blocks, contains, statements, with_blocks
+from kernelkit.ir.walk import blocks, contains, with_blocks
 from kernelkit.options import Options
 from kernelkit.passes.common.nests import outermost_maps
+from kernelkit.passes.common.sizes import MANY_LAUNCHES
 from kernelkit.passes.common.wording import summed_up
 from kernelkit.passes.flatten.box import unguarded
 from kernelkit.passes.flatten.leaders import beside
 from kernelkit.passes.flatten.setting import Context, Outcome, Setting
-from kernelkit.passes.grid.placement import MANY_LAUNCHES
 from kernelkit.passes.parallel.decisions import short_name
 from kernelkit.passes.step import Rewrite, where
 
@@ -102,7 +102,7 @@ class _Mover:
 
     def _require_threads(self, loop: For, setting: Setting) -> None:
         turns = likely_count(loop.range, self.context.sizes) or 0
-        is_all = not any(isinstance(stmt, Map) for stmt in statements(setting.body))
+        is_all = not contains(setting.body, Map)
         threads = setting.iterations if is_all else None
         if turns >= MANY_LAUNCHES and threads is not None and threads < self.context.arch.warp_size:
             raise Refusal("less than a warp of threads would do all of its turns")

@@ -97,8 +97,7 @@ def pad_banks(program: Program, options: Options) -> Rewrite:
 
 
 def _shared_allocs(block: Block) -> Iterator[Alloc]:
-    allocs = every(Alloc, block)
-    return (alloc for alloc in allocs if alloc.array.space is Space.SHARED)
+    return (alloc for alloc in every(Alloc, block) if alloc.array.space is Space.SHARED)
 
 
 def _choices(trace: Trace, arch: Arch) -> Iterator[_Choice | str]:

@@ -156,14 +156,14 @@ class _Judge:
             is_certain = isinstance(fold, NoReduction) and fold.is_certain
             is_stored = not isinstance(fold, Recognised) and reaches_memory(loop, each.name)
             if (is_certain or is_stored) and self.dependences.of(loop).surely_repeats():
-                _reject_promise(loop, _reading([each]) + _excuse(each.name, fold))
-        excuses = (_excuse(each.name, fold) for each, fold in found)
-        return Decision(loop, False, _reading(variables) + next(filter(None, excuses), ""))
+                _reject_promise(loop, _reading([each]) + _remark(each.name, fold))
+        remarks = (_remark(each.name, fold) for each, fold in found)
+        return Decision(loop, False, _reading(variables) + next(filter(None, remarks), ""))
 
     def _conflicting(self, arrays: LoopDependences, conflict: Conflict) -> Decision:
         loop, array = self.loop, conflict.witness.write.array
         fold = self._accumulating(arrays, array)
-        why = conflict.witness.text(index_name(loop)) + _excuse(array.name, fold)
+        why = conflict.witness.text(index_name(loop)) + _remark(array.name, fold)
         if not conflict.is_certain:
             return Decision(loop, False, f"for some inputs, {why}")
         if not loop.promised:
@@ -173,8 +173,8 @@ class _Judge:
         # As in Numba, `out[0] /= x[i]` does not break the promise: updates may have any order.
         match arrays.verdict(others=lambda access: not access.is_update):
             case Conflict(witness, is_certain=True):
-                excuse = _excuse(array.name, fold) * (witness.write.array == array)
-                _reject_promise(loop, witness.text(index_name(loop)) + excuse)
+                remark = _remark(array.name, fold) * (witness.write.array == array)
+                _reject_promise(loop, witness.text(index_name(loop)) + remark)
         return Decision(loop, False, f"{why}. {LOST_UPDATES}")
 
     def _undecided(self, arrays: LoopDependences, why: str) -> Decision:
@@ -186,8 +186,8 @@ class _Judge:
                 advice = "If no two iterations share an element, say so with prange"
                 return Decision(loop, False, f"{why}. {advice}")
         updated = dict.fromkeys(each.array for each in filter(accumulates, arrays.body.found))
-        excuses = (_excuse(array.name, self._accumulating(arrays, array)) for array in updated)
-        return Decision(loop, False, f"{why}{next(filter(None, excuses), '')}. {LOST_UPDATES}")
+        remarks = (_remark(array.name, self._accumulating(arrays, array)) for array in updated)
+        return Decision(loop, False, f"{why}{next(filter(None, remarks), '')}. {LOST_UPDATES}")
 
     def _accumulating(
         self, arrays: LoopDependences, array: Array
@@ -209,7 +209,7 @@ class _Judge:
         return recognised(self.loop, target, self.live_after, aliases)
 
 
-def _excuse(name: str, fold: Recognised | NoReduction | None) -> str:
+def _remark(name: str, fold: Recognised | NoReduction | None) -> str:
     """A further sentence, on an accumulator that the loop does not list as a reduction."""
     match fold:
         case NoReduction():

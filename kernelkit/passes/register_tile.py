@@ -14,11 +14,9 @@ while it is in a register.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from kernelkit.analysis.facts import Facts, facts_before
 from kernelkit.errors import Refusal
 from kernelkit.ir.arithmetic import constant
 from kernelkit.ir.names import Names
@@ -28,6 +26,7 @@ from kernelkit.ir.program import Program
 from kernelkit.ir.teams import with_thread_body
 from kernelkit.ir.walk import contains
 from kernelkit.options import Options
+from kernelkit.passes.common.proofs import Proofs
 from kernelkit.passes.step import Rewrite
 from kernelkit.passes.tiling.frame import Frame
 from kernelkit.passes.tiling.jam import Jam
@@ -43,33 +42,30 @@ def register_tile(program: Program, options: Options) -> Rewrite:
         "No other thread touches these elements, and each output's steps keep their order, so the "
         "result is the same."
     )
-    return each_kernel(program, _Keeper(program, options).kept, legal)
+    return each_kernel(program, _RegisterTiler(program, options).kernel, legal)
 
 
 @dataclass
-class _Keeper:
+class _RegisterTiler:
     program: Program
     options: Options
 
     @cached_property
-    def facts(self) -> Mapping[int, Facts]:
-        return facts_before(self.program)
+    def proofs(self) -> Proofs:
+        return Proofs(self.program)
 
     @cached_property
     def names(self) -> Names:
         return Names.of(self.program)
 
-    def kept(self, launch: Launch) -> Changed:
+    def kernel(self, launch: Launch) -> Changed:
         if not contains(launch.body, For, While):
             raise Refusal(f"{NOTHING}\nIts threads run no loop.")
         frame, names = Frame.of(launch), self.names.copy()
-        registers = Registers(
-            frame, lambda origin: self.facts.get(origin), self.options.limits, names
-        )
+        registers = Registers(frame, self.proofs, self.options.limits, names)
         frame = replace(frame, work=registers.kept(frame.work))
-        elements = list(
-            dict.fromkeys(map(as_written, registers.accumulators + registers.constants))
-        )
+        held = registers.accumulators + registers.constants
+        elements = list(dict.fromkeys(map(as_written, held)))
         stay = "stay in registers" if elements[1:] else "stays in a register"
         kept = f"{listed(elements)} {stay} while the loop runs. " if elements else ""
         jam = Jam(frame, self.options.limits, names)

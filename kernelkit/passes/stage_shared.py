@@ -98,8 +98,7 @@ class _Stager:
         arch, head = self.options.limits, head_of(launch)
         body = thread_body(launch)[len(head) :]
         reuse, threads = Reuse.of(body, self.program, arch), thread_spans(launch, launch.block)
-        loops = every(For, body)
-        depths = {loop.origin: loop.depth for loop in loops if loop.depth}
+        depths = {loop.origin: loop.depth for loop in every(For, body) if loop.depth}
         schedule = (
             arch.classify(loop.level, loop.axis, launch.block[loop.axis or 0])
             for loop in hardware_maps(launch)
@@ -152,7 +151,7 @@ class _Tiles:
     common_facts: Mapping[int, Facts]
     names: Names
     shapes: dict[Array, tuple[int, ...]] = field(default_factory=dict)
-    of: dict[int, Array] = field(default_factory=dict)
+    of: dict[int, Array] = field(default_factory=dict)  # by the id of a footprint
     _made: dict[object, Array] = field(default_factory=dict)
     _loads: dict[tuple[int, Expr], Load] = field(default_factory=dict)  # by origin and spelling
 
@@ -184,9 +183,8 @@ class _Tiles:
             is_filled = False
             for member in footprint.members:
                 place, read = footprint.place(member), member.read
-                self._loads[read.stmt.origin, read.spelled] = Load(
-                    tile, tuple(place[a] for a in axes)
-                )
+                indices = tuple(place[axis] for axis in axes)
+                self._loads[read.stmt.origin, read.spelled] = Load(tile, indices)
                 is_filled |= _has_fillers(read.stmt)
             before = self.common_facts[(scope or body[0]).origin]
             names = self.names.copy()

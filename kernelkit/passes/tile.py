@@ -49,8 +49,8 @@ def tile(program: Program, options: Options) -> Rewrite:
     legal = (
         "Outputs are independent, so any thread may compute them, and a split loop keeps its order."
     )
-    rewrite = each_kernel(program, tiler.tiled, legal)
-    return replace(rewrite, program=rewrite.program.assuming(*tiler.assumptions))
+    tiled = each_kernel(program, tiler.tiled, legal)
+    return replace(tiled, program=tiled.program.assuming(*tiler.assumptions))
 
 
 def candidates(program: Program, options: Options) -> list[dict[str, tuple[int, ...]]]:
@@ -113,11 +113,8 @@ class _Tiler:
                 "A thread that fails a check ends, and the others would wait for it."
             )
         may_swap = not self.options.block and "coalesce" not in self.options.skip
-        frame = (
-            Frame.of(with_x_and_y_swapped(launch))
-            if may_swap and plain.stores_along_y
-            else plain.frame
-        )
+        swaps = may_swap and plain.stores_along_y
+        frame = Frame.of(with_x_and_y_swapped(launch)) if swaps else plain.frame
 
         def assume(count: Expr, value: int) -> bool:
             goal, why = compare(count, Op.EQ, value), "a tile has room for a loop of this length"
@@ -164,7 +161,7 @@ def _explained(launch: Launch, plan: Plan) -> Changed:
         return "×".join(map(str, counts[:2]))
 
     shape = plan.shape
-    threads, patch = ([getattr(s, part) for s in shape.sides] for part in ("threads", "patch"))
+    threads, patch = [side.threads for side in shape.sides], [side.patch for side in shape.sides]
     loops = " and ".join(dict.fromkeys(loop.index.name for loop in plan.loops.values()))
     summary = f"tiles of {size(shape.edges)} outputs" + f", {shape.depth} deep" * bool(loops)
     each = f"a patch of {size(patch)}" if shape.patch > 1 else "one"

@@ -15,7 +15,7 @@ from kernelkit.ir.printing import text
 from kernelkit.ir.walk import rewrite, statements
 from kernelkit.passes import pipeline, streamline
 from kernelkit.passes.async_copy import async_copy
-from kernelkit.passes.pipelining.tile_copies import loads_of
+from kernelkit.passes.common.trees import own_loads
 from kernelkit.passes.step import Rewrite
 from tests.support import assert_same_result, steps_of
 
@@ -73,7 +73,7 @@ def events(block):
     """What a block does to shared memory, in order, with repeats left out."""
     found = []
     for stmt in statements(block):
-        spaces = {load.array.space for load in loads_of(stmt)}
+        spaces = {load.array.space for load in own_loads(stmt)}
         if isinstance(stmt, Barrier | Commit | Await):
             found.append(type(stmt).__name__.lower())
         elif isinstance(stmt, Store) and stmt.array.space is Space.SHARED:

@@ -11,6 +11,7 @@ from kernelkit.ir.nodes import Assign, Block, Dim, Expr, For, Launch, Level, Map
 from kernelkit.ir.program import Program
 from kernelkit.ir.walk import blocks
 
+MANY_LAUNCHES = 1000  # so many that each must have work enough to pay for itself
 UNKNOWN_TRIPS = 16  # what a loop counts as when data decides its length
 
 

@@ -1,7 +1,9 @@
 """Choose the one range that stands for the ranges of all the siblings.
 
-(100, 140) and (120, 190)       ->      (100, 190)      their bounding box
-(0, 40) and (9000, 9070)        ->      (0, 70)         counted, as the box would be idle
+    (100, 140) and (120, 190)       ->      (100, 190)      their bounding box
+    (0, 40) and (9000, 9070)        ->      (0, 70)         counted, as the box would be idle
+
+Siblings are the outermost maps in the body of one nest.
 """
 
 from __future__ import annotations
@@ -138,6 +140,7 @@ def _inside(extents: Sequence[Extent], facts: Facts) -> Expr:
 
 
 def _unless_absent(extent: Extent, end: Expr, harmless: Op, inside: Expr, facts: Facts) -> Expr:
+    """An end of the extent, or `inside` if it is empty and its end would stretch the hull."""
     stays_inside = compare(end, harmless, inside)
     if end == inside:
         return end

@@ -69,12 +69,11 @@ def _loop(loop: For | While, own: Touches, crossings: Crossings) -> _Placed:
     # A jump may leave from anywhere, and skip the barriers after it.
     last = crossings.made_by(statements(loop.body)) if jumps else placed.last
     if arrays := crossings.between(last, placed.first):
-        waiting, skips = (
-            _barrier(arrays, loop),
-            {j.origin for j in jumps if isinstance(j, Continue)},
-        )
+        waiting = _barrier(arrays, loop)
+        skips = {jump.origin for jump in jumps if isinstance(jump, Continue)}
         body = rewrite(body, lambda s: (*copied((waiting,)), s) if s.origin in skips else (s,))
-        body, last = (*body, waiting), last if len(jumps) > len(skips) else ()
+        body = (*body, waiting)
+        last = last if len(jumps) > len(skips) else ()  # a `break` misses the new barrier
     return _Placed((replace(loop, body=body),), placed.first, own + last)
 
 

@@ -88,7 +88,7 @@ def unguarded(setting: Setting) -> Outcome | None:
 
 
 def guarded(setting: Setting) -> Outcome:
-    """No variable may be read after the nest."""
+    """The general case, with a guard on each piece. No variable may be read after the nest."""
     led = with_leaders(setting.body, setting)
     is_needed = any(
         _matters(stmt, setting) or (isinstance(stmt, Assign) and needs_leader(stmt, setting))
@@ -105,6 +105,7 @@ def _matters(stmt: Stmt, setting: Setting) -> bool:
 
 
 def _merged(setting: Setting, led: Block, axis: Axis, assumed: tuple[Assumption, ...]) -> Outcome:
+    """`led` is the body, in which what must happen once stands in a leader's map."""
     pieces = list(outermost_maps(led))
     siblings = [piece for piece in pieces if not is_team_map(piece)]
     _require_own_variables(pieces, setting)
@@ -198,6 +199,7 @@ def _conditions(index: Var, bounds: Range, axis: Axis) -> tuple[Expr, ...]:
 def _region(
     piece: Map, index: Var, axis: Axis, bounds: Range, conditions: dict[int, Expr]
 ) -> Block:
+    """A piece's body under its guard, in terms of the shared index."""
     note = ""
     if is_team_map(piece):
         body, admits = piece.body, Range(bounds.start, add(bounds.start, 1), integer(1))
@@ -216,7 +218,7 @@ def _explained(
     siblings: Sequence[Map], leaders: int, loop: Map, axis: Axis, conditions: dict[int, Expr]
 ) -> tuple[str, str]:
     name, is_one = loop.index.name, len(siblings) == 1
-    guards = Counter(conditions[each.origin] != TRUE for each in siblings)[True]
+    has_guards = any(conditions[each.origin] != TRUE for each in siblings)
     summary = f"{name} joins the grid" if is_one else f"{len(siblings)} loops share the axis {name}"
     verb = "becomes" if is_one else "become"
     sentences = [
@@ -224,7 +226,7 @@ def _explained(
     ]
     if axis.is_counted:
         sentences.append("It counts iterations, so that few threads idle whatever the indices are.")
-    if guards:
+    if has_guards:
         sentences.append("A guard picks out a loop's own iterations, and the other threads idle.")
     if leaders:
         sentences.append("The first thread alone runs what must happen once.")

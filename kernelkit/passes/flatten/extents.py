@@ -1,7 +1,9 @@
 """How far an inner loop may reach in any outer iteration, in terms that the host can evaluate.
 
-for i in parallel(n):
-    for j in parallel(i + 1):       ->      j lies in (0, n), and has at most n values
+    for i in parallel(n):
+        for j in parallel(i + 1):       ->      j lies in (0, n), and has at most n values
+
+A bound may be too wide, which only idles threads. It must never be too narrow.
 """
 
 from __future__ import annotations
@@ -124,11 +126,13 @@ def _longest(bounds: Range, scope: Scope, setting: Setting) -> Expr | None:
 
 
 def _gated(low: Expr | None, high: Expr | None, scope: Scope, setting: Setting) -> Extent | None:
+    """With the conditions around the loop that the host needs, to evaluate these ends safely."""
     if low is None or high is None:
         return None
     conditions = [part for each in scope.conditions for part in conjuncts(each)]
     usable = [c for c in conditions if is_for_the_host(setting, c) and not may_fail(setting, c)]
     if not may_fail(setting, low, high):
+        # A loop that this call never reaches should not widen the box.
         shut = (each for each in usable if value_at(each, setting.context.sizes) in (False,))
         return Extent(low, high, all_of(shut))
     if not may_fail(setting, low, high, given=usable):
@@ -136,11 +140,8 @@ def _gated(low: Expr | None, high: Expr | None, scope: Scope, setting: Setting) 
     # The host may evaluate these only where Python is sure to.
     entered = [is_entered(bounds) for bounds in scope.loops.values()]
     first, rest = entered[: len(setting.maps)], entered[len(setting.maps) :]
-    if (
-        scope.may_be_skipped
-        or may_fail(setting, *rest)
-        or (rest and may_fail(setting, *conditions))
-    ):
+    may_gate_fail = may_fail(setting, *rest) or (rest and may_fail(setting, *conditions))
+    if scope.may_be_skipped or may_gate_fail:
         return None
     gate = all_of([*first, *rest, *conditions])
     return Extent(low, high, gate) if is_for_the_host(setting, gate) else None

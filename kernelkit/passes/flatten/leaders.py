@@ -19,7 +19,7 @@ from kernelkit.ir.jumps import jumps_out
 from kernelkit.ir.liveness import Live
 from kernelkit.ir.nodes import Array, Block, Check, For, Map, Stmt, Store, Var, While
 from kernelkit.ir.teams import by_one_thread
-from kernelkit.ir.walk import assigned, blocks, contains, statements, with_blocks
+from kernelkit.ir.walk import assigned, blocks, contains, with_blocks
 from kernelkit.passes.common.nests import targets_of
 from kernelkit.passes.flatten.setting import Setting
 
@@ -80,9 +80,9 @@ def steps_in(block: Block, sizes: Sizes, maps_count: bool = True) -> int:
 
 
 def _is_plain(stmt: Stmt) -> bool:
-    """Every thread must make a jump, and learn of a failed check."""
-    is_ours = not isinstance(stmt, Check) and not any(jumps_out((stmt,)))
-    return is_ours and not any(isinstance(each, Map) for each in statements((stmt,)))
+    """Whether one thread could run it. All must make a jump, and learn of a failed check."""
+    is_for_all = isinstance(stmt, Check) or any(jumps_out((stmt,)))
+    return not is_for_all and not contains((stmt,), Map)
 
 
 def _led(run: Block, setting: Setting) -> Block:

@@ -132,8 +132,8 @@ def _rows(setting: Setting) -> list[Sizes]:
 
 def _iterations(piece: Stmt, row: Sizes, setting: Setting) -> range:
     """Behind a loop that runs in order, a piece is shown as in that loop's last turn."""
-    known_to_us = next(s for s in statements((piece,)) if s.origin in setting.scopes)
-    scope, known = setting.scopes[known_to_us.origin], dict(row)
+    original = next(s for s in statements((piece,)) if s.origin in setting.scopes)
+    scope, known = setting.scopes[original.origin], dict(row)
     for index, bounds in scope.loops.items():
         if index not in known and (values := _values(bounds, known)):
             known[index] = values[-1]

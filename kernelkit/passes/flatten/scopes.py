@@ -90,7 +90,7 @@ def _visit(block: Block, scope: Scope, found: dict[int, Scope]) -> None:
 
 
 def _unknowns(stmt: Stmt) -> dict[Expr, Expr]:
-    """A new symbol for each value that the statement may change. None cancels an old one."""
+    """A new symbol for each value that the statement may change, so that old and new differ."""
     found: dict[Expr, Expr] = {}
     for name, target in assigned((stmt,)).items():
         for at, each in enumerate(shape_of(target) if isinstance(target, Array) else (target,)):

@@ -108,7 +108,7 @@ def split(setting: Setting, why: str) -> Outcome:
 def _parts(block: Block, setting: Setting) -> tuple[Block | _Repeated, ...]:
     parts: list[Block | _Repeated] = []
     for stmt in block:
-        if isinstance(stmt, For) and _is_for_the_host(stmt, setting):
+        if isinstance(stmt, For) and _can_move_to_host(stmt, setting):
             inner = _parts(stmt.body, setting)
             parts.append(_Repeated(stmt, inner))
         elif parts and isinstance(parts[-1], tuple) and not _must_wait(stmt, parts[-1], setting):
@@ -118,7 +118,7 @@ def _parts(block: Block, setting: Setting) -> tuple[Block | _Repeated, ...]:
     return tuple(parts)
 
 
-def _is_for_the_host(loop: For, setting: Setting) -> bool:
+def _can_move_to_host(loop: For, setting: Setting) -> bool:
     ends = [setting.scopes[loop.origin].known(end) for end in expressions(loop)]
     is_known = is_for_the_host(setting, *ends) and not may_fail(setting, *ends)
     is_steady = bool(constant(loop.range.step))
@@ -126,6 +126,7 @@ def _is_for_the_host(loop: For, setting: Setting) -> bool:
 
 
 def _must_wait(stmt: Stmt, part: Block, setting: Setting) -> bool:
+    """Whether a statement starts a new launch, rather than join the part before it."""
     if not contains((*part, stmt), Map):
         return False
     targets = targets_of(setting.reductions)
@@ -150,9 +151,8 @@ def _require_splittable(
         raise Refusal("there is no place to split it")
     if temporaries(setting) or any(isinstance(stmt, Alloc) for part in launches for stmt in part):
         raise Refusal("an array of one iteration would have to outlive a launch")
-    if (live_in(setting.body) & setting.private) - targets or may_fail(
-        setting, *row_counts(setting)
-    ):
+    carried = (live_in(setting.body) & setting.private) - targets
+    if carried or may_fail(setting, *row_counts(setting)):
         raise Refusal("its variables cannot be carried from one launch to the next")
     folding = [part for part in launches if not targets.isdisjoint(mentioned(part))]
     is_in_order = len(folding) == 1 and folding[0] in parts

@@ -65,12 +65,12 @@ def widest(setting: Setting) -> int | None:
     for loop in outermost_maps(setting.body):
         inner = replace(setting, maps=(*setting.maps, loop), body=loop.body)
         count = likely_width(count_of(loop, setting), setting)
-        deeper = widest(inner) if _folds(loop, {loop.index.name}) else 1
+        deeper = widest(inner) if _inner_map(loop, {loop.index.name}) else 1
         widths.append(math.inf if count is None else count * (deeper or 1))
     return None if math.inf in widths else int(max(widths))
 
 
-def _folds(loop: Map, indices: set[str]) -> Map | None:
+def _inner_map(loop: Map, indices: set[str]) -> Map | None:
     """The map directly inside, if its iterations can be shared out along with this one's."""
     match loop.body:
         case (Map() as inner,) if inner.reductions == loop.reductions:
@@ -82,7 +82,7 @@ def _folds(loop: Map, indices: set[str]) -> Map | None:
 
 def _together(loop: Map, indices: set[str]) -> Map:
     indices = indices | {loop.index.name}
-    if inner := _folds(loop, indices):
+    if inner := _inner_map(loop, indices):
         body: Block = (_together(inner, indices),)
     else:
         body = rewrite(loop.body, lambda stmt: (in_order(stmt) if isinstance(stmt, Map) else stmt,))

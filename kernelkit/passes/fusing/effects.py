@@ -32,7 +32,7 @@ class EffectsOf:
 
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
-        self._known: dict[int, tuple[Stmt, Effects]] = {}  # holding the statement keeps its id
+        self._known: dict[int, tuple[Stmt, Effects]] = {}  # kept alive, so no id is used again
 
     def __call__(self, stmt: Stmt) -> Effects:
         if id(stmt) not in self._known:

@@ -18,7 +18,7 @@ LEGALITY = (
 
 
 @dataclass
-class Account:
+class Explanation:
     _inlined: dict[str, list[Array]] = field(default_factory=dict)  # by how their line starts
     _joined: list[str] = field(default_factory=list)
     _kept: dict[Array, str] = field(default_factory=dict)

@@ -29,53 +29,59 @@ from kernelkit.ir.walk import (
     with_expressions,
 )
 from kernelkit.passes.common.trees import as_loaded, element_of, replaced, surely_evaluated
-from kernelkit.passes.fusing.state import Workshop
+from kernelkit.passes.fusing.state import State
 
 LONGEST_LINE = 30  # nodes
 
 
-def remembering(
-    block: Block, arrays: Collection[str], shop: Workshop, known: Mapping[Expr, Var] | None = None
+def forwarded(
+    block: Block, arrays: Collection[str], state: State, known: Mapping[Expr, Var] | None = None
 ) -> Block:
     """No element of these arrays is loaded if a variable can hold it from an earlier access."""
     known, new = dict(known or {}), list[Stmt]()
     to_come = Counter(part for part in all_subexpressions(block) if isinstance(part, Load))
     for stmt in block:
         for part in surely_evaluated(*expressions(stmt)):
-            is_wanted = isinstance(part, Load) and part.array.name in arrays and to_come[part] > 1
-            if isinstance(part, Load) and is_wanted and part not in known:
-                var = shop.variable_for(part)
+            if not isinstance(part, Load) or part in known:
+                continue
+            if part.array.name in arrays and to_come[part] > 1:
+                var = state.variable_for(part)
                 new.append(Assign(var, replaced(part, known), span=stmt.span))
                 known[part] = var
         to_come.subtract(part for part in all_subexpressions((stmt,)) if isinstance(part, Load))
-        changed = shop.survey.changed_by(stmt)
+        changed = state.survey.changed_by(stmt)
         recalled = with_expressions(stmt, partial(replaced, values=known))
         known = {load: var for load, var in known.items() if changed.isdisjoint(names_in(load))}
         if isinstance(stmt, Store) and isinstance(recalled, Store):
             element = element_of(stmt)
             is_steady = changed.isdisjoint(names_in(*element.indices))
             if stmt.array.name in arrays and to_come[element] and is_steady:
-                known[element] = var = shop.variable_for(element)
+                known[element] = var = state.variable_for(element)
                 new.append(Assign(var, as_loaded(recalled), span=stmt.span))
                 recalled = replace(recalled, value=var)
         new.append(
-            with_blocks(recalled, partial(remembering, arrays=arrays, shop=shop, known=known))
+            with_blocks(recalled, partial(forwarded, arrays=arrays, state=state, known=known))
         )
     return tuple(new)
 
 
-def folded(block: Block, shop: Workshop) -> Block:
-    """Without those of our variables that only pass a value on."""
-    done, rest = list[Stmt](), tuple(with_blocks(s, partial(folded, shop=shop)) for s in block)
+def without_relays(block: Block, state: State) -> Block:
+    """Without the variables that this pass made, where they only pass a value on."""
+    done, rest = (
+        list[Stmt](),
+        tuple(with_blocks(s, partial(without_relays, state=state)) for s in block),
+    )
     reads = Counter(part for part in all_subexpressions(rest) if isinstance(part, Var))
     while rest:
         stmt, rest = rest[0], rest[1:]
         match stmt:
-            case Assign(var, Var() as value) if var in shop.introduced and _lasts(value, rest):
+            case Assign(var) if var not in state.introduced:
+                done.append(stmt)
+            case Assign(var, Var() as value) if value.name not in set_in(rest):
                 rest = substituted(rest, {var: value})
                 reads[value] += reads[var] - 1
-            case Assign(var) if var in shop.introduced and reads[var] == 1:
-                shorter = _passed_on(stmt, rest, shop)
+            case Assign(var) if reads[var] == 1:
+                shorter = _passed_on(stmt, rest, state)
                 done += [] if shorter else [stmt]
                 rest = shorter or rest
             case _:
@@ -83,11 +89,7 @@ def folded(block: Block, shop: Workshop) -> Block:
     return tuple(done)
 
 
-def _lasts(var: Var, block: Block) -> bool:
-    return var.name not in set_in(block)
-
-
-def _passed_on(assign: Assign, rest: Block, shop: Workshop) -> Block | None:
+def _passed_on(assign: Assign, rest: Block, state: State) -> Block | None:
     """The later statements with the value in place of its one read, if that means the same."""
     var, value = assign.var, assign.value
     for at, stmt in enumerate(rest):
@@ -99,6 +101,6 @@ def _passed_on(assign: Assign, rest: Block, shop: Workshop) -> Block | None:
                 return None
             reader = with_expressions(stmt, partial(substitute, values={var: value}))
             return (*rest[:at], reader, *rest[at + 1 :])
-        if not shop.survey.changed_by(stmt).isdisjoint(names_in(value)):
+        if not state.survey.changed_by(stmt).isdisjoint(names_in(value)):
             return None
     return None

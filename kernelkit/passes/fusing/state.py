@@ -12,10 +12,10 @@ from kernelkit.passes.fusing.sweeps import Sweep
 
 
 @dataclass
-class Workshop:
+class State:
     survey: Survey
     effects: EffectsOf
-    introduced: set[Var] = field(default_factory=set)  # each stands for an element
+    introduced: set[Var] = field(default_factory=set)  # the variables that this pass made
     parts: dict[int, set[int]] = field(default_factory=dict)  # of each nest that grew, by origin
     removed: list[Array] = field(default_factory=list)
     assumed: list[Assumption] = field(default_factory=list)
@@ -31,6 +31,7 @@ class Workshop:
         return self.parts.get(nest.origin, {nest.origin})
 
     def merge(self, nest: Stmt, *others: Stmt) -> None:
+        """Note that `nest` has taken over the work of the others."""
         self.parts[nest.origin] = self.parts_of(nest).union(*map(self.parts_of, others))
 
     def variable_for(self, element: Load) -> Var:

@@ -1,4 +1,8 @@
-"""What is true of the program before fusion. Each answer stays true, as no rewrite undoes it."""
+"""What is true of the program before fusion.
+
+Analysing it again after each rewrite would take quadratic time. So a rewritten statement keeps its
+origin, and questions about it are answered for the original. No rewrite makes an answer untrue.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +13,7 @@ from functools import cached_property
 
 from kernelkit.analysis.assumptions import exactly, ruling_out, sizes_in
 from kernelkit.analysis.dependences import Dependences
-from kernelkit.analysis.facts import Facts, fixed_inputs
+from kernelkit.analysis.facts import Facts
 from kernelkit.analysis.reductions import Recognised, recognised
 from kernelkit.analysis.scalars import carried
 from kernelkit.analysis.signs import signs
@@ -36,6 +40,7 @@ from kernelkit.ir.walk import (
     whole_arrays,
 )
 from kernelkit.options import Options
+from kernelkit.passes.common.assuming import Assuming
 from kernelkit.passes.common.trees import every, own_accesses
 from kernelkit.passes.parallel.decisions import control_obstacle
 
@@ -43,7 +48,7 @@ from kernelkit.passes.parallel.decisions import control_obstacle
 class Order(Enum):
     FREE = auto()  # the iterations are independent
     FOLDS = auto()  # they meet only in accumulators
-    FIXED = auto()
+    FIXED = auto()  # they must run in order
 
 
 def _inside(element: Load, may_wrap: bool) -> Iterator[Expr]:
@@ -75,8 +80,8 @@ class Survey:
         return Liveness.of(self.program.body)
 
     @cached_property
-    def _fixed_inputs(self) -> frozenset[Expr]:
-        return fixed_inputs(self.program)
+    def _fixed_sizes(self) -> Sizes:
+        return Assuming.of(self.program).sizes
 
     @cached_property
     def _signs(self) -> list[Expr]:
@@ -147,7 +152,6 @@ class Survey:
 
     def stays_in_bounds(self, array: Array) -> bool:
         """Whether no index of this array, anywhere, is negative or too large."""
-
         if array not in self._in_bounds:
             self._in_bounds[array] = all(
                 self.proves(all_of(_inside(element, may_wrap=False)), stmt)
@@ -197,8 +201,7 @@ class Survey:
         if self.proves(equal := compare(one, Op.EQ, other), second):
             return ()
         differ = [*self._facts[second.origin].about(equal), negated(equal)]
-        given = {size: n for size, n in self.program.sizes.items() if size in self._fixed_inputs}
-        sizes = sizes_in(differ, given)
+        sizes = sizes_in(differ, self._fixed_sizes)
         return ruling_out(differ, sizes) if is_impossible([*exactly(sizes), *differ]) else None
 
     def order(self, loop: For) -> Order:
@@ -230,8 +233,6 @@ class Survey:
 
     def accumulators(self, block: Block) -> set[str]:
         """The arrays that loops in this block fold values into."""
-        for stmt in statements(block):
-            if isinstance(stmt, For):
-                self.order(stmt)
-        stores = every(Store, block)
-        return {store.array.name for store in stores if store.origin in self._folding}
+        for loop in every(For, block):
+            self.order(loop)  # which notes the stores that fold
+        return {store.array.name for store in every(Store, block) if store.origin in self._folding}

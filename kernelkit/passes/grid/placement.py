@@ -28,11 +28,11 @@ from kernelkit.passes.common.nests import (
     with_axes,
     with_steady_range,
 )
+from kernelkit.passes.common.sizes import MANY_LAUNCHES
 from kernelkit.passes.grid.accumulators import unmergeable
 from kernelkit.passes.grid.local_arrays import filled_by_loops, with_fixed_shapes
 from kernelkit.passes.step import where
 
-MANY_LAUNCHES = 1000
 FEW_TURNS = 4  # of a loop that one thread may run, as for `b[[i, j]] = b[[j, i]]`
 
 
@@ -54,7 +54,7 @@ class Placement:
         return Aliases.of(self.program.body)
 
     def placed(self) -> Block:
-        return self._with_company(self._chosen(self.program.body, repeats=1))
+        return self._with_strays_moved(self._chosen(self.program.body, repeats=1))
 
     def _chosen(self, block: Block, repeats: int) -> Block:
         return tuple(new for stmt in block for new in self._choose(stmt, repeats))
@@ -96,18 +96,19 @@ class Placement:
             return loop
         return with_fixed_shapes(loop, self.facts, self.sizes, self.assuming, self.names, self.arch)
 
-    # In a loop around kernels, a stray statement on the host would drag its array back each time.
+    def _with_strays_moved(self, block: Block) -> Block:
+        """In a loop around kernels, a store on the host would drag its array back each time."""
 
-    def _with_company(self, block: Block) -> Block:
         def visit(stmt: Stmt) -> Stmt:
             if not isinstance(stmt, For | While):
-                return stmt if isinstance(stmt, Map) else with_blocks(stmt, self._with_company)
+                return stmt if isinstance(stmt, Map) else with_blocks(stmt, self._with_strays_moved)
             used = [name for loop in outermost_maps(stmt.body) for name in touched(loop.body)]
             return replace(stmt, body=self._on_device(stmt.body, family(used, stmt.body)))
 
         return tuple(map(visit, block))
 
     def _on_device(self, block: Block, resident: frozenset[str]) -> Block:
+        """Make kernels of the short runs of statements, and the fills, that use these arrays."""
         new: list[Stmt] = []
         for is_simple, group in itertools.groupby(block, key=_is_simple):
             run = tuple(group)
@@ -129,11 +130,11 @@ class Placement:
         return loop.body if any(pair <= touched(loop.body).keys() for pair in pairs) else (loop,)
 
     def _filled_by_kernel(self, alloc: Alloc) -> Block:
-        alloc_, *fill = filled_by_loops(alloc, Map, self.names)
+        blank, *fill = filled_by_loops(alloc, Map, self.names)
         maps = [loop for stmt in outermost_maps(tuple(fill)) for loop in nest_of(stmt).maps]
         if alloc.array.name not in self.program.column_major:
             maps.reverse()
-        return with_axes((alloc_, *fill), [maps])
+        return with_axes((blank, *fill), [maps])
 
 
 def _mergeable(loop: Map) -> Map:
@@ -142,8 +143,9 @@ def _mergeable(loop: Map) -> Map:
         raise Refusal(f"the device has no atomic that can merge into {array.name}")
 
     def visit(stmt: Stmt) -> Block:
-        is_stuck = isinstance(stmt, Map) and stmt.level is None and unmergeable(stmt)
-        return (in_order(stmt) if isinstance(stmt, Map) and is_stuck else stmt,)
+        if isinstance(stmt, Map) and stmt.level is None and unmergeable(stmt):
+            return (in_order(stmt),)
+        return (stmt,)
 
     return replace(loop, body=rewrite(loop.body, visit))
 

@@ -67,9 +67,9 @@ class Bins:
 
     def redirected(self, body: Block) -> Block:
         def visit(stmt: Stmt) -> Block:
-            is_ours = isinstance(stmt, Atomic) and stmt.array == self.target
-            if isinstance(stmt, Atomic) and is_ours and merging_op(stmt.op) is self.op:
-                return (replace(stmt, array=self.own),)
+            match stmt:
+                case Atomic(array, op=op) if array == self.target and merging_op(op) is self.op:
+                    return (replace(stmt, array=self.own),)
             return (stmt,)
 
         return rewrite(body, visit)

@@ -45,7 +45,6 @@ from kernelkit.passes.merging.updates import (
     OWN_SHARE,
     Element,
     at_identity,
-    atomics_in,
     into_partials,
     steady_elements,
 )
@@ -72,6 +71,7 @@ class GridLowering:
     slots: dict[str, Expr] = field(default_factory=dict)  # the new length of each array of slots
 
     def lowered(self, launch: Launch) -> Launch:
+        """Send the updates to partials or to private bins, and then cap the grid and merge."""
         slotted = hardware_maps(launch)[0].reductions
         starts, stores, body = _without_slots(thread_body(launch), slotted)
         thread = Thread.of(launch, body)
@@ -95,7 +95,8 @@ class GridLowering:
         once, loop = strided(replace(thread, work=work), axis, blocks, names)
         starts = noted(starts + at_identity(partials.values()), OWN_SHARE)
         if bins:
-            clearing, flushing = ([f(b, names) for b in bins] for f in (Bins.cleared, Bins.flushed))
+            clearing = [each.cleared(names) for each in bins]
+            flushing = [each.flushed(names) for each in bins]
             loop = (*clearing, Barrier(), *loop, Barrier(), *flushing)
         merging = self._merged(results, small)
         allocations = (*(each.allocation() for each in bins), *self.merger.allocations)
@@ -159,7 +160,7 @@ class GridLowering:
     def _private_bins(self, work: Block, launch: Launch, is_alone: bool) -> list[Bins]:
         """Unless they are alone in the kernel, bins leave room for merging the partials."""
         found = []
-        for array, op in dict.fromkeys((a.array, merging_op(a.op)) for a in atomics_in(work)):
+        for array, op in dict.fromkeys((a.array, merging_op(a.op)) for a in every(Atomic, work)):
             room = self.merger.free_bytes if is_alone else self.merger.spare_bytes
             obstacle = self._bins_obstacle(array, work, launch, room)
             self.outcomes.append(Scattered(array.name, obstacle, launch))
@@ -191,9 +192,8 @@ class GridLowering:
 def _without_slots(body: Block, slotted: Sequence[Reduction]) -> tuple[Block, list[Store], Block]:
     """Where the variables that go to slots start, the stores to those slots, and all the rest."""
     variables = [var for each in slotted for var in (each.target, *each.along)]
-    assignments = list(every(Assign, body))
-    starts = tuple(next(stmt for stmt in assignments if stmt.var == var) for var in variables)
-    stores = [s for s in statements(body) if isinstance(s, Store) and s.value in variables]
+    starts = tuple(next(s for s in every(Assign, body) if s.var == var) for var in variables)
+    stores = [store for store in every(Store, body) if store.value in variables]
     origins = {stmt.origin for stmt in (*starts, *stores)}
     return starts, stores, rewrite(body, lambda stmt: () if stmt.origin in origins else (stmt,))
 

@@ -21,7 +21,7 @@ FIRST_RANK = integer(0)  # of the value that an argmin starts from
 
 
 def identity(op: Op, type: Scalar) -> Const:
-    """The value that `op` leaves any other unchanged by."""
+    """The value that changes nothing when it is folded in: 0 for a sum, and 1 for a product."""
     if type.kind == "b":
         return Const(op in (Op.MUL, Op.AND, Op.BITAND, *LOWEST_WINS), type)
     if op in LOWEST_WINS:

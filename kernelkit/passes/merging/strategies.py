@@ -40,7 +40,7 @@ from kernelkit.passes.merging.operators import Partial, identity, put
 
 ATOMIC, TREE, SHUFFLE = "atomic", "tree", "shuffle"
 BEST_FIRST = (SHUFFLE, TREE, ATOMIC)
-RESERVED_SHARE = 4
+RESERVED_SHARE = 4  # one part in so many of the free shared memory is kept for later uses
 
 
 @dataclass(frozen=True)
@@ -87,14 +87,12 @@ class Merger:
         if strategy == SHUFFLE and arch.is_basic:
             return "arch='basic' has no shuffles"
         fits_warps = 0 in (groups.size % arch.warp_size, arch.warp_size % groups.size)
-        if strategy == SHUFFLE and not (
-            groups.is_consecutive and (fits_warps or groups.count == 1)
-        ):
+        lines_up = groups.is_consecutive and (fits_warps or groups.count == 1)
+        if strategy == SHUFFLE and not lines_up:
             return "the threads that share a result do not line up with the warps"
         room = self.spare_bytes if strategy == TREE and not arch.is_basic else self.free_bytes
-        return (
-            "shared memory is too full" if self._bytes(strategy, partial, groups) > room else None
-        )
+        fits = self._bytes(strategy, partial, groups) <= room
+        return None if fits else "shared memory is too full"
 
     def _bytes(self, strategy: str, partial: Partial, groups: Groups) -> int:
         """One more slot than the strategy needs is kept for handing the result out."""
@@ -138,13 +136,12 @@ class Merger:
             has_partner.append(compare(add(member, half), Op.LT, groups.size))
         merges = tuple(stmt for p in partials for stmt in p.merged(mine[p], partners[p]))
         rounds = _halving(half, groups.size, (If(all_of(has_partner), merges), Barrier()))
+        results = tuple(stmt for p in partials for stmt in map(put, p.variables, mine[p]))
         return (
             *noted(_stored(mine), "the partials meet in shared memory"),
             Barrier(),
             *noted(rounds, "each round folds the upper half onto the lower"),
-            If(
-                groups.is_leader, tuple(s for p in partials for s in map(put, p.variables, mine[p]))
-            ),
+            If(groups.is_leader, results),
         )
 
     def _by_shuffles(self, partials: Sequence[Partial], groups: Groups) -> Block:

@@ -61,7 +61,7 @@ from kernelkit.ir.walk import (
 from kernelkit.passes.common.launches import fewer_blocks, grid_position, maps_by_axis
 from kernelkit.passes.common.trees import replaced, times_defined
 
-LONG = 2**16  # blocks
+MANY_BLOCKS = 2**16  # stands for a count that only the run will tell
 
 
 @dataclass(frozen=True)
@@ -99,10 +99,10 @@ def on_host(size: Expr) -> Expr:
 
 
 def likely_blocks(launch: Launch, sizes: Sizes) -> dict[Axis, int]:
-    """Along each axis. One whose length only the run will tell is taken to be long."""
+    """Along each axis."""
     maps = maps_by_axis(launch, Level.GRID)
     counts = {axis: value_at(on_host(loop.range.stop), sizes) for axis, loop in maps.items()}
-    return {axis: LONG if count is None else max(1, count) for axis, count in counts.items()}
+    return {axis: MANY_BLOCKS if count is None else max(1, count) for axis, count in counts.items()}
 
 
 def capped(launch: Launch, axis: Axis, turns: int, sizes: Sizes, arch: Arch) -> Launch:

@@ -41,7 +41,7 @@ from kernelkit.ir.types import INT, Scalar
 from kernelkit.ir.walk import contains, rewrite, substituted, with_blocks
 from kernelkit.passes.common.cells import FIRST
 from kernelkit.passes.common.nests import in_order
-from kernelkit.passes.common.trees import element_of, located, noted
+from kernelkit.passes.common.trees import element_of, every, located, noted
 from kernelkit.passes.merging.explaining import Merged, Scattered
 from kernelkit.passes.merging.groups import Groups
 from kernelkit.passes.merging.operators import (
@@ -54,13 +54,7 @@ from kernelkit.passes.merging.operators import (
     with_ranks,
 )
 from kernelkit.passes.merging.strategies import BEST_FIRST, Merger
-from kernelkit.passes.merging.updates import (
-    OWN_SHARE,
-    at_identity,
-    atomics_in,
-    into_partials,
-    steady_elements,
-)
+from kernelkit.passes.merging.updates import OWN_SHARE, at_identity, into_partials, steady_elements
 
 
 @dataclass(frozen=True)
@@ -118,7 +112,9 @@ class TeamLowering:
         """An array that no other block updates needs atomics only if it is scattered into."""
         work = rewrite(chain[-1].body, lambda stmt: (_as_atomic(stmt, targets),))
         elements = steady_elements(work, [link.index for link in chain])
-        scattered = {each.array: None for each in atomics_in(work) if each.origin not in elements}
+        scattered = {
+            each.array: None for each in every(Atomic, work) if each.origin not in elements
+        }
         elements = {o: each for o, each in elements.items() if each.place.array not in scattered}
         partials, results = {}, []
         for each in dict.fromkeys(elements.values()):
@@ -153,7 +149,7 @@ class TeamLowering:
 
     def _rebuilt(self, chain: Sequence[Map], work: Block) -> Stmt:
         """If the device lacks an atomic that the work needs, one thread does all of it."""
-        is_possible = all(has_atomic(a.op, Scalar(a.array.dtype)) for a in atomics_in(work))
+        is_possible = all(has_atomic(a.op, Scalar(a.array.dtype)) for a in every(Atomic, work))
         if not is_possible:
             work = rewrite(work, lambda stmt: (_as_store(stmt),))
         for link in reversed(chain):

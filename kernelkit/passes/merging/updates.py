@@ -21,7 +21,7 @@ from kernelkit.ir.walk import (
     subexpressions,
     substitute,
 )
-from kernelkit.passes.common.trees import every, times_defined
+from kernelkit.passes.common.trees import times_defined
 from kernelkit.passes.merging.operators import Partial, folded, identity, merging_op
 
 OWN_SHARE = "this thread's own share of the result"
@@ -43,10 +43,6 @@ class Element:
         changed = Apply(Op.NE, (partial.value, identity(self.op, self.place.type)), BOOL)
         note = f"there may be nothing to merge into {as_written(self.place)}"
         return If(changed, (commit,), note=note)
-
-
-def atomics_in(block: Block) -> list[Atomic]:
-    return list(every(Atomic, block))
 
 
 def steady_elements(body: Block, indices: Collection[Var] = ()) -> dict[int, Element]:

@@ -7,7 +7,7 @@
             where = i                                   best = a[i]
                                                         where = i
 
-Each function here offers such a rewrite, which means the same as the loop. find-reductions takes
+Each `for_` method offers such a rewrite, which means the same as the loop. find-reductions takes
 it only if the new variables then turn out to be reductions.
 """
 
@@ -124,9 +124,8 @@ class _Maker:
         if not stores or len(branch.then) < 2 or not all(map(self._is_alone, elements)):
             return
         read = set(all_subexpressions(self.loop.body))
-        if read.isdisjoint(elements) and names_in(branch.condition).isdisjoint(
-            assigned(branch.then)
-        ):
+        tests_a_variable = names_in(branch.condition) & assigned(branch.then).keys()
+        if read.isdisjoint(elements) and not tests_a_variable:
             return
         if any(len(self._writes(element)) > 1 for element in elements):
             return
@@ -136,12 +135,11 @@ class _Maker:
         # An element that is only written may hold nothing yet, so it must not be read.
         improved = self._fresh("improved", FALSE)
         before = [self._setting(v, e if e in read else zero(v.type)) for e, v in variables.items()]
-        changes = {
+        changes: dict[int, Block] = {
             s.origin: (Assign(variables[_written(s)], as_loaded(s), span=s.span),) for s in stores
         }
-        loop = self._with(
-            {**changes, stores[-1].origin: (*changes[stores[-1].origin], self._setting(improved))}
-        )
+        changes[stores[-1].origin] += (self._setting(improved),)
+        loop = self._with(changes)
         body = rewrite_expressions(loop.body, lambda expr: replaced(expr, variables))
         back = tuple(replace(store, value=variables[_written(store)]) for store in stores)
         yield Offer(
@@ -168,14 +166,13 @@ class _Maker:
     def for_fmax(self, write: Assign | Store) -> Iterator[Offer]:
         """`np.fmax` and `np.fmin` pass over a NaN on either side, even the first value."""
         match write.value:
-            case Select(Apply(Op.OR, (Apply(Op.GT | Op.LT as op, (b, a)), is_nan)), one, other) if (
-                one,
-                other,
-            ) == (b, a) and is_nan == Apply(Op.NE, (a, a), is_nan.type):
-                held = _written(write)
-                term = b if a == held else a
+            case Select(Apply(Op.OR, (Apply(Op.GT | Op.LT as op, (b, a)), is_nan)), one, other):
+                if (one, other) != (b, a) or is_nan != Apply(Op.NE, (a, a), is_nan.type):
+                    return
             case _:
                 return
+        held = _written(write)
+        term = b if a == held else a
         reads = sum(part == held for part in all_subexpressions(self.loop.body))
         is_only_use = reads == sum(part == held for part in subexpressions(write.value))
         is_own = self._writes(held) == [write] and (isinstance(held, Var) or self._is_alone(held))

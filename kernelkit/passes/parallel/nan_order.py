@@ -40,26 +40,24 @@ from kernelkit.ir.printing import as_written
 from kernelkit.ir.slicing import sliced
 from kernelkit.ir.types import BOOL
 from kernelkit.ir.walk import (
-    all_subexpressions,
     assigned,
     contains,
     copied,
-    expressions,
     names_in,
     rewrite,
     statements,
     stored,
-    subexpressions,
     touched,
 )
+from kernelkit.passes.common.trees import own_accesses, own_loads
 
 
 def restart_obstacle(loop: For) -> str | None:
     """Why the loop could not be run again for one of its accumulators alone."""
-    helds = _restarting(loop)
+    accumulators = _restarting(loop)
     changed = set_in((loop,)) | stored(loop.body)
-    elements = [held for held in helds if isinstance(held, Load)]
-    for held in helds:
+    elements = [held for held in accumulators if isinstance(held, Load)]
+    for held in accumulators:
         stand_in = Var("#held", held.type)  # no Python name has a #
         again = _alone(loop, held, stand_in)
         lost = (name for name in touched(again).keys() & changed if not _is_final(name, loop))
@@ -77,15 +75,12 @@ def _is_final(array: str, loop: For) -> bool:
     """Whether the loop reads only what it leaves there: `new[i] = ...`, and then `new[i]`."""
     inside = list(statements(loop.body))
     stores = [at for at, s in enumerate(inside) if isinstance(s, Store) and s.array.name == array]
-    parts = (part for stmt in inside[: max(stores, default=0) + 1] for part in expressions(stmt))
-    is_read_early = any(
-        isinstance(p, Load) and p.array.name == array for p in subexpressions(*parts)
-    )
+    early = inside[: max(stores, default=0) + 1]
+    is_read_early = any(load.array.name == array for stmt in early for load in own_loads(stmt))
     if is_read_early or array in assigned(loop.body) or contains(loop.body, While):
         return False
     # An inner loop must not come back to an element: all use one, which has that loop's index.
-    loads = [p for p in all_subexpressions(loop.body) if isinstance(p, Load)]
-    accesses: list[Load | Store] = [*loads, *(stmt for stmt in inside if isinstance(stmt, Store))]
+    accesses = (each for stmt in inside for each in own_accesses(stmt))
     elements = {each.indices for each in accesses if each.array.name == array}
     inner = {s.index for s in inside if isinstance(s, For)}
     return not inner or (len(elements) == 1 and inner.issubset(*elements))
@@ -99,18 +94,18 @@ def _is_fixed(element: Load, elements: list[Load], changed: set[str]) -> bool:
 
 def with_second_runs(loop: For, names: Names) -> tuple[For, Block]:
     """A loop that may run in any order, and what must follow it."""
-    helds = _restarting(loop)
+    accumulators = _restarting(loop)
 
     def passing_nan(stmt: Stmt) -> Block:
         match stmt:
             case Assign(value=Apply(op, (term, held))) | Store(value=Apply(op, (term, held))) if (
-                held in helds and _restarted(stmt)
+                held in accumulators and _restarted(stmt)
             ):
                 return (replace(stmt, value=Apply(PASSING_NAN[op], (held, term), held.type)),)
         return (stmt,)
 
-    runs = tuple(stmt for held in helds for stmt in _second_run(loop, held, names))
-    return replace(loop, body=rewrite(loop.body, passing_nan)) if helds else loop, runs
+    runs = tuple(stmt for held in accumulators for stmt in _second_run(loop, held, names))
+    return replace(loop, body=rewrite(loop.body, passing_nan)) if accumulators else loop, runs
 
 
 def without_restarts(loop: For) -> For:
@@ -154,8 +149,8 @@ def _alone(loop: For, held: Var | Load, var: Var) -> Block:
 def _restarting(loop: For) -> list[Var | Load]:
     """The accumulators that come second in their updates."""
     targets = {each.target for each in loop.reductions if each.op in PASSING_NAN.values()}
-    helds = filter(None, map(_restarted, statements(loop.body))) if targets else ()
-    return list(dict.fromkeys(held for held in helds if _target(held) in targets))
+    accumulators = filter(None, map(_restarted, statements(loop.body))) if targets else ()
+    return list(dict.fromkeys(held for held in accumulators if _target(held) in targets))
 
 
 def _restarted(stmt: Stmt) -> Var | Load | None:

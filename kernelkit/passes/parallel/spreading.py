@@ -16,14 +16,13 @@ from kernelkit.ir.nodes import Array, Assign, Block, Expr, For, Load, Store, Whi
 from kernelkit.ir.program import Program
 from kernelkit.ir.walk import all_subexpressions, blocks, expressions, names_in, statements, stored
 from kernelkit.options import Options
-from kernelkit.passes.common.sizes import halfway
+from kernelkit.passes.common.sizes import MANY_LAUNCHES, halfway
 from kernelkit.passes.common.trees import every
 
-OFTEN = 1000  # launches
 WORTH_A_LAUNCH = 4096  # terms, which the CPU folds in the microseconds that one launch takes
 FILLS_A_GPU = 2**16  # threads
-SHORT, LONG = 2, 8  # warps
-MUCH = 16  # times
+SHORT, LONG = 2, 8  # the length of a row, in warps
+MUCH = 16  # a row is long if it has this many times more terms than there are rows
 
 
 @dataclass(frozen=True)
@@ -96,7 +95,7 @@ class _Policy:
         work = terms * widest
         only_folds = stored(loop.body) <= {each.target.name for each in loop.reductions}
         is_tiny = work < warp and around.launches > 1
-        if is_tiny or (only_folds and work < WORTH_A_LAUNCH and around.launches >= OFTEN):
+        if is_tiny or (only_folds and work < WORTH_A_LAUNCH and around.launches >= MANY_LAUNCHES):
             return Choice(
                 False, f"a launch for about {terms} terms, again and again, would not pay"
             )

@@ -1,12 +1,14 @@
 """Cut a tile copy in two, so that other work can go between its loads and its stores.
 
-                                    for turn in range(2):
-                                        c = turn * 256 + thread
-for c in together(512):                 tile_next[turn, 0] = x[k + c]
-    tile[c] = x[k + c]      ->      ...
-                                    for turn in range(2):
-                                        c = turn * 256 + thread
-                                        tile[c] = tile_next[turn, 0]
+                                        for turn in range(2):
+                                            c = turn * 256 + thread
+    for c in together(512):                 tile_next[turn, 0] = x[k + c]
+        tile[c] = x[k + c]      ->      ...
+                                        for turn in range(2):
+                                            c = turn * 256 + thread
+                                            tile[c] = tile_next[turn, 0]
+
+A thread waits for a load only when it uses the value, which is now after the work.
 """
 
 from __future__ import annotations
@@ -39,7 +41,7 @@ from kernelkit.ir.teams import indices_at, team_chain, thread_number
 from kernelkit.ir.types import INT
 from kernelkit.ir.walk import all_subexpressions, blocks, copied, rewrite, statements
 from kernelkit.passes.common.trees import every, own_loads, with_elements
-from kernelkit.passes.pipelining.tile_copies import bytes_moved, count_of, tile_of
+from kernelkit.passes.pipelining.tile_copies import bytes_moved, count_of, stores_to_shared, tile_of
 
 MOST_HELD_BYTES = 64  # of one tile in each thread. More would crowd out the registers at work.
 
@@ -91,9 +93,7 @@ def _reads_global(stmt: Stmt) -> bool:
 
 def _through_registers(body: Block, names: Names) -> Block:
     def split(stmt: Stmt) -> Block:
-        if not (isinstance(stmt, Store) and stmt.array.space is Space.SHARED):
-            return (stmt,)
-        if not _reads_global(stmt):
+        if not (stores_to_shared(stmt) and _reads_global(stmt)):
             return (stmt,)
         run = Array(names.fresh("run"), stmt.array.dtype, 1, Space.LOCAL)
         first = (integer(0),)

@@ -61,7 +61,7 @@ def tile_copies(block: Block) -> Iterator[Map]:
 
 
 def tile_of(copy: Map) -> Array:
-    return next(stmt.array for stmt in statements(copy.body) if _stores_to_shared(stmt))
+    return next(stmt.array for stmt in statements(copy.body) if stores_to_shared(stmt))
 
 
 def is_fetch(stmt: Stmt) -> TypeGuard[Store]:
@@ -130,7 +130,7 @@ def async_obstacle(copy: Map, arch: Arch) -> str | None:
 
 def _stores_once(block: Block) -> bool:
     """Whether no path that fetches has another store to shared memory."""
-    storing = [stmt for stmt in block if any(map(_stores_to_shared, statements((stmt,))))]
+    storing = [stmt for stmt in block if any(map(stores_to_shared, statements((stmt,))))]
     match storing:
         case [If(_, then, otherwise)]:
             return _stores_once(then) and _stores_once(otherwise)
@@ -139,7 +139,7 @@ def _stores_once(block: Block) -> bool:
     return not any(map(is_fetch, statements(block)))
 
 
-def _stores_to_shared(stmt: Stmt) -> TypeGuard[Store]:
+def stores_to_shared(stmt: Stmt) -> TypeGuard[Store]:
     return isinstance(stmt, Store) and stmt.array.space is Space.SHARED
 
 

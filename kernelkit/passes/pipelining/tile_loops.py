@@ -38,9 +38,9 @@ from kernelkit.passes.pipelining.tile_copies import is_tile_copy, tile_of
 @dataclass(frozen=True)
 class TileLoop:
     loop: For
-    lets: tuple[Assign, ...]
+    lets: tuple[Assign, ...]  # the assignments that its body opens with
     copies: tuple[Map, ...]
-    use: Block
+    use: Block  # between the barrier after the copies, and the one that ends the body
 
     @staticmethod
     def of(stmt: Stmt) -> TileLoop | None:
@@ -78,7 +78,7 @@ class TileLoop:
 
         def moved(expr: Expr) -> Expr:
             new = substitute(expr, values)
-            return expr if new == expr else simplified(new) if position == integer(0) else new
+            return simplified(new) if new != expr and position == integer(0) else new
 
         return rewrite_expressions(self.copies, moved)
 

@@ -1,4 +1,4 @@
-"""Move the loops over a thread's patch inside its other loops.
+"""Move the loops over a thread's patch inside its other loops: the jam of unroll-and-jam.
 
 Statements that vary along the same axes share one nest of patch loops. A variable that outlives
 its nest becomes a local array, which the compiler keeps in registers.

@@ -1,10 +1,12 @@
 """Give each block a tile of a kernel's outputs, and each thread a patch of that tile.
 
-i = block_x * 256 + thread_x              i0 = block_x * 512
-if i < n:                          ->     for pi in parallel(2):
-    ...                                       i = i0 + pi * 256 + thread_x
-                                              if i < n:
-                                                  ...
+    i = block_x * 256 + thread_x              i0 = block_x * 512
+    if i < n:                          ->     for pi in parallel(2):
+        ...                                       i = i0 + pi * 256 + thread_x
+                                                  if i < n:
+                                                      ...
+
+With a patch of one output, there is no loop over it.
 """
 
 from __future__ import annotations
@@ -52,8 +54,10 @@ class Side:
 
     def offset(self, thread: Expr, turn: Expr) -> Expr:
         """Threads take runs in turn, so neighbouring threads touch neighbouring memory."""
-        if self.threads == 1 or self.patch == 1:
-            return turn if self.patch > 1 else thread if self.threads > 1 else integer(0)
+        if self.patch == 1:
+            return thread if self.threads > 1 else integer(0)
+        if self.threads == 1:
+            return turn
         if self.run == self.patch:
             return add(mul(thread, self.run), turn)
         runs = add(mul(floordiv(turn, self.run), self.run * self.threads), mul(thread, self.run))

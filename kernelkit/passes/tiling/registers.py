@@ -10,7 +10,7 @@ A compiler will not do this itself, since for all it knows x and C overlap.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from kernelkit.analysis.definitions import are_apart
@@ -50,6 +50,7 @@ from kernelkit.ir.walk import (
     with_blocks,
     with_expressions,
 )
+from kernelkit.passes.common.proofs import Proofs
 from kernelkit.passes.common.trees import (
     as_loaded,
     element_of,
@@ -64,7 +65,7 @@ from kernelkit.passes.tiling.hoisting import may_raise
 @dataclass
 class Registers:
     frame: Frame
-    facts: Callable[[int], Facts | None]  # before the statement with this origin
+    proofs: Proofs
     arch: Arch
     names: Names
     accumulators: list[Load] = field(default_factory=list)
@@ -160,9 +161,10 @@ class Registers:
 
     def _facts_in(self, region: Block) -> Facts:
         """Before its first statement that is not of this pass's own making."""
-        return next(filter(None, (self.facts(stmt.origin) for stmt in region)))
+        return next(filter(None, (self.proofs.facts.get(stmt.origin) for stmt in region)))
 
     def _doubts(self, element: Load, region: Block) -> Iterator[Expr]:
+        """What must be tested for the element to be in bounds."""
         if any(_always_touches(stmt, element) for stmt in region):
             return
         facts = self._facts_in(region)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from kernelkit.ir.jumps import jumps_out
-from kernelkit.ir.nodes import Axis, Block, Expr, For, If, Load, Loop, Stmt, Store
+from kernelkit.ir.nodes import Axis, Block, Expr, For, If, Load, Map, Stmt, Store, While
 from kernelkit.ir.walk import (
     assigned,
     blocks,
@@ -69,7 +69,7 @@ class Varying:
         """Whether it is a loop, or an `if` around one, that all outputs go through alike."""
         return (
             isinstance(stmt, For | If)
-            and any(isinstance(each, Loop) for each in statements((stmt,)))
+            and contains((stmt,), For, Map, While)
             and not self.of_value(*expressions(stmt))
             and not any(jump for inner in blocks(stmt) for jump in jumps_out(inner))
         )

@@ -19,7 +19,7 @@ class Residence:
     is_blank: bool = False  # nothing has been written yet, so there is nothing to copy
 
     def met(self, other: Residence) -> Residence:
-        """What both can reach with the fewest copies."""
+        """Where two paths join: what both can reach with the fewest copies."""
         current = self.current & other.current or self.current
         return Residence(current, self.has_twin or other.has_twin, self.is_blank and other.is_blank)
 

@@ -1,8 +1,9 @@
 """Give each thread of a plain kernel several neighbouring elements, and launch fewer blocks.
 
-for block_x in blocks.x((n + 255) // 256):          for block_x in blocks.x((n + 1023) // 1024):
-    ...                                       ->        ...
-        i = block_x * 256 + thread_x                        i = (block_x * 256 + thread_x) * 4
+    (n + 255) // 256 blocks                     (n + 1023) // 1024 blocks
+    i = block_x * 256 + thread_x        ->      i = (block_x * 256 + thread_x) * 4
+
+The body itself is widened by `runs`.
 """
 
 from __future__ import annotations
