@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from kernelkit.grading.exercise import Exercise
 from kernelkit.grading.verdict import Rejected
 
@@ -61,6 +59,10 @@ def _equal(answer: Any, expected: Any) -> bool:
     if isinstance(expected, list | tuple):
         is_alike = isinstance(answer, list | tuple) and len(answer) == len(expected)
         return is_alike and all(map(_equal, answer, expected))
+    if isinstance(expected, Mapping):
+        is_alike = isinstance(answer, Mapping) and answer.keys() == expected.keys()
+        return is_alike and all(_equal(answer[key], expected[key]) for key in expected)
     if isinstance(expected, float) and isinstance(answer, int | float):
-        return bool(np.isclose(answer, expected, rtol=1e-6, atol=0))
+        slack = 1e-6 * abs(expected)  # a difference would overflow for a huge integer
+        return answer == expected or expected - slack < answer < expected + slack
     return bool(answer == expected)

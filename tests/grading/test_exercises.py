@@ -27,6 +27,8 @@ def _fresh_hints(monkeypatch):
 
 def test_values():
     assert graded({"b": 0.3333333, "a": np.array([1, 2])}, TABLE).ok
+    assert graded({"a": {"b": 0.1 + 0.2}}, TABLE, reference=lambda: {"a": {"b": 0.3}}).ok
+    assert not graded({"a": [1, 2], "b": 10**400}, TABLE).ok
     assert graded(4, EVEN).ok
     assert_fails(graded({"a": [1, 2], "b": 0.3}, TABLE), "wrong-result", "Think again about 'b'.")
     assert "0.33" not in repr(graded({"a": [1, 2], "b": 0.3}, TABLE))

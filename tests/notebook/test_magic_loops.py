@@ -238,6 +238,13 @@ def test_a_reference_that_checks_nothing_is_an_error(notebook, reference, words)
     assert notebook["y"].tolist() == [1] * 5
 
 
+@pytest.mark.parametrize("update", ["x = x + 1", "x += 1"])
+def test_an_update_that_the_cell_never_makes_is_no_temporary(notebook, update):
+    notebook.define(**vectors())
+    output = notebook.fail(DOUBLE, f'--reference "y += 2 * x; {update}"')
+    assert "`x` is wrong" in output.error.reason
+
+
 def test_a_mistyped_kind_stops_the_cell_before_it_runs(notebook):
     error = notebook.fail("started = True", "--expect races").error
     assert "uninitialized-read" in str(error)

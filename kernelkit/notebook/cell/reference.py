@@ -164,11 +164,9 @@ class CellReference:
         written = [name for name in results if self._undo.has_changed(name, now.get(name))]
         if self._has_launches:  # a result may never have been copied back
             written += changed
-        read = {name.id for name in reads(self._tree.body)}
+        temporaries = set(indices) | _read_later(self._tree.body).difference(written)
         bound = bound_names(self._tree.body)
-        assigned = [
-            name for name in bound if name not in indices and (name in written or name not in read)
-        ]
+        assigned = [name for name in bound if name not in temporaries]
         wanted = dict.fromkeys([*assigned, *(name for name in changed if name not in bound)])
         targets = [name for name in wanted if name in results]
         if targets or self._is_only_a_value:
@@ -285,6 +283,16 @@ def _names_used(code: CodeType, namespace: Values) -> list[str]:
                 if function and function.__globals__ is namespace:
                     pending.append(function.__code__)
     return list(found)
+
+
+def _read_later(body: list[ast.stmt]) -> set[str]:
+    """The names that are read after their last assignment, as `C` is not in `C = C + A`."""
+    names: set[str] = set()
+    for node in body:
+        names.update(name.id for name in reads([node]))
+        if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign):
+            names.difference_update(bound_names([node]))
+    return names
 
 
 def _stored(nodes: list[ast.AST]) -> Iterator[str]:
