@@ -157,6 +157,20 @@ def test_each_thread_checks_an_index_that_comes_from_data(statement):
         run(source, np.arange(4.0), np.array([4, 0, 0, 2]), np.zeros(4))
 
 
+def test_a_while_is_checked_at_every_turn_and_not_just_its_first():
+    source = """
+        def skip(a, out):
+            for i in range(len(out)):
+                k = i
+                while a[k] > 0:
+                    k += 1
+                out[i] = k
+    """
+    assert (
+        "Each thread checks the bounds of a[k]" in lowered(source, np.eye(4)[1], np.zeros(3)).reason
+    )
+
+
 def test_an_index_that_is_not_reached_is_not_checked():
     source = """
         def gather(x, order, y):

@@ -43,6 +43,7 @@ from kernelkit.ir.nodes import (
     Stmt,
     Store,
     Var,
+    While,
 )
 from kernelkit.ir.ops import Op
 from kernelkit.ir.types import INT
@@ -121,11 +122,13 @@ class HostChecks:
     def gather(self, block: Block, box: Box) -> None:
         """Up to the first statement that may keep a thread from the rest."""
         for stmt in block:
-            for end in ends_of(stmt):
-                if not end.when:
-                    self._check_corners(stmt, end, box)
             changed = assigned((stmt,)).keys()
             kept = {var: value for var, value in box.values.items() if not names_in(var) & changed}
+            # A `while` makes its test again, after its body has changed things.
+            here = replace(box, values=kept) if isinstance(stmt, While) else box
+            for end in ends_of(stmt):
+                if not end.when:
+                    self._check_corners(stmt, end, here)
             match stmt:
                 case Assign(var, value) if var.type == INT:
                     value = box.known(value)
