@@ -157,6 +157,26 @@ def test_an_empty_loop_touches_no_element(update):
     assert maps_of(checked(loop(update), arguments(n=0)))
 
 
+@pytest.mark.parametrize(
+    "update", ["if x[j] < x[w]:\n  w = j", "if x[j] < out[1]:\n  out[1] = x[j]\n  bins[1] = j"]
+)
+def test_an_empty_inner_loop_skips_nothing_beside_it(update):
+    body = loop(f"s += 1\nfor j in range(len(x)):\n {update}", over="range(3)")
+    assert "argmin" in str(checked(body, arguments(n=0)).program)
+
+
+@pytest.mark.parametrize(
+    "update",
+    [
+        "if len(out) > 9:\n if x[i] < out[9]:\n  out[9] = x[i]\n  bins[1] = i",
+        "if len(out) > 9 and x[i] < out[9]:\n out[9] = x[i]\n bins[1] = i",
+        "if k[i] > 50:\n out[9] = np.fmax(out[9], x[i])",
+    ],
+)
+def test_a_start_is_not_read_ahead_of_the_condition_that_shields_it(update):
+    assert maps_of(checked(loop(update)))
+
+
 def test_a_second_run_for_nan_needs_the_terms_to_be_unchanged():
     rewrite = checked(loop("s = max(x[i], s)\nx[i] = 0"), arguments(nans=[3]))
     assert not maps_of(rewrite)

@@ -13,13 +13,14 @@ it only if the new variables then turn out to be reductions.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from kernelkit.analysis.definitions import are_apart
 from kernelkit.analysis.knowledge import conjuncts
 from kernelkit.ir.aliases import Pairs, partners
-from kernelkit.ir.arithmetic import FALSE, TRUE, all_of, is_entered, zero
+from kernelkit.ir.arithmetic import FALSE, TRUE, all_of, is_entered, negated, zero
 from kernelkit.ir.inlining import set_in
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import (
@@ -33,7 +34,6 @@ from kernelkit.ir.nodes import (
     If,
     Load,
     Select,
-    Stmt,
     Store,
     Var,
 )
@@ -42,6 +42,7 @@ from kernelkit.ir.types import BOOL
 from kernelkit.ir.walk import (
     all_subexpressions,
     assigned,
+    blocks,
     contains,
     names_in,
     reads_memory,
@@ -111,7 +112,7 @@ class _Maker:
                         then=(Assign(best, new, span=branch.span), *branch.then),
                     )
                     loop = self._with({branch.origin: (keyed,)})
-                    yield Offer((self._setting(best, old),), loop, (), self._reaching(branch))
+                    yield self._offer({best: old}, loop, (), branch)
 
     def _is_key(self, expr: Expr, sets: Mapping[Expr, Expr]) -> bool:
         is_set_once = all(len(self._writes(var)) == 1 for var in sets)
@@ -132,9 +133,9 @@ class _Maker:
         variables: dict[Expr, Var] = {
             _written(s): self._fresh(f"new_{s.array.name}", _written(s)) for s in stores
         }
-        # An element that is only written may hold nothing yet, so it must not be read.
         improved = self._fresh("improved", FALSE)
-        before = [self._setting(v, e if e in read else zero(v.type)) for e, v in variables.items()]
+        # An element that is only written may hold nothing yet, so it must not be read.
+        starts = {var: held if held in read else zero(var.type) for held, var in variables.items()}
         changes: dict[int, Block] = {
             s.origin: (Assign(variables[_written(s)], as_loaded(s), span=s.span),) for s in stores
         }
@@ -142,12 +143,8 @@ class _Maker:
         loop = self._with(changes)
         body = rewrite_expressions(loop.body, lambda expr: replaced(expr, variables))
         back = tuple(replace(store, value=variables[_written(store)]) for store in stores)
-        yield Offer(
-            (*before, self._setting(improved, FALSE)),
-            replace(loop, body=body),
-            (If(improved, back, span=branch.span),),
-            self._reaching(branch),
-        )
+        after = (If(improved, back, span=branch.span),)
+        yield self._offer(starts | {improved: FALSE}, replace(loop, body=body), after, branch)
 
     def for_marks(self, branch: If) -> Iterator[Offer]:
         """`if x < 0: found = 1` only asks whether that ever happens."""
@@ -210,14 +207,22 @@ class _Maker:
         writes = (s for s in statements(self.loop.body) if isinstance(s, Assign | Store))
         return [write for write in writes if _written(write) == held]
 
-    def _reaching(self, stmt: Stmt) -> Expr:
-        """Conditions without which the statement never runs, so that its reads must not happen."""
-        around = every(For, (self.loop,))
-        loops = [s for s in around if any(each is stmt for each in statements(s.body))]
-        gates = [is_entered(loop.range) for loop in loops]
+    def _offer(self, starts: Mapping[Var, Expr], loop: For, after: Block, at: If) -> Offer:
+        """The new variables start from elements, which need not exist if `at` is never reached."""
         varying = self.changing - stored(self.loop.body)  # a store changes no shape
-        steady = (g for g in gates if varying.isdisjoint(names_in(g)) and not reads_memory(g))
-        return all_of(steady)
+        guards: list[Expr] = []
+        tests: list[Expr] = []
+        for gate, is_all in _gates((self.loop,), at):
+            if varying.isdisjoint(names_in(gate)) and not reads_memory(gate):
+                (guards if is_all else tests).append(gate)
+
+        def start(value: Expr) -> Expr:
+            if all_of(tests) == TRUE or not reads_memory(value):
+                return value
+            return Select(all_of(tests), value, zero(value.type), value.type)
+
+        before = tuple(self._setting(var, start(value)) for var, value in starts.items())
+        return Offer(before, loop, after, all_of(guards))
 
     def _fresh(self, hint: str, like: Expr) -> Var:
         return Var(self.names.fresh(hint), like.type)
@@ -228,6 +233,24 @@ class _Maker:
     def _with(self, changes: Mapping[int, Block]) -> For:
         body = rewrite(self.loop.body, lambda stmt: changes.get(stmt.origin, (stmt,)))
         return replace(self.loop, body=body)
+
+
+def _gates(block: Block, target: If, is_all: bool = True) -> Iterator[tuple[Expr, bool]]:
+    """What must hold for a branch to be taken, outermost first.
+
+    Each comes with whether it is a loop's, and the block does nothing at all unless it holds.
+    """
+    [stmt] = (each for each in block if any(part is target for part in statements((each,))))
+    is_all &= len(block) == 1 and isinstance(stmt, For)
+    if stmt is target:
+        yield from ((test, False) for test in itertools.islice(conjuncts(target.condition), 1))
+        return
+    [inner] = (each for each in blocks(stmt) if any(part is target for part in statements(each)))
+    if isinstance(stmt, For):
+        yield is_entered(stmt.range), is_all
+    elif isinstance(stmt, If):
+        yield stmt.condition if inner is stmt.then else negated(stmt.condition), False
+    yield from _gates(inner, target, is_all)
 
 
 def _written(write: Assign | Store) -> Var | Load:
