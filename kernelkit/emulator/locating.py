@@ -80,6 +80,8 @@ def run_errors(name: str, sites: Sequence[Span]) -> Iterator[None]:
         at = sites[error.site] if isinstance(error, BadIndex) else None
         advice = f"Launch {name} with checks on, to see the thread and the index."
         raise located(IndexError)(f"{error}. {advice}", at) from None
+    except TypeError as error:  # it used a None, as from a function that missed its `return`
+        raise located(TypeError)(f"a thread of {name} failed: {error}") from None
     except (ValueError, StopIteration) as error:
         # numba gives no text for `x, y = a` of the wrong length, nor for `max` of nothing.
         reason = str(error) or "an array has too few or too many elements"

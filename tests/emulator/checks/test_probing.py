@@ -116,6 +116,24 @@ def test_an_access_out_of_bounds_is_not_made(index):
     assert out[0] == 0
 
 
+@cuda.jit(device=True)
+def given(value, test):
+    return value if test else None
+
+
+def test_a_number_or_an_array_that_might_be_none_is_watched_too():
+    @cuda.jit
+    def kernel(a, test):
+        a[0] = given(7, test)
+        given(a, test)[2] = 1
+
+    whole = zeros(3)
+    assert kinds(inspect(kernel, 1, 1, whole[:2], True)) == ["out-of-bounds"]
+    assert whole.tolist() == [7, 0, 0]
+    with pytest.raises(KernelKitError, match=r"a thread of kernel failed: .*got None"):
+        inspect(kernel, 1, 1, whole[:2], False)
+
+
 @cuda.jit
 def draw(states, out, share):
     i = cuda.grid(1)

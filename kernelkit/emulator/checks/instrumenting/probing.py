@@ -36,10 +36,13 @@ class Probing(lowering.Lower):  # type: ignore[misc]
         survey.asks_for_float64 |= effects.asks_for_float64(self.blocks, type_of)
 
     def _type_of(self, variable: Any) -> Any:
-        return self.typeof(variable.name)
+        """One that may be None counts as what it is otherwise, as it does when numba uses it."""
+        type_ = self.typeof(variable.name)
+        return type_.type if isinstance(type_, types.Optional) else type_
 
     def _value(self, variable: Any) -> Any:
-        return self.loadvar(variable.name)
+        value, type_ = self.loadvar(variable.name), self.typeof(variable.name)
+        return self.context.cast(self.builder, value, type_, self._type_of(variable))
 
     def lower_block(self, block: Any) -> None:
         counts: Counter[int] = Counter()
@@ -107,12 +110,13 @@ class Probing(lowering.Lower):  # type: ignore[misc]
         if not (target := self._target(statement.target, statement)):
             return False
         (type_, array, indices), given = target, self._type_of(statement.value)
-        is_one_value = isinstance(given, types.Number | types.Boolean | types.Record)
+        is_element = len(indices) == type_.ndim
+        is_one_value = is_element or isinstance(given, types.Number | types.Boolean | types.Record)
         if isinstance(given, types.Record):
             probe.record(LOAD, given, self._value(statement.value))
         held = probe.held(type_, self._value(statement.value), given) if is_one_value else None
         index = _index_of(statement)
-        if held and len(indices) == type_.ndim:
+        if is_element:
             builder.store(builder.load(held), probe.element(STORE, *target, held), align=1)
             return True
         # It fills a slice. Tell of each element of the view that the same subscript would give.
