@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -119,32 +119,38 @@ def compile_kernel(
     """
     if not (function := python_function(kernel)):
         raise CompileError(f"{kernel!r} is not a kernel. Put @cuda.jit above it.")
-    compiled = _BY_DISPATCHER.setdefault(kernel, {})
-    given_kinds, bits = kinds(args), mask_bits(arch)
-    key = (given_kinds, checked, signature, bounded, bits)
-    if found := compiled.get(key):
+    compiled, bits = _BY_DISPATCHER.setdefault(kernel, {}), mask_bits(arch)
+    settings = (checked, signature, bounded, bits)
+    if found := compiled.get(by_kinds := (kinds(args), settings)):
         return found
-    translation, given = translate(function, checked, bounded, bits), argument_types(args)
-    translation.function.check_argument_count(len(args))
-    signatures = (as_signature(signature),) if signature else declared_signatures(kernel)
-    taken = parameter_types(function.__name__, signatures, given)
-    instrumented = compile_checked(translation, taken) if checked else None
+    # Several kinds have one type, such as an array and a view of it. They see the same globals.
+    if (by_types := (argument_types(args), settings)) not in compiled:
+        signatures = (as_signature(signature),) if signature else declared_signatures(kernel)
+        translation = translate(function, checked, bounded, bits)
+        compiled[by_types] = _compiled_kernel(translation, args, signatures, checked)
+    compiled[by_kinds] = replace(compiled[by_types], kinds=kinds(args))
+    return compiled[by_kinds]
+
+
+def _compiled_kernel(
+    kernel: Translation, args: Sequence[object], signatures: Sequence[Any], checked: bool
+) -> CompiledKernel:
+    function, given = kernel.function, argument_types(args)
+    function.check_argument_count(len(args))
+    taken = parameter_types(kernel.name, signatures, given)
+    instrumented = compile_checked(kernel, taken) if checked else None
     if instrumented:
         code = instrumented.code
     else:
-        text = (translation.function.key, taken, bounded)
-        code = _BY_TEXT.get(text, lambda: _compile(translation, taken))
+        code = _BY_TEXT.get((function.key, taken, kernel.bounded), lambda: _compile(kernel, taken))
     if code.loop is None:
         scheduler(code.has_mail)  # now, so that the first launch's time is its own
-    prints = any(value is print_line for value in uses(translation.function))
-    compiled[key] = CompiledKernel(
-        function.__name__, code, translation, given, given_kinds, prints, instrumented
-    )
-    return compiled[key]
+    prints = any(value is print_line for value in uses(function))
+    return CompiledKernel(kernel.name, code, kernel, given, kinds(args), prints, instrumented)
 
 
 def _compile(kernel: Translation, taken: tuple[Any, ...]) -> Code:
-    with compile_errors(kernel.function.tree.name, kernel.function.files):
+    with compile_errors(kernel.name, kernel.function.files):
         thread = compile_thread(kernel, taken)
         return Code(thread, taken, None if kernel.scheduled else compile_blocks(thread, taken))
 

@@ -156,7 +156,7 @@ def test_a_kernel_keeps_the_globals_that_it_was_compiled_with(define, launch):
     a = np.zeros(1)
     compile_kernel(module.kernel, (a,))
     module.TABLE[1] = 9
-    launch(module.kernel, 1, 1, a)
+    launch(module.kernel, 1, 1, a[:])
     assert a[0] == 1
 
 

@@ -47,7 +47,7 @@ def _compile(kernel: Translation, marked: Marked, types: tuple[Any, ...]) -> tup
         return Code(compile_thread(marked.translation, types, checks), types, None), survey
     except (NumbaError, UnsupportedBytecodeError, KernelKitError):
         # The marked copy has lines of its own. The plain one fails alike, and tells the real line.
-        with compile_errors(kernel.function.tree.name, kernel.function.files):
+        with compile_errors(kernel.name, kernel.function.files):
             compile_thread(kernel, types)
         raise
 
@@ -71,6 +71,6 @@ def inspect(kernel: Instrumented, launch: Launch, arch: Arch, watch: Watch) -> I
             raise Halted
 
     translation = kernel.marked.translation
-    with run_errors(translation.function.tree.name, translation.sites), suppress(Halted):
+    with run_errors(translation.name, translation.sites), suppress(Halted):
         run_in_order(run, monitor.blocks, watch.progress)
     return monitor.inspection()

@@ -46,6 +46,7 @@ from kernelkit.errors import CompileError, Span
 class Translation:
     """Compiled code knows waits, arrays and subscripts by their numbers in `sites`."""
 
+    name: str
     function: Function
     sites: tuple[Span, ...]
     waits: dict[int, Wait]  # by site
@@ -64,7 +65,8 @@ def translate(kernel: FunctionType, checked: bool, bounded: bool, mask_bits: int
     function = rewriter.translated()
     scheduled = checked or any(kind is not Wait.BARRIER for kind in unit.waits.values())
     rewriter.finish(function, scheduled)
-    return Translation(function, tuple(unit.sites), unit.waits, scheduled, unit.bounded, mask_bits)
+    name, sites = kernel.__name__, tuple(unit.sites)
+    return Translation(name, function, sites, unit.waits, scheduled, unit.bounded, mask_bits)
 
 
 def uses(function: Function) -> Iterator[object]:
