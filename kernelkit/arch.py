@@ -100,10 +100,8 @@ class Arch:
     @property
     def copy_sizes(self) -> tuple[int, ...]:
         """The bytes that one access can move from neighbouring elements, widest first."""
-        sizes = (
-            self.widest_access_bytes >> n for n in range(self.widest_access_bytes.bit_length())
-        )
-        return () if self.is_basic else tuple(size for size in sizes if size > 1)
+        widest = self.widest_access_bytes
+        return () if self.is_basic else tuple(widest >> n for n in range(widest.bit_length() - 1))
 
     @property
     def async_copy_sizes(self) -> tuple[int, ...]:
@@ -118,9 +116,8 @@ class Arch:
 
     def classify(self, level: Level, axis: Axis | None, size: int | None) -> Placement:
         """Place a map. Threads are numbered along x first, so a short run of them shares a warp."""
-        is_in_a_warp = (
-            level is Level.BLOCK and axis is Axis.X and size and self.warp_size % size == 0
-        )
+        divides_a_warp = size and self.warp_size % size == 0
+        is_in_a_warp = level is Level.BLOCK and axis is Axis.X and divides_a_warp
         return Placement(Level.WARP if is_in_a_warp else level, axis, size)
 
     def memory_of(self, level: Level) -> Space:

@@ -56,6 +56,7 @@ def _within(code: CodeType) -> Iterator[CodeType]:
 
 
 def _meaning(code: CodeType) -> list[object]:
+    """Its instructions, without what may differ between two compilations of one text."""
     steps = [each for each in dis.get_instructions(code) if each.opname not in _SPELLING]
     meaning: list[object] = [code.co_varnames]
     for step in steps:

@@ -7,6 +7,7 @@ import operator
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from typing import Any
 
 from kernelkit.arch import DEFAULT_ARCH, Arch, Dim3
@@ -37,6 +38,7 @@ class Options:
 
     @property
     def limits(self) -> Arch:
+        """The GPU to plan for."""
         return self.arch or DEFAULT_ARCH
 
     @property
@@ -62,20 +64,17 @@ class Options:
         return options
 
 
+# Reading each option, from a Python value or from the text of a flag
+
+
 def _word(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _target(value: Any) -> Any:
-    if (value := _word(value)) not in TARGETS:
-        raise OptionError(f"unknown target {value!r}. The targets are {', '.join(TARGETS)}.")
-    return value
-
-
-def _reduce(value: Any) -> Any:
-    if (value := _word(value)) not in STRATEGIES:
-        raise OptionError(f"unknown way to reduce {value!r}. The ways are {', '.join(STRATEGIES)}.")
-    return value
+def _one_of(choices: tuple[str, ...], noun: str, plural: str, value: Any) -> Any:
+    if not isinstance(word := _word(value), str) or word not in choices:
+        raise OptionError(f"unknown {noun} {word!r}. The {plural} are {', '.join(choices)}.")
+    return word
 
 
 def _tile(value: Any) -> Any:
@@ -176,13 +175,13 @@ def _block(value: Any) -> Any:
     return (*sizes, 1, 1)[:3]
 
 
-_READERS = {
-    "target": _target,
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "target": partial(_one_of, TARGETS, "target", "targets"),
     "arch": _arch,
     "skip": _skip,
     "block": _block,
     "tile": _tile,
-    "reduce": _reduce,
+    "reduce": partial(_one_of, STRATEGIES, "way to reduce", "ways"),
     "step_limit": _step_limit,
     "passes": _passes,
 }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import io
 from dataclasses import dataclass
+from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -36,8 +37,8 @@ def picture(*arrays: ArrayLike, zoom: int = 2, low: float = 0, high: float = 1) 
     tables = [np.asarray(array, np.float64) for array in arrays]
     if not tables or any(table.ndim != 2 or not table.size for table in tables):
         raise OptionError("picture takes arrays with two axes. Use x[None] to show one row.")
-    if zoom < 1 or low == high:
-        raise OptionError("picture needs a zoom of 1 or more, and `low` apart from `high`.")
+    if not isinstance(zoom, Integral) or zoom < 1 or low == high:
+        raise OptionError("picture needs a whole zoom of 1 or more, and `low` apart from `high`.")
     height = max(len(table) for table in tables) * zoom
     parts = []
     for table in tables:

@@ -121,15 +121,18 @@ PARTS = (
     Part("JupyterLab", _jupyterlab, _reinstall("jupyterlab ipykernel")),
     Part("Widgets", _widgets, _reinstall("anywidget ipywidgets jupyterlab-widgets")),
     Part(
-        "NVIDIA compiler", _compiler, f"Only ptx(), resources() and a GPU need it. {TOOLKIT}", False
+        "NVIDIA compiler",
+        _compiler,
+        f"Only ptx(), resources() and a GPU need it. {TOOLKIT}",
+        required=False,
     ),
-    Part("nvdisasm", _nvdisasm, f"Only sass() needs it. {TOOLKIT}", False),
+    Part("nvdisasm", _nvdisasm, f"Only sass() needs it. {TOOLKIT}", required=False),
     Part(
         "GPU",
         _gpu,
         "Kernels run on the CPU emulator, which is all that the course needs. For a GPU you need "
         "an NVIDIA card, its driver (`nvidia-smi` lists the card) and the NVIDIA compiler.",
-        False,
+        required=False,
     ),
 )
 

@@ -19,7 +19,7 @@ from kernelkit.frontend.expand.shapes import window
 from kernelkit.frontend.expand.table import FUNCTIONS, METHODS
 from kernelkit.frontend.expand.writing import write
 from kernelkit.frontend.functions import Calling, Rule
-from kernelkit.frontend.promotion import cast, common_type
+from kernelkit.frontend.promotion import cast, common_type, numpy_type
 from kernelkit.frontend.values import (
     ELEMENTWISE,
     NONE,
@@ -31,6 +31,7 @@ from kernelkit.frontend.values import (
     as_dtype,
     as_index,
     as_size,
+    as_tuple,
     describe,
     is_array,
     not_an_array,
@@ -149,13 +150,12 @@ def _allocate(
     calling: Calling, sizes: Value, dtype: np.dtype[Any], fill: Expr | View | None, order: Value
 ) -> View:
     builder = calling.builder
-    lengths = tuple(map(as_size, sizes if isinstance(sizes, tuple) else (sizes,)))
+    lengths = tuple(map(as_size, as_tuple(sizes)))
     if not lengths:
         raise CompileError("0-D arrays are not supported. Use a plain variable.")
     array = Array(builder.names.fresh("array"), dtype, len(lengths))
-    builder.allocate(
-        Alloc(array, lengths, cast(fill, Scalar(dtype)) if isinstance(fill, Expr) else fill)
-    )
+    contents = cast(fill, Scalar(dtype)) if isinstance(fill, Expr) else fill
+    builder.allocate(Alloc(array, lengths, contents))
     if order == Static("F"):
         builder.column_major.add(array.name)
     return View(array)
@@ -238,12 +238,8 @@ def _dtype_of(value: Value) -> np.dtype[Any]:
 
 
 def _result_type(_: Calling, first: Value, *others: Value) -> Static:
-    """A Python number only says what kind the result must be."""
-    models = (
-        each.type.python(0) if isinstance(each, Expr) and each.type.weak else _dtype_of(each)
-        for each in (first, *others)
-    )
-    return Static(np.result_type(*models))
+    operands = (each if isinstance(each, Expr) else _dtype_of(each) for each in (first, *others))
+    return Static(numpy_type(*operands).dtype)
 
 
 def _refuse(_: Calling, reason: Static) -> Value:

@@ -80,6 +80,7 @@ def update(frame: Frame, target: ast.expr, operator: ast.operator, operand: ast.
 
 
 def _place(frame: Frame, target: ast.Subscript) -> tuple[Value, Value]:
+    """The array and the index of a target."""
     owner, where = subscript_parts(frame, target.value, target.slice)
     if is_array(owner):
         return owner, where
@@ -89,6 +90,7 @@ def _place(frame: Frame, target: ast.Subscript) -> tuple[Value, Value]:
 
 
 def _selection(builder: Builder, owner: Value, where: Value) -> Expr | Window:
+    """The one element, or the many, that `owner[where] = ...` writes."""
     if isinstance(owner, Window) and owner.is_read_only:
         raise read_only()
     if isinstance(owner, View) and is_plain_index(owner, where):
@@ -119,7 +121,7 @@ def _update_gathered(
     with builder.nested() as effects:
         value = expression(frame, operand)
     if changes_older_arrays(tuple(effects)):
-        builder.move_on()  # the copy goes first, and so can reuse nothing that these work out
+        builder.forget_recent()  # the copy goes first, and so can reuse nothing that these work out
     else:
         builder.emit(*effects)
         effects.clear()
@@ -168,9 +170,8 @@ def _assign_each(frame: Frame, targets: list[ast.expr], values: list[Value]) -> 
             for target, value in zip(targets, values, strict=True):
                 assign(frame, target, value)
         if binds := [stmt for stmt in made if isinstance(stmt, Bind)]:
-            builder.emit(
-                Bind(tuple(b.targets[0] for b in binds), tuple(b.sources[0] for b in binds))
-            )
+            names, arrays = zip(*(each.targets + each.sources for each in binds), strict=True)
+            builder.emit(Bind(names, arrays))
         builder.emit(*(stmt for stmt in made if not isinstance(stmt, Bind)))
         return
     for at, target in enumerate(targets):

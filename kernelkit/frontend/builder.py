@@ -58,7 +58,7 @@ class StandIn:
 
     copy: Array
     original: Array
-    filling: Store
+    filling: Store  # the one store to it that is allowed
     way_out: str
 
 
@@ -128,6 +128,7 @@ class Builder:
         return next((at for at, s in made if isinstance(s, Alloc) and s.array == array), None)
 
     def filling(self, array: Array) -> Store:
+        """The store with which the latest statement fills this array."""
         stores = (stmt for stmt in statements(tuple(self.block[-1:])) if isinstance(stmt, Store))
         return next(store for store in stores if store.array == array)
 
@@ -161,6 +162,7 @@ class Builder:
             self.span = outer
 
     def name(self, key: Hashable, choose: Callable[[], str]) -> str:
+        """The name that was chosen for this key, the first time that it was asked for."""
         if key not in self._named:
             self._named[key] = choose()
         return self._named[key]
@@ -240,8 +242,8 @@ class Builder:
             if array.name not in self.changing and (exact := self.exact(length)):
                 self.sizes.known[dim] = simplified(exact)
 
-    def move_on(self) -> None:
-        """A name may now get another value, or control may take another path."""
+    def forget_recent(self) -> None:
+        """Reuse nothing from before: a name may now change, or control take another path."""
         self._recent.clear()
         self._snapshots.clear()
         self.selections.clear()
@@ -261,6 +263,7 @@ class Builder:
     # Memory
 
     def may_share(self, one: Array, other: Array) -> bool:
+        """Whether the two names may stand for one array here."""
         names = {one.name, other.name}
         is_alike = (one.dtype, one.ndim) == (other.dtype, other.ndim)
         is_rebound = not names.isdisjoint(self.changing | self._bound)
@@ -283,6 +286,7 @@ class Builder:
 
 
 def changes_older_arrays(effects: Block) -> bool:
+    """Whether these statements may store to an array that they did not make themselves."""
     made = {stmt.array.name for stmt in statements(effects) if isinstance(stmt, Alloc)}
     bound = {t.name for s in statements(effects) if isinstance(s, Bind) for t in s.targets}
     return bool(stored(effects) - (made - bound))

@@ -16,7 +16,7 @@ from kernelkit.frontend.expand import table
 from kernelkit.frontend.frame import Closure, Frame
 from kernelkit.frontend.functions import SCALAR_FUNCTIONS, Calling, Rule, call_rule, conversion
 from kernelkit.frontend.helpers import Arguments, Keywords, call_closure, call_function
-from kernelkit.frontend.promotion import cast, ufunc
+from kernelkit.frontend.promotion import as_python, cast, ufunc
 from kernelkit.frontend.source import plain_function, plain_method
 from kernelkit.frontend.values import (
     ELEMENTWISE,
@@ -74,6 +74,7 @@ def _whole_array_rule(callee: Value, values: Arguments) -> Rule | None:
 
 
 def _users_own(target: Any) -> FunctionType | None:
+    """A function to inline. Some libraries' are Python too, but not of a kind that we compile."""
     function = plain_function(target)
     package = function.__module__.partition(".")[0] if function and function.__module__ else ""
     return None if package in ("numpy", "numba", "scipy", "random") else function
@@ -86,8 +87,8 @@ def _plain_rule(callee: Value) -> Rule | None:
         case Method(owner, "astype"):
             return lambda _, dtype: cast(scalar(owner), Scalar(as_dtype(dtype)))
         case Method(owner, "item"):
-            return lambda _: cast(scalar(owner), Scalar.of(scalar(owner).type.python(0)))
-        case Method(owner, _):
+            return lambda _: as_python(scalar(owner))
+        case Method(owner, "conj" | "conjugate"):
             return lambda _: cast(ufunc(Op.CONJUGATE, scalar(owner)), scalar(owner).type)
         case Static(type() as kind) if issubclass(kind, np.generic):
             return partial(conversion, Scalar(as_dtype(callee)))

@@ -17,6 +17,7 @@ from kernelkit.frontend.calls import call, calling_from
 from kernelkit.frontend.expand.nests import elementwise
 from kernelkit.frontend.frame import Closure, Frame
 from kernelkit.frontend.functions import part
+from kernelkit.frontend.moves import move
 from kernelkit.frontend.operators import binary, comparison
 from kernelkit.frontend.outside import constant_value
 from kernelkit.frontend.promotion import cast, common_type, python_operator, truth
@@ -34,8 +35,8 @@ Later = Callable[[], Value]
 
 
 def expression(frame: Frame, node: ast.expr) -> Value:
-    if node in frame.settled:
-        return frame.settled.pop(node)
+    if node in frame.in_advance:
+        return frame.in_advance.pop(node)
     frame.spend(TERMS, node)
     try:
         with frame.inside(EXPRESSIONS, node):
@@ -138,6 +139,7 @@ def _unary(op: Op, operand: Value) -> Expr:
 
 
 def closure(frame: Frame, node: Function, name: str) -> Static:
+    """The value of an inner `def` or a lambda. Its body is translated at each call."""
     spec, parameter = node.args, inspect.Parameter
     if spec.vararg or spec.kwarg or spec.kwonlyargs or getattr(node, "decorator_list", None):
         raise CompileError("an inner function takes only plain arguments. Define this one outside.")
@@ -218,23 +220,24 @@ def _decided(left: Expr, is_and: bool) -> Expr:
 
 
 def _choice(frame: Frame, test: Expr, then: Later, otherwise: Later) -> Value:
+    """`then if test else otherwise`: one expression, or an `if` where a side needs statements."""
     if isinstance(test, Const):
         return then() if test.value else otherwise()
     builder = frame.builder
     with builder.nested() as then_effects:
         first = then()
-    builder.move_on()
+    builder.forget_recent()
     with builder.nested() as other_effects:
         second = otherwise()
-    builder.move_on()
+    builder.forget_recent()
     builder.unnamed = None
     if isinstance(first, Expr) and isinstance(second, Expr) and not then_effects + other_effects:
         return _select(test, first, second)
     result = frame.variables(builder.names.fresh("choice"), [first, second], key=None)
     for effects, value in ((then_effects, first), (other_effects, second)):
         with builder.nested() as moves:
-            frame.move(result, value)
-        builder.move_on()
+            move(builder, result, value)
+        builder.forget_recent()
         effects += moves
     builder.emit(If(test, tuple(then_effects), tuple(other_effects)))
     return result

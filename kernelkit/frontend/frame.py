@@ -11,23 +11,19 @@ from functools import partial
 
 from kernelkit.errors import CompileError, Span
 from kernelkit.frontend.builder import Builder
-from kernelkit.frontend.expand.nests import copied, stand_in
-from kernelkit.frontend.expand.shapes import window
-from kernelkit.frontend.promotion import cast, common_type
+from kernelkit.frontend.moves import move
+from kernelkit.frontend.promotion import common_type
 from kernelkit.frontend.source import Definition
 from kernelkit.frontend.values import Static, Value, describe, is_array
 from kernelkit.frontend.webs import UNASSIGNED, Assignment, CallPath, Reaching
 from kernelkit.frontend.window import Window
-from kernelkit.ir.arithmetic import add, compare, integer, shape_of, zero
+from kernelkit.ir.arithmetic import add, compare, integer
 from kernelkit.ir.names import Names
-from kernelkit.ir.nodes import Alloc, Array, Assign, Const, Expr, Return, Var, View
+from kernelkit.ir.nodes import Array, Assign, Const, Expr, Return, Var, View
 from kernelkit.ir.ops import Op
 from kernelkit.ir.program import Assumption
 from kernelkit.ir.types import INT, Scalar
-from kernelkit.ir.walk import mentioned, renamed
 from kernelkit.limits import Limit
-
-_TWO_NAMES = "Its name also holds arrays of another layout: use two names, or `.copy()`."
 
 
 @dataclass
@@ -72,7 +68,7 @@ class Frame:
     variants: dict[str, list[Value]] = field(default_factory=dict)  # the slots of marked names
     exact: dict[Assignment, Expr | None] = field(default_factory=dict)  # see Builder.exact
     is_tail_new: bool = False  # it is an array that no name has
-    settled: dict[ast.expr, Value] = field(default_factory=dict)  # parts translated in advance
+    in_advance: dict[ast.expr, Value] = field(default_factory=dict)  # parts already translated
     _own_names: Names = field(default_factory=Names)
 
     def span(self, node: ast.stmt | ast.expr) -> Span:
@@ -88,11 +84,11 @@ class Frame:
             return nullcontext()
         return self.builder.budget.inside(limit, partial(self.span, node))
 
-    def ir_name(self, name: str, key: Hashable, reserved: bool = False) -> str:
+    def ir_name(self, name: str, key: Hashable) -> str:
         """The user's own name where that is free. The outermost function has first choice."""
 
         def choose() -> str:
-            is_ours = reserved or name in self.definition.assigned or name in self.parameters
+            is_ours = name in self.definition.assigned or name in self.parameters
             if self.caller is None and is_ours and self._own_names.fresh(name) == name:
                 return name
             return self.builder.names.fresh(name)
@@ -144,6 +140,7 @@ class Frame:
         return Var(self.ir_name(f"{name}_is_set", "marker"), INT)
 
     def slot(self, assignment: Assignment) -> Value:
+        """Where this assignment's value is kept. All those of one web share their variables."""
         webs = self.builder.webs
         if assignment not in webs.members:
             return self.slots.get(assignment, webs.values[assignment])
@@ -249,61 +246,13 @@ class Frame:
         else:
             slot = value = self.builder.held(value, name)
         self.slots[assignment] = slot
-        self.move(slot, value)
-        self.builder.move_on()
+        move(self.builder, slot, value)
+        self.builder.forget_recent()
         if (self.path, name) in webs.marked:
             variants = self.variants.setdefault(name, [])
             if slot not in variants:
                 variants.append(slot)
             self.builder.emit(Assign(self.marker(name), integer(variants.index(slot) + 1)))
-
-    def move(self, slot: Value, value: Value) -> None:
-        if slot == value:
-            return
-        match slot, value:
-            case Var() as var, _ if isinstance(value, Expr):
-                self.builder.emit(Assign(var, cast(value, var.type)))
-            case View(array, positions), View(source, indices) if array.ndim == source.ndim:
-                self._bind(array, source)
-                self.move(positions, indices)
-            case View(array, ()), Const():
-                shape = tuple(map(self.builder.steady, shape_of(array)))
-                self.builder.emit(Alloc(array, shape, zero(Scalar(array.dtype))))
-            case View(array), View() | Window():
-                view = window(self.builder, value)
-                copy = stand_in(self.builder, copied(self.builder, view), view.array, _TWO_NAMES)
-                self._bind(array, copy.array)
-            case Window() as own, View() | Window():
-                view = window(self.builder, value)
-                self._bind(own.array, view.array)
-                self.move((*own.shape, *own.parts[1]), (*view.shape, *view.parts[1]))
-            case tuple() as slots, tuple() as values:
-                held = [self.builder.held(part) for part in values] if len(slots) > 1 else values
-                for pair in zip(slots, held, strict=True):
-                    self.move(*pair)
-
-    def as_returned(self, value: Value) -> Value:
-        """A temporary that is returned gets a better name."""
-        builder = self.builder
-        if not (
-            builder.has_whole_arrays and isinstance(value, View) and value == builder.new_array
-        ):
-            return value
-        result = replace(value.array, name=builder.names.fresh("result"))
-        self._bind(result, value.array)
-        return View(result)
-
-    def _bind(self, array: Array, source: Array) -> None:
-        builder = self.builder
-        start = builder.allocation_of(source) if source == builder.unnamed else None
-        if start is not None and array.name not in mentioned(tuple(builder.block[start:])):
-            builder.block[start:] = renamed(tuple(builder.block[start:]), source, array)
-            builder.inherit(array, source)
-            if source.name in builder.column_major:
-                builder.column_major.add(array.name)
-        elif array != source:
-            builder.bind(array, source)
-        builder.unnamed = None
 
 
 def _is_whole(value: Value) -> bool:

@@ -20,17 +20,18 @@ from kernelkit.frontend import library
 from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.operators import operate
 from kernelkit.frontend.promotion import (
+    as_numpy,
     cast,
     common_type,
     literal,
+    numpy_type,
     python_operator,
     resolved_types,
     truth,
     ufunc,
 )
-from kernelkit.frontend.values import NONE, Static, Value, as_size, scalar, with_scalars
+from kernelkit.frontend.values import NONE, Static, Value, as_size, as_tuple, scalar, with_scalars
 from kernelkit.ir.arithmetic import FALSE, TRUE, compare, constant, zero
-from kernelkit.ir.evaluate import convert
 from kernelkit.ir.nodes import Apply, Const, Expr, Select
 from kernelkit.ir.ops import MATH_FUNCTIONS, Op
 from kernelkit.ir.types import BOOL, COMPLEX, FLOAT, INT, WEAK_TYPES, Scalar
@@ -90,8 +91,7 @@ def _complex(calling: Calling, real: Value = ZERO, imag: Value = NONE) -> Value:
 
 def _numbers(values: tuple[Value, ...]) -> list[Expr]:
     """The operands of `min(a, b)` or of `min((a, b))`."""
-    only = values[0] if len(values) == 1 else None
-    return [scalar(value) for value in (only if isinstance(only, tuple) else values)]
+    return [scalar(value) for value in (as_tuple(values[0]) if len(values) == 1 else values)]
 
 
 def _extreme(op: Op, _: Calling, first: Value, *others: Value) -> Expr:
@@ -124,7 +124,7 @@ def _round(calling: Calling, number: Value, ndigits: Value = NONE) -> Value:
 
 
 def _numpy_round(calling: Calling, a: Value, decimals: Value = ZERO) -> Expr:
-    x, digits = _strong(scalar(a)), as_size(decimals)
+    x, digits = as_numpy(scalar(a)), as_size(decimals)
     if x.type.is_inexact and constant(digits) == 0:
         return ufunc(Op.RINT, x)
     # A float could not hold every digit of an integer that stays as it is.
@@ -147,21 +147,12 @@ def _divmod(calling: Calling, a: Value, b: Value) -> Value:
 
 
 def _where(_: Calling, condition: Value, x: Value, y: Value) -> Expr:
-    type = _numpy_type(scalar(x), scalar(y))
+    type = numpy_type(scalar(x), scalar(y))
     return Select(truth(scalar(condition)), cast(scalar(x), type), cast(scalar(y), type), type)
 
 
 def _logical(op: Op, _: Calling, *values: Value) -> Expr:
     return ufunc(op, *(truth(scalar(value)) for value in values))
-
-
-def _strong(expr: Expr) -> Expr:
-    return cast(expr, Scalar(expr.type.dtype))
-
-
-def _numpy_type(*exprs: Expr) -> Scalar:
-    examples = (convert(0, expr.type) for expr in exprs)
-    return Scalar(np.result_type(*examples))
 
 
 def _counted(name: str, count: int, values: tuple[Value, ...]) -> list[Expr]:
@@ -173,9 +164,9 @@ def _counted(name: str, count: int, values: tuple[Value, ...]) -> list[Expr]:
 def _ufunc(op: Op, calling: Calling, *values: Value) -> Expr:
     operands = _counted(op.value.__name__, op.value.nin, values)
     if op is Op.POW:
-        type = _numpy_type(*operands)
+        type = numpy_type(*operands)
         return operate(calling.builder, op, cast(operands[0], type), operands[1])
-    if op is Op.FMOD and not _numpy_type(*operands).is_inexact:
+    if op is Op.FMOD and not numpy_type(*operands).is_inexact:
         raise CompileError("np.fmod of integers is not supported. Use `%`, or convert to float.")
     return ufunc(op, *operands)
 
@@ -223,10 +214,12 @@ def _like_ufunc(function: Any, model: np.ufunc, calling: Calling, *values: Value
 
 
 def _in_numpy(function: Any, calling: Calling, first: Value, *args: Value, **named: Value) -> Value:
-    return calling.inline(function, _strong(scalar(first)), *args, **named)
+    """A function of the library, whose first operand NumPy makes one of its own scalars."""
+    return calling.inline(function, as_numpy(scalar(first)), *args, **named)
 
 
 def _same_name(module: Any, ops: Any, type: Scalar) -> dict[Any, Rule]:
+    """A rule for each of these operations that the module has under the operation's name."""
     named = ((getattr(module, op.name.lower(), None), op) for op in ops)
     return {function: partial(_math, op, type) for function, op in named if function}
 

@@ -65,8 +65,12 @@ def isclose(a: float, b: float, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) 
 
 
 def numpy_isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Any:
-    y = b if b.dtype.kind in ("f", "c") else b * 1.0  # the gap between two integers may wrap
-    return a == b or (np.isfinite(y) and abs(a - y) <= atol + rtol * abs(y))
+    return a == b or (np.isfinite(b) and abs(a - _inexact(b)) <= atol + rtol * abs(_inexact(b)))
+
+
+def _inexact(x: Any) -> Any:
+    """The gap between two integers may wrap."""
+    return x if x.dtype.kind in ("f", "c") else x * 1.0
 
 
 def log_base(x: float, base: float) -> float:

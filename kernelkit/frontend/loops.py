@@ -30,7 +30,7 @@ from kernelkit.ir.types import BOOL, INT
 MOST_UNROLLED = 16
 
 
-def tested(frame: Frame, node: ast.expr) -> Expr:
+def condition_or_unknown(frame: Frame, node: ast.expr) -> Expr:
     """Even if the condition cannot be translated yet, the body may teach us what it needs."""
     with frame.builder.recovering(frame.builder.span):
         return condition(frame, node)
@@ -56,7 +56,7 @@ def while_loop(frame: Frame, node: ast.While) -> None:
     builder = frame.builder
     with _looping(frame, node) as exits:
         with builder.nested() as prelude:
-            test = tested(frame, node.test)
+            test = condition_or_unknown(frame, node.test)
         if test != TRUE:
             exits.breaks.append(frame.reaching)
         with builder.nested() as body:
@@ -68,7 +68,10 @@ def while_loop(frame: Frame, node: ast.While) -> None:
 
 
 def for_loop(frame: Frame, node: ast.For) -> None:
-    """A short loop is written out if it goes over arrays, say, or its variable is an axis."""
+    """A short loop is written out in the next round, if its body needs a constant for its item.
+
+    That is so where it goes over a tuple of arrays, or where its variable is an `axis`.
+    """
     builder, key = frame.builder, (frame.path, node)
     items, errors = iteration(frame, node.iter), len(builder.errors)
     if key in builder.webs.unrolled:
@@ -92,6 +95,7 @@ def for_loop(frame: Frame, node: ast.For) -> None:
 
 
 def _count(builder: Builder, items: Iteration) -> int:
+    """How many items there are, which the program then assumes. 0 if that is not known."""
     exact = builder.exact(trip_count(items.range))
     return (builder.sizes.pinned(exact) if exact else None) or 0
 
@@ -104,7 +108,7 @@ def _rolled(frame: Frame, node: ast.For, items: Iteration) -> None:
     hint = counter.id if counter else _index_hint(node.target)
     name = frame.ir_name(hint, ("index", frame.open_indices.count(hint)))
     index = Var(name, INT)
-    builder.move_on()
+    builder.forget_recent()
     with (
         _looping(frame, node) as exits,
         builder.nested() as body,
@@ -130,7 +134,7 @@ def _counter(frame: Frame, target: ast.expr, items: Iteration) -> ast.Name | Non
     probe = Var("", INT)
     with frame.builder.nested():  # an item may take statements, and these are not the loop's yet
         probed = items.item(probe)
-    frame.builder.move_on()
+    frame.builder.forget_recent()
     match target, probed:
         case (ast.Name() as name, item) | (ast.Tuple([ast.Name() as name, _]), (item, _)):
             if item == probe and not frame.is_variable(name.id, name):

@@ -36,7 +36,7 @@ def assigned_under_mask(
         mask = expression(frame, index)
         operands = _operands(frame, [target, value], index, mask) if is_mask(mask) else None
     if not operands or changes_older_arrays(tuple(preparation)):
-        builder.move_on()
+        builder.forget_recent()
         return False
     builder.emit(*preparation)
     written = operands.pop(target)
@@ -45,7 +45,7 @@ def assigned_under_mask(
         operands[node] = apart(builder, written, each) if isinstance(each, Window) else each
     with places(builder, written, window(builder, mask)) as indices:
         for node, each in operands.items():
-            frame.settled[node] = each.at(indices) if isinstance(each, Window) else each
+            frame.in_advance[node] = each.at(indices) if isinstance(each, Window) else each
         new = scalar(expression(frame, value))
         if operator:
             new = scalar(binary(builder, operator, written.at(indices), new))

@@ -30,9 +30,8 @@ class Place:
         if not all(self.shape):
             return 0, 0
         reaches = [(n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True)]
-        return sum(min(0, r) for r in reaches), sum(
-            max(0, r) for r in reaches
-        ) + self.dtype.itemsize
+        low, high = sum(r for r in reaches if r < 0), sum(r for r in reaches if r > 0)
+        return low, high + self.dtype.itemsize
 
     def interface(self, address: int, is_read_only: bool = False) -> dict[str, Any]:
         """NumPy's and CUDA's protocol, for an array like this one at that address."""

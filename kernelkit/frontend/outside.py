@@ -102,6 +102,8 @@ class Dependency:
 
 @dataclass
 class Outside:
+    """The inputs of a program, as its translation finds them."""
+
     inputs: list[Input] = field(default_factory=list)
     values: dict[str, Any] = field(default_factory=dict)  # by input
     sizes: dict[Expr, int] = field(default_factory=dict)  # integer inputs, and lengths
@@ -143,7 +145,7 @@ class Outside:
         if isinstance(value, np.ndarray):
             own = _array(name, value)
             binding = self._arrays.setdefault(memory_of(value), own)
-            # One name serves for an array that comes twice, unless either name may move on.
+            # One name serves for an array that comes twice, unless either name may be rebound.
             may_part = own != binding and self._rebound & {name, binding.name}
             if may_part:
                 self.aliases.append(Bind((own,), (binding,)))

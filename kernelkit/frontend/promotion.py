@@ -38,6 +38,7 @@ def literal(value: Number | np.generic) -> Const:
 
 
 def cast(expr: Expr, type: Scalar) -> Expr:
+    """The value in another type, with no more `Cast` nodes than that takes."""
     if expr.type.kind == "c" and type.kind not in "cb":
         raise CompileError(f"a complex number cannot become {type}. Take `.real` or `abs()` first.")
     match expr:
@@ -115,6 +116,22 @@ def _cast_constant(const: Const, type: Scalar) -> Const:
 
 def truth(expr: Expr) -> Expr:
     return expr if expr.type.kind == "b" else cast(expr, BOOL)
+
+
+def as_numpy(expr: Expr) -> Expr:
+    """A Python number as the NumPy scalar that `np.asarray` makes of it."""
+    return cast(expr, Scalar(expr.type.dtype))
+
+
+def as_python(expr: Expr) -> Expr:
+    """`.item()`"""
+    return cast(expr, Scalar.of(expr.type.python(0)))
+
+
+def numpy_type(*operands: Expr | np.dtype[Any]) -> Scalar:
+    """`np.result_type`, to which a Python number only says what kind the result must be."""
+    examples = (convert(0, each.type) if isinstance(each, Expr) else each for each in operands)
+    return Scalar(np.result_type(*examples))
 
 
 def common_type(exprs: Sequence[Expr]) -> Scalar:
@@ -200,6 +217,7 @@ def _folded(op: Op, args: Sequence[Expr]) -> Const | None:
 
 
 def _apply(op: Op, args: Sequence[Expr], inputs: Sequence[Scalar], output: Scalar) -> Expr:
+    """Cast the operands, and leave no later stage an operation that is odd for their kind."""
     cast_args = [cast(arg, type) for arg, type in zip(args, inputs, strict=True)]
     match op, inputs[0].kind:
         case Op.POW, _ if constant(args[1]) in SMALL_POWERS:

@@ -41,6 +41,7 @@ class Sizes:
 
     @contextmanager
     def looping(self, index: Var, bounds: Range | None) -> Iterator[None]:
+        """Know for a while that an index lies between the ends of its range."""
         if bounds and (step := self.now(bounds.step)) and self._keeps_its_sign(bounds.step, step):
             end = last(bounds)
             if self.now(end) is None:
@@ -65,6 +66,7 @@ class Sizes:
         return value if value is not None and self.are_equal(size, integer(value)) else None
 
     def is_at_most(self, low: Expr | int, high: Expr | int) -> bool:
+        """True if `low <= high` is sure, once what that needs is assumed. False is "not sure"."""
         needs = self._needs(Linear.of(Apply(Op.SUB, (integer(high), integer(low)), INT)))
         for need in needs or ():
             key = frozenset(need.terms.items())
@@ -89,6 +91,7 @@ class Sizes:
         return [gap] if value is not None and value >= 0 else None
 
     def are_equal(self, one: Expr, other: Expr) -> bool:
+        """Like `is_at_most`, this may add an assumption."""
         if one == other or (gap := sub(one, other)) == integer(0):
             return True
         if self.now(gap) == 0:

@@ -56,7 +56,7 @@ class Definition:
     body: list[ast.stmt]
     file: str
     globals: Mapping[str, Any]
-    closure: Mapping[str, Any]  # of cells
+    closure: Mapping[str, Any]  # the cell object that holds each variable of an outer function
 
     @cached_property
     def assigned(self) -> list[str]:

@@ -16,8 +16,9 @@ from kernelkit.frontend.expand.shapes import window
 from kernelkit.frontend.expressions import closure, condition, expression
 from kernelkit.frontend.frame import Frame
 from kernelkit.frontend.helpers import leave
-from kernelkit.frontend.loops import for_loop, tested, while_loop
+from kernelkit.frontend.loops import condition_or_unknown, for_loop, while_loop
 from kernelkit.frontend.masked import assigned_under_mask
+from kernelkit.frontend.moves import as_returned
 from kernelkit.frontend.outside import constant_value
 from kernelkit.frontend.promotion import cast
 from kernelkit.frontend.refusals import unsupported
@@ -54,7 +55,7 @@ def statements(frame: Frame, nodes: Sequence[ast.stmt]) -> None:
 
 def _start_afresh(builder: Builder) -> None:
     builder.unnamed = None
-    builder.move_on()
+    builder.forget_recent()
 
 
 def _block(frame: Frame, nodes: Sequence[ast.stmt]) -> Block:
@@ -145,7 +146,7 @@ def _jump(frame: Frame, jump: Stmt) -> None:
 
 
 def _branch(frame: Frame, node: ast.If) -> None:
-    test = tested(frame, node.test)
+    test = condition_or_unknown(frame, node.test)
     if isinstance(test, Const):  # such as `if out is None`: the other side may not even be typable
         return statements(frame, node.body if test.value else node.orelse)
     before = frame.reaching
@@ -158,7 +159,7 @@ def _branch(frame: Frame, node: ast.If) -> None:
 
 def _return(frame: Frame, node: ast.Return, value: Value) -> None:
     if frame.caller is None:
-        _jump(frame, Return(as_result(frame.builder, frame.as_returned(value))))
+        _jump(frame, Return(as_result(frame.builder, as_returned(frame.builder, value))))
     elif node is frame.definition.body[-1] and not frame.returns:
         frame.tail, frame.is_tail_new = value, value == frame.builder.new_array
     else:
@@ -166,6 +167,7 @@ def _return(frame: Frame, node: ast.Return, value: Value) -> None:
 
 
 def as_result(builder: Builder, value: Value) -> Result:
+    """A value in the form that a `Return` holds."""
     match value:
         case tuple():
             return tuple(as_result(builder, part) for part in value)

@@ -104,9 +104,11 @@ def settled(
 
 
 def finished(frame: Frame, signature: inspect.Signature) -> Translation:
+    """Make a program of what the last round emitted."""
     builder, outside = frame.builder, frame.builder.outside
     require_shallow(tuple(builder.block))
     body = with_users_indices((*outside.aliases, *builder.block), outside.values, builder.names)
+    # This also starts each marker at 0, which says that its name is unset.
     body = (*placeholders_for(body, given=outside.values), *body)
     inputs = tuple(outside.inputs)
     transposed = {name for name, value in outside.values.items() if _is_transposed(value)}

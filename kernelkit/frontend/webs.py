@@ -42,17 +42,21 @@ def merged(*paths: Reaching | None) -> Reaching | None:
 
 @dataclass
 class Webs:
+    """What the rounds of a translation have learnt about its variables."""
+
     values: dict[Assignment, Value] = field(default_factory=dict)
     # A web that is listed here lives in run-time variables. Any other is one assignment,
     # whose value is simply passed on to its reads.
     members: dict[Assignment, dict[Assignment, None]] = field(default_factory=dict)
-    marked: set[tuple[CallPath, str]] = field(default_factory=set)  # record being assigned
+    # The names that may be read unset. Each gets a marker, which records that it was assigned.
+    marked: set[tuple[CallPath, str]] = field(default_factory=set)
+    # What reaches the top of each loop from its end.
     back_edges: dict[tuple[CallPath, ast.AST], Reaching | None] = field(default_factory=dict)
-    changed: bool = False
+    changed: bool = False  # in this round, so that another is needed
     # The shape of each array that is assigned. None is a length that is not known.
     shapes: dict[Assignment, tuple[Expr | None, ...]] = field(default_factory=dict)
-    varying: set[tuple[Assignment, int]] = field(default_factory=set)
-    reshaped: bool = False
+    varying: set[tuple[Assignment, int]] = field(default_factory=set)  # axes with no one length
+    reshaped: bool = False  # like `changed`, but it matters only to whole-array statements
     # The loops that are written out. Each iteration has a copy, and so assignments of its own.
     unrolled: dict[tuple[CallPath, ast.For], list[ast.For]] = field(default_factory=dict)
 
@@ -82,6 +86,7 @@ class Webs:
         return None
 
     def join(self, assignments: Iterable[Assignment]) -> None:
+        """Put these in one web, since they reach one read."""
         webs = {id(web): web for each in assignments if (web := self._web(each))}
         whole, *others = sorted(webs.values(), key=len, reverse=True)
         for web in others:

@@ -1,4 +1,9 @@
-"""The value of a slice, a transpose or a reshape: an array seen through a map of indices."""
+"""The value of a slice, a transpose or a reshape: an array seen through a map of indices.
+
+    b = a[1:, ::2].T                b[i, j] stands for a[j + 1, 2 * i]
+
+So a window costs nothing at run time.
+"""
 
 from __future__ import annotations
 
@@ -24,6 +29,8 @@ def own_indices(ndim: int) -> tuple[Var, ...]:
 
 @dataclass(frozen=True)
 class Window:
+    """The IR has no such node: wherever an element is needed, `at` gives a load from the array."""
+
     array: Array
     shape: tuple[Expr, ...]
     indices: tuple[Expr, ...]  # of the array, in terms of `own_indices`
@@ -75,7 +82,7 @@ class Window:
         return replace(self, takings=(*source.takings, Taking(name, args)))
 
     def resized(self, shape: tuple[Expr, ...]) -> Window:
-        """With other words for the same lengths."""
+        """With other expressions for its lengths, which are known to have the same values."""
         return replace(self, shape=shape)
 
     def transposed(self, order: Sequence[int]) -> Window:

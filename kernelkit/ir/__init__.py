@@ -6,6 +6,22 @@ and `substitute`. Expressions combine with `+ - * / // %`, and with `apply` for 
 Only the names in `__all__` are public. The modules of this package are not.
 """
 
+# Read them in this order:
+#
+#   nodes, types, ops, program      what a program is made of
+#   walk, relocating                looking inside it, and rebuilding it
+#   arithmetic, names               making new indices, conditions and variables
+#   syntax, printing                its text
+#   evaluate, interpret, lockstep   its meaning
+#   verify                          the rules that it keeps
+#   liveness, aliases, uniformity   what holds at each statement
+#   estimates                       how large its loops are likely to be
+#   jumps, inlining, slicing        small rewrites that many passes share
+#   teams, index_checks             forms that passes build and the emitter reads
+#   toolkit, shorthand, signatures  the functions and operators for a user's pass
+#   coercion, admit                 taking in what such a pass returns
+#   remembering                     caches on nodes
+
 from kernelkit.errors import Refusal
 from kernelkit.ir.nodes import (
     Apply,

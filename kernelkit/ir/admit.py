@@ -18,7 +18,6 @@ from kernelkit.ir.nodes import (
     Dim,
     Expr,
     For,
-    Load,
     Map,
     Space,
     Stmt,
@@ -30,17 +29,16 @@ from kernelkit.ir.program import Assumption, Fixed, Program
 from kernelkit.ir.signatures import operation_fault, result_type
 from kernelkit.ir.verify import InvalidProgram, invalid, verify
 from kernelkit.ir.walk import (
-    defined,
     expressions,
+    named,
     rewrite,
     statements,
     subexpressions,
-    whole_arrays,
 )
 
 
 def admitted(program: Program, before: Program, after: str, arch: Arch) -> Program:
-    """`after` names the pass."""
+    """`before` is what the pass was given, and `after` is its name."""
     try:
         body = as_block(program.body, "Program.body")
         assumptions = formed(program.assumptions, tuple[Assumption, ...], "Program.assumptions")
@@ -50,7 +48,7 @@ def admitted(program: Program, before: Program, after: str, arch: Arch) -> Progr
         if getattr(program, part) != getattr(before, part):
             raise invalid(after, None, f"it changed the program's {part}, which callers rely on")
     program = replace(before, body=_with_distinct_origins(body), assumptions=assumptions)
-    known = {fault for _, fault in _faults(before)}
+    known = {fault for _, fault in _faults(before)}  # these are not this pass's doing
     for stmt, fault in _faults(program):
         if fault not in known:
             raise invalid(after, stmt, fault)
@@ -75,11 +73,11 @@ def _faults(program: Program) -> Iterator[tuple[Stmt, str]]:
     bindings = (each.binding for each in program.inputs)
     meanings = {each.name: _meaning(each) for each in bindings if not isinstance(each, Fixed)}
     for stmt in statements(program.body):
-        parts = list(subexpressions(*expressions(stmt)))
-        for named in _named(stmt, parts):
-            first, here = meanings.setdefault(named.name, _meaning(named)), _meaning(named)
+        for each in named(stmt):
+            first, here = meanings.setdefault(each.name, _meaning(each)), _meaning(each)
             if first != here:
-                yield stmt, f"{named.name} is {here} here, and {first} elsewhere"
+                yield stmt, f"{each.name} is {here} here, and {first} elsewhere"
+        parts = subexpressions(*expressions(stmt))
         yield from ((stmt, fault) for fault in map(_expression_fault, parts) if fault)
         match stmt:
             case For(_, bounds) | Map(_, bounds) if constant(bounds.step) == 0:
@@ -88,19 +86,11 @@ def _faults(program: Program) -> Iterator[tuple[Stmt, str]]:
                 yield stmt, "it is only text"
 
 
-def _named(stmt: Stmt, parts: list[Expr]) -> Iterator[Var | Array]:
-    yield from (part for part in parts if isinstance(part, Var))
-    yield from (part.array for part in parts if isinstance(part, Load | Dim))
-    yield from (*whole_arrays(stmt), *defined(stmt))
-    if isinstance(stmt, For | Map):
-        yield stmt.index
-
-
-def _meaning(named: Var | Array) -> str:
-    if isinstance(named, Var):
-        return f"of type {named.type}"
-    own = f" in {named.space.value} memory" * (named.space in (Space.LOCAL, Space.SHARED))
-    return f"a {named.ndim}-D array of {named.dtype}{own}"
+def _meaning(thing: Var | Array) -> str:
+    if isinstance(thing, Var):
+        return f"of type {thing.type}"
+    own = f" in {thing.space.value} memory" * (thing.space in (Space.LOCAL, Space.SHARED))
+    return f"a {thing.ndim}-D array of {thing.dtype}{own}"
 
 
 def _expression_fault(expr: Expr) -> str | None:

@@ -20,7 +20,10 @@ def partners(name: str, pairs: Pairs) -> frozenset[str]:
 
 @dataclass
 class Aliases:
-    """Tracking pairs, not arrays, keeps `u` and `new` apart however often they are swapped."""
+    """The pairs of names that may be one array, just before each statement.
+
+    Tracking pairs, not arrays, keeps `u` and `new` apart however often they are swapped.
+    """
 
     before: dict[int, Pairs] = field(default_factory=dict)  # by origin
 

@@ -181,9 +181,9 @@ def negated(condition: Expr) -> Expr:
 
 def _joined(op: Op, conditions: Iterable[Expr], neutral: Const) -> Expr:
     kept = [condition for condition in dict.fromkeys(conditions) if condition != neutral]
-    if not kept or negated(neutral) in kept:
-        return negated(neutral) if kept else neutral
-    return reduce(lambda left, right: Apply(op, (left, right), BOOL), kept)
+    if (decisive := negated(neutral)) in kept:
+        return decisive
+    return reduce(lambda left, right: Apply(op, (left, right), BOOL), kept) if kept else neutral
 
 
 def all_of(conditions: Iterable[Expr]) -> Expr:
@@ -222,6 +222,7 @@ def _by_direction(bounds: Range, rising: Expr, falling: Expr) -> Expr:
 
 
 def precedes_stop(index: Expr, bounds: Range) -> Expr:
+    """Whether a loop over this range would go on to this index."""
     rising, falling = compare(index, Op.LT, bounds.stop), compare(index, Op.GT, bounds.stop)
     return _by_direction(bounds, rising, falling)
 
@@ -247,9 +248,8 @@ def nth(bounds: Range, position: Expr) -> Expr:
         case Const(1 | -1 as step):
             return Apply(Op.ADD if step == 1 else Op.SUB, (bounds.start, position), INT)
         case Const(int(step)) if step < 0:
-            return Apply(
-                Op.SUB, (bounds.start, Apply(Op.MUL, (position, integer(-step)), INT)), INT
-            )
+            distance = Apply(Op.MUL, (position, integer(-step)), INT)
+            return Apply(Op.SUB, (bounds.start, distance), INT)
     stride = Apply(Op.MUL, (position, bounds.step), INT)
     return stride if bounds.start == integer(0) else Apply(Op.ADD, (bounds.start, stride), INT)
 

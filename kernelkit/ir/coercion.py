@@ -7,10 +7,10 @@ else that does not belong is an error, which says where it stands.
 from __future__ import annotations
 
 import functools
-import keyword
 import typing
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
+from keyword import iskeyword
 from types import UnionType
 from typing import Any
 
@@ -35,6 +35,7 @@ from kernelkit.ir.nodes import (
 )
 from kernelkit.ir.types import DTYPES, Scalar, is_number
 
+_BREADTH = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}  # of each kind of number
 _NAMES: dict[Any, str] = {
     Expr: "an expression",
     Stmt: "a statement",
@@ -51,8 +52,8 @@ def constant_of(number: Any, type: Scalar | None = None) -> Const:
     """As in NumPy, a number takes the type of what it meets, but loses no fraction to it."""
     own = Scalar.of(number)
     type = type or own
-    fits = "bifc".index(own.kind.replace("u", "i")) <= "bifc".index(type.kind.replace("u", "i"))
-    if not fits or (type.is_integer and int(number) not in type.limits):
+    is_broader = _BREADTH[own.kind] > _BREADTH[type.kind]
+    if is_broader or (type.is_integer and int(number) not in type.limits):
         raise Malformed(f"the number {number!r} does not fit the type {type}")
     return Const(type.python(convert(number, type)), type)
 
@@ -98,17 +99,17 @@ def _is_a(value: Any, kind: Any) -> bool:
     return isinstance(value, origin)
 
 
+def _is_supported(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype in DTYPES
+
+
 def _with_formed_fields(node: Any) -> Any:
     match node:
         case Span():
             return node
-        case Scalar(dtype) | Array(_, dtype) if not (
-            isinstance(dtype, np.dtype) and dtype in DTYPES
-        ):
+        case Scalar(dtype) | Array(_, dtype) if not _is_supported(dtype):
             raise Malformed(f"{dtype!r:.40} is not a dtype that kernels can use")
-        case Var(str(name)) | Array(str(name)) if not name.isidentifier() or keyword.iskeyword(
-            name
-        ):
+        case Var(str(name)) | Array(str(name)) if iskeyword(name) or not name.isidentifier():
             raise Malformed(f"{name!r:.40} cannot be the name of a variable")
         case If(bool() as known) | Select(bool() as known) | While(False as known):
             raise Malformed(

@@ -33,5 +33,6 @@ def likely_sizes(program: Program) -> Sizes:
 
 
 def likely_count(bounds: Range, sizes: Sizes) -> int | None:
+    """How many iterations a loop makes, if these sizes decide that."""
     count = value_at(trip_count(bounds), sizes)
     return None if count is None else max(0, count)

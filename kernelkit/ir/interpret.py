@@ -1,4 +1,4 @@
-"""Run a program directly, so that tests can check each pass alone.
+"""Run a program directly, with nothing to compile. Tests check each pass alone in this way.
 
 Maps run in a shuffled order, and the device has memory of its own. So a loop that was wrongly
 made parallel, a missing barrier or a missing transfer gives a wrong answer here too.
@@ -37,6 +37,7 @@ from kernelkit.ir.nodes import (
     Expr,
     For,
     If,
+    Jump,
     Launch,
     Level,
     Load,
@@ -59,8 +60,7 @@ from kernelkit.ir.program import Fixed, Program
 from kernelkit.ir.teams import disbanded, hardware_maps, team_chain, thread_body
 from kernelkit.ir.types import Scalar
 
-Jump = Break | Continue | Return | None
-Running = Generator[Wait, Any, Jump]
+Running = Generator[Wait, Any, Jump | None]  # it yields at each wait, and ends with its jump
 Element = tuple[int, ...]
 
 
@@ -74,13 +74,13 @@ def interpret(
     return machine.result(jump.value) if isinstance(jump, Return) else None
 
 
-def _to_the_end(running: Running) -> Jump:
+def _to_the_end(running: Running) -> Jump | None:
     """Run code that has no other thread to wait for."""
     while True:
         try:
             next(running)
         except StopIteration as end:
-            return cast(Jump, end.value)
+            return cast(Jump | None, end.value)
 
 
 @dataclass
@@ -176,7 +176,8 @@ class _Machine:
                 combined = Apply(op, (Load(array, indices), value), value.type)
                 self._act(Store(array, indices, combined))
             case Copy(array, indices, Load(source, start), count, is_async):
-                target, moved = self._run(array, indices, count), self._run(source, start, count)
+                target = self._stretch(array, indices, count)
+                moved = self._stretch(source, start, count)
                 if is_async:
                     self.under_way[-1].append((target, moved.copy()))
                 target[...] = POISON if is_async else moved
@@ -215,7 +216,7 @@ class _Machine:
         contents = poison if alloc.fill is None else self.result(alloc.fill)
         return np.full(list(map(self.value, alloc.shape)), contents, alloc.array.dtype)
 
-    def _run(self, array: Array, indices: Iterable[Expr], count: int) -> Any:
+    def _stretch(self, array: Array, indices: Iterable[Expr], count: int) -> Any:
         """A view of the neighbouring elements that one wide access covers."""
         whole, element = self.values[array], self._element(array, indices)
         if array.name in self.program.column_major:
@@ -235,8 +236,10 @@ class _Machine:
         return None
 
     def _map(self, loop: Map) -> None:
+        """Each iteration gets a copy of the variables, and hands back only its reductions."""
         indices, outside = self._range(loop.range), self.values
-        has_ties = any(reduction.along for reduction in loop.reductions)  # which order settles
+        # An argmin runs in order, since that decides which of two equal values wins.
+        has_ties = any(reduction.along for reduction in loop.reductions)
         for index in indices if has_ties else self.shuffler.sample(indices, len(indices)):
             thread = replace(self, values=outside | {loop.index: index})
             _to_the_end(thread.run(loop.body))  # a Return here ends only its own iteration
@@ -250,6 +253,7 @@ class _Machine:
         return {var: self.values[var] for var in targets if var in self.values}
 
     def _together(self, loop: Map) -> Running:
+        """This thread's share of a map that its whole block runs."""
         if loop.reductions:  # how the threads merge their parts is for a later pass to say
             yield Wait(loop)
             if self is self.team[0]:

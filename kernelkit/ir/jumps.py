@@ -25,6 +25,7 @@ from kernelkit.ir.nodes import (
     Continue,
     For,
     If,
+    Jump,
     Map,
     Return,
     Stmt,
@@ -34,7 +35,7 @@ from kernelkit.ir.nodes import (
 from kernelkit.ir.walk import assigned, blocks, statements, with_blocks
 
 
-def jumps_out(block: Block) -> Iterator[Break | Continue | Return]:
+def jumps_out(block: Block) -> Iterator[Jump]:
     """The jumps that leave a block, rather than a loop inside it."""
     for stmt in block:
         match stmt:

@@ -23,7 +23,7 @@ from kernelkit.ir.nodes import (
     Stmt,
     While,
 )
-from kernelkit.ir.walk import defined, expressions, names_in, whole_arrays
+from kernelkit.ir.walk import defined, names_in, names_read
 
 Live = frozenset[str]
 NOTHING: Live = frozenset()
@@ -51,10 +51,10 @@ class Liveness:
         return liveness
 
     def block(self, block: Block, live: Live, exits: _Exits) -> Live:
+        """What is live before a block, given what is live after it."""
         for stmt in reversed(block):
             self.after[stmt.origin] = live
-            reads = names_in(*expressions(stmt)) | {array.name for array in whole_arrays(stmt)}
-            live = self.before[stmt.origin] = self._through(stmt, live, exits) | reads
+            live = self.before[stmt.origin] = self._through(stmt, live, exits) | names_read(stmt)
         return live
 
     def _through(self, stmt: Stmt, live: Live, exits: _Exits) -> Live:

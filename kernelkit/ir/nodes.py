@@ -1,4 +1,11 @@
-"""Every node of the IR: an immutable tree of pure expressions and structured statements."""
+"""Every node of the IR: an immutable tree of pure expressions and structured statements.
+
+Expressions           Const  Var  Dim  Load  Apply  Cast  Select  Pick
+From the front end    Assign  Store  Alloc  Bind  If  While  For  Break  Continue  Return  Check
+Parallel loops        Map
+On the host           Launch  Transfer
+In a kernel           Atomic  Barrier  Shuffle  Copy  Commit  Await
+"""
 
 from __future__ import annotations
 
@@ -218,7 +225,8 @@ class Statement:
     note: str = field(default="", compare=False, repr=False)  # a comment for the emitted source
 
     def __str__(self) -> str:
-        return str(importlib.import_module("kernelkit.ir.printing").block_text((self,)))
+        printing = importlib.import_module("kernelkit.ir.printing")  # late, as it imports this file
+        return str(printing.block_text((self,)))
 
 
 @dataclass(frozen=True)
@@ -406,23 +414,10 @@ class Written(Statement):
 
 
 Loop: TypeAlias = For | Map | While
+Jump: TypeAlias = Break | Continue | Return
+_OnTheHost: TypeAlias = Bind | Launch | Transfer
+_InAKernel: TypeAlias = Barrier | Shuffle | Commit | Await
 Stmt: TypeAlias = (
-    Assign
-    | Store
-    | Alloc
-    | Bind
-    | If
-    | Loop
-    | Barrier
-    | Shuffle
-    | Commit
-    | Await
-    | Break
-    | Continue
-    | Return
-    | Check
-    | Launch
-    | Transfer
-    | Written
+    Assign | Store | Alloc | If | Loop | Jump | Check | _OnTheHost | _InAKernel | Written
 )
 Block: TypeAlias = tuple[Stmt, ...]

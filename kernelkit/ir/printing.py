@@ -236,18 +236,18 @@ def headline(stmt: Stmt) -> str:
     assert_never(stmt)
 
 
-def lines(block: Block, depth: int = 0) -> Iterator[str]:
+def _lines(block: Block, depth: int = 0) -> Iterator[str]:
     if not block:
         yield INDENT * depth + "pass"
     for stmt in block:
         inner = blocks(stmt)
         yield INDENT * depth + headline(stmt) + ":" * bool(inner)
         if inner:
-            yield from lines(inner[0], depth + 1)
+            yield from _lines(inner[0], depth + 1)
         if isinstance(stmt, If) and stmt.otherwise:
             yield INDENT * depth + "else:"
-            yield from lines(stmt.otherwise, depth + 1)
+            yield from _lines(stmt.otherwise, depth + 1)
 
 
 def block_text(block: Block) -> str:
-    return "\n".join(lines(block))
+    return "\n".join(_lines(block))

@@ -14,7 +14,7 @@ from kernelkit.ir.ops import Op
 
 def _operator(op: Op, is_reflected: bool = False) -> Callable[..., Any]:
     def method(*operands: Any) -> Any:
-        toolkit = importlib.import_module("kernelkit.ir.toolkit")  # which needs the nodes
+        toolkit = importlib.import_module("kernelkit.ir.toolkit")  # late, as it imports the nodes
         return toolkit.apply(op, *(reversed(operands) if is_reflected else operands))
 
     return method

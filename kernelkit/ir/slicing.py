@@ -1,4 +1,4 @@
-"""Keep only the statements that some variables depend on."""
+"""Program slicing: keep only the statements that some variables depend on."""
 
 from __future__ import annotations
 

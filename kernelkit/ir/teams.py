@@ -21,6 +21,7 @@ from kernelkit.ir.arithmetic import (
     constant,
     floordiv,
     integer,
+    larger,
     mul,
     nth,
     simplified,
@@ -128,7 +129,7 @@ def dealt(launch: Launch, names: Names) -> Launch:
             new
             for stmt in block
             for new in (
-                deal(stmt, thread, threads, names)
+                _deal(stmt, thread, threads, names)
                 if is_team_map(stmt)
                 else (with_blocks(stmt, visit),)
             )
@@ -140,7 +141,8 @@ def dealt(launch: Launch, names: Names) -> Launch:
     return with_thread_body(launch, body)
 
 
-def deal(loop: Map, thread: Expr, threads: int, names: Names) -> Block:
+def _deal(loop: Map, thread: Expr, threads: int, names: Names) -> Block:
+    """The iterations that fall to one thread: a strided loop, a test, or a few turns of both."""
     chain = team_chain(loop)
     work = chain[-1].body
     # A `return` ends one iteration, and this thread has more to do.
@@ -191,10 +193,11 @@ def indices_at(maps: Sequence[Map], number: Expr) -> tuple[Assign, ...]:
 
 def _count(loop: Map) -> Expr:
     """Never negative, so that two empty ranges do not multiply into a full one."""
-    return simplified(Apply(Op.MAX, (trip_count(loop.range), integer(0)), INT))
+    return larger(simplified(trip_count(loop.range)), 0)
 
 
 def _if_there(number: Expr, count: int, threads: int, body: Block) -> Block:
+    """Run `body` only if there is an iteration with this number."""
     is_there = compare(number, Op.EQ, 0) if count == 1 else compare(number, Op.LT, count)
     is_full = is_there == TRUE or (count > 0 and count % threads == 0)
     return body if body and is_full else (If(is_there, body, span=body[0].span if body else None),)

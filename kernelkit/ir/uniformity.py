@@ -60,6 +60,8 @@ class Same(IntEnum):
 
 @dataclass(frozen=True)
 class _State:
+    """How widely control and each name are the same, at one point of the kernel."""
+
     control: Same = Same.GRID
     values: Mapping[str, Same] = field(default_factory=dict)  # what is not here came from the host
     along_lanes: frozenset[Var] = frozenset()  # each is its lane's number, plus whole warps
@@ -77,6 +79,7 @@ class _State:
         return replace(self, control=min(self.control, same))
 
     def met(self, other: _State) -> _State:
+        """What holds where two paths join."""
         values = dict(other.values)
         values |= {name: min(same, values.get(name, same)) for name, same in self.values.items()}
         lanes = self.along_lanes & other.along_lanes
@@ -133,6 +136,7 @@ class Uniformity:
         return same
 
     def _runs_along_lanes(self, expr: Expr, state: _State) -> bool:
+        """Whether it is the thread's number, plus whole warps on which a warp agrees."""
         if expr.type != INT:
             return False
         number = thread_number(self.launch)
@@ -201,7 +205,7 @@ class Uniformity:
             end = replace(self._block(loop.body, inside.under(repeats)), control=top.control)
             for jump, at_jump in self._jumps[earlier:]:
                 end = self._blurred(end.met(at_jump), at_jump.control, loop.body)
-                if isinstance(jump, Continue) or isinstance(loop, Map):  # it is back next time
+                if isinstance(jump, Continue) or isinstance(loop, Map):  # the thread comes back
                     end = replace(end, control=top.control)
                 else:
                     top = top.under(at_jump.control)

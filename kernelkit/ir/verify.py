@@ -51,10 +51,9 @@ from kernelkit.ir.walk import (
     blocks,
     contains,
     expressions,
-    names_in,
+    names_read,
     statements,
     subexpressions,
-    whole_arrays,
 )
 
 
@@ -64,6 +63,8 @@ class InvalidProgram(KernelKitError):
 
 @dataclass(frozen=True)
 class _Place:
+    """What lies round a statement."""
+
     indices: frozenset[str] = frozenset()
     in_loop: bool = False  # the nearest loop is sequential, so `break` has somewhere to go
     in_map: bool = False
@@ -101,7 +102,7 @@ def _early_reader(program: Program, unset: frozenset[str]) -> Stmt | None:
 
     def search(block: Block, names: frozenset[str]) -> Stmt | None:
         for stmt in block:
-            if names & (names_in(*expressions(stmt)) | {a.name for a in whole_arrays(stmt)}):
+            if names & names_read(stmt):
                 return stmt
             if early := names & live_in((stmt,)):
                 return next(filter(None, (search(inner, early) for inner in blocks(stmt))), stmt)
@@ -130,12 +131,9 @@ def _launch_faults(launch: Launch, arch: Arch) -> Iterator[tuple[Stmt, str]]:
 
 
 def _hardware_fault(stmt: Stmt, arch: Arch) -> str | None:
-    staging = arch.memory_of(Level.GRID), arch.memory_of(Level.BLOCK)
+    far, near = arch.memory_of(Level.GRID), arch.memory_of(Level.BLOCK)
     match stmt:
-        case Copy(target, _, Load(source), is_async=True) if (
-            source.space,
-            target.space,
-        ) != staging:
+        case Copy(to, _, Load(source), is_async=True) if (source.space, to.space) != (far, near):
             return "an asynchronous copy goes from global to shared memory"
         case Copy(target, count=count, is_async=is_async):
             return arch.copy_fault(count * target.dtype.itemsize, is_async)
@@ -185,7 +183,9 @@ def _statement_fault(stmt: Stmt, place: _Place) -> str | None:
             return "a size or a bound is not a Python integer"
         case Break() | Continue() if not place.in_loop:
             return "there is no sequential loop to jump in"
-        case Return(value) if (value is not None) if place.in_kernel else place.in_map:
+        case Return(None) if place.in_kernel:  # it ends one thread
+            return None
+        case Return() if place.in_kernel or place.in_map:
             return "a parallel loop cannot return"
         case Map(level=Level.GRID | Level.BLOCK) if not place.in_kernel:
             return "blocks and threads exist only in a launch"

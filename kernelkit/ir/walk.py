@@ -24,12 +24,10 @@ from kernelkit.ir.nodes import (
     Map,
     Pick,
     Range,
-    Reduction,
     Result,
     Return,
     Select,
     Shuffle,
-    Space,
     Stmt,
     Store,
     Taken,
@@ -117,6 +115,7 @@ def reads_memory(*exprs: Expr) -> bool:
 
 
 def leaves(result: Result) -> Iterator[Expr | View]:
+    """The numbers and arrays in what a function returns, out of their tuples."""
     if isinstance(result, tuple):
         for part in result:
             yield from leaves(part)
@@ -211,6 +210,20 @@ def defined(stmt: Stmt) -> tuple[Var | Array, ...]:
     return ()
 
 
+def names_read(stmt: Stmt) -> frozenset[str]:
+    return names_in(*expressions(stmt)) | {array.name for array in whole_arrays(stmt)}
+
+
+def named(stmt: Stmt) -> Iterator[Var | Array]:
+    """Every variable, index and array, whether it is read or given a value."""
+    for part in subexpressions(*expressions(stmt)):
+        if isinstance(part, Var | Dim | Load):
+            yield part if isinstance(part, Var) else part.array
+    yield from (*whole_arrays(stmt), *defined(stmt))
+    if isinstance(stmt, For | Map):
+        yield stmt.index
+
+
 def blocks(stmt: Stmt) -> tuple[Block, ...]:
     match stmt:
         case If(_, then, otherwise):
@@ -249,7 +262,12 @@ def all_subexpressions(block: Block) -> Iterator[Expr]:
         yield from subexpressions(*expressions(stmt))
 
 
+def loads_in(block: Block) -> Iterator[Load]:
+    return (part for part in all_subexpressions(block) if isinstance(part, Load))
+
+
 def assigned(block: Block) -> dict[str, Var | Array]:
+    """The variables and array names that get a new value. A store gives none."""
     return {target.name: target for stmt in statements(block) for target in defined(stmt)}
 
 
@@ -259,23 +277,14 @@ def stored(block: Block) -> frozenset[str]:
 
 def touched(block: Block) -> dict[str, Array]:
     """The arrays whose elements are loaded or stored."""
-    loads = [expr for expr in all_subexpressions(block) if isinstance(expr, Load)]
     stores = [stmt for stmt in statements(block) if isinstance(stmt, Store)]
-    arrays = [load.array for load in loads] + [store.array for store in stores]
+    arrays = [load.array for load in loads_in(block)] + [store.array for store in stores]
     return {array.name: array for array in arrays}
 
 
 def mentioned(block: Block) -> dict[str, Var | Array]:
     """Every variable, index and array, in order of first appearance."""
-    found: list[Var | Array] = []
-    for stmt in statements(block):
-        for part in subexpressions(*expressions(stmt)):
-            if isinstance(part, Var | Dim | Load):
-                found.append(part if isinstance(part, Var) else part.array)
-        found += (*whole_arrays(stmt), *defined(stmt))
-        if isinstance(stmt, For | Map):
-            found.append(stmt.index)
-    return {each.name: each for each in found}
+    return {each.name: each for stmt in statements(block) for each in named(stmt)}
 
 
 def rewrite(block: Block, rule: Callable[[Stmt], Block]) -> Block:
@@ -296,44 +305,3 @@ def substituted(block: Block, values: Mapping[Expr, Expr]) -> Block:
 def copied(block: Block) -> Block:
     """Equal statements with origins of their own, so that both may stand in one program."""
     return rewrite(block, lambda stmt: (replace(stmt, origin=new_origin()),))
-
-
-def renamed(block: Block, old: Array, new: Array) -> Block:
-    """With another array in place of one that the block allocates, loads and stores."""
-
-    def expression(expr: Expr) -> Expr:
-        expr = with_operands(expr, expression)
-        if isinstance(expr, Load | Dim) and expr.array == old:
-            return replace(expr, array=new)
-        return expr
-
-    def statement(stmt: Stmt) -> Block:
-        if isinstance(stmt, Store | Alloc) and stmt.array == old:
-            stmt = replace(stmt, array=new)
-        return (with_expressions(stmt, expression),)
-
-    return rewrite(block, statement)
-
-
-def relocated(expr: Expr, spaces: Mapping[str, Space]) -> Expr:
-    """The same expression, with the named arrays in other memory."""
-    expr = with_operands(expr, lambda part: relocated(part, spaces))
-    if isinstance(expr, Load | Dim) and expr.array.name in spaces:
-        return replace(expr, array=expr.array.at(spaces[expr.array.name]))
-    return expr
-
-
-def moved(block: Block, spaces: Mapping[str, Space]) -> Block:
-    def reduction(each: Reduction) -> Reduction:
-        if isinstance(each.target, Array) and each.target.name in spaces:
-            return replace(each, target=each.target.at(spaces[each.target.name]))
-        return each
-
-    def statement(stmt: Stmt) -> Block:
-        if isinstance(stmt, Store | Alloc) and stmt.array.name in spaces:
-            stmt = replace(stmt, array=stmt.array.at(spaces[stmt.array.name]))
-        if isinstance(stmt, For | Map):
-            stmt = replace(stmt, reductions=tuple(map(reduction, stmt.reductions)))
-        return (with_expressions(stmt, lambda expr: relocated(expr, spaces)),)
-
-    return rewrite(block, statement)

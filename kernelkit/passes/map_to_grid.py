@@ -44,13 +44,13 @@ from kernelkit.ir.nodes import (
 from kernelkit.ir.ops import Op
 from kernelkit.ir.printing import as_written, listed
 from kernelkit.ir.program import Program
+from kernelkit.ir.relocating import moved
 from kernelkit.ir.slicing import sliced
 from kernelkit.ir.teams import has_team
 from kernelkit.ir.walk import (
     all_subexpressions,
     assigned,
     contains,
-    moved,
     names_in,
     reads_memory,
     rewrite,

@@ -25,10 +25,11 @@ from kernelkit.ir.nodes import (
     Transfer,
     Var,
 )
+from kernelkit.ir.relocating import moved
 from kernelkit.ir.types import INT
 from kernelkit.ir.uniformity import Same, Uniformity
 from kernelkit.ir.verify import InvalidProgram, verify
-from kernelkit.ir.walk import moved, rewrite, statements
+from kernelkit.ir.walk import rewrite, statements
 from tests.support import define, translation_of
 
 

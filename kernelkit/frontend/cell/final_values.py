@@ -37,7 +37,6 @@ from kernelkit.ir.nodes import (
     If,
     Load,
     Return,
-    Statement,
     Stmt,
     Store,
     View,
@@ -47,11 +46,11 @@ from kernelkit.ir.program import Program
 from kernelkit.ir.walk import (
     assigned,
     contains,
+    copied,
     defined,
     expressions,
     mentioned,
-    names_in,
-    rewrite,
+    names_read,
     statements,
     stored,
     subexpressions,
@@ -71,7 +70,8 @@ def only_result(translation: Translation) -> Translation:
     # A view of an input is right without its elements, which the whole program has written.
     returned = (a for stmt in program.body if isinstance(stmt, Return) for a in whole_arrays(stmt))
     needs: Needs = frozenset(memories[a.name] for a in returned if memories[a.name] & made)
-    body = _renumbered(_Cutter(memories).block(program.body, needs)[0])
+    # A loop that is split in two leaves two copies of its statements, which need two origins.
+    body = copied(_Cutter(memories).block(program.body, needs)[0])
     body = (*placeholders_for(body, given=translation.values), *body)
     return replace(translation, program=replace(program, body=body))
 
@@ -84,11 +84,6 @@ def _memories(program: Program, values: Mapping[str, Any]) -> dict[str, Memory]:
     ]
     arrays = (name for name, each in mentioned(program.body).items() if isinstance(each, Array))
     return {name: family([name], (*overlaps, *program.body)) for name in arrays}
-
-
-def _renumbered(block: Block) -> Block:
-    """A loop that was split in two has left two copies of its statements."""
-    return rewrite(block, lambda stmt: (replace(stmt, origin=Statement().origin),))
 
 
 @dataclass(frozen=True)
@@ -113,12 +108,11 @@ class _Cutter:
         return frozenset([*assigned(block), *(self.memories[name] for name in stored(block))])
 
     def _reads(self, stmt: Stmt) -> Needs:
-        exprs = expressions(stmt)
-        loaded = [part.array for part in subexpressions(*exprs) if isinstance(part, Load)]
+        parts = subexpressions(*expressions(stmt))
+        loaded = [part.array for part in parts if isinstance(part, Load)]
         if isinstance(stmt, Alloc) and isinstance(stmt.fill, View):
             loaded.append(stmt.fill.array)
-        names = (*names_in(*exprs), *(array.name for array in whole_arrays(stmt)))
-        return frozenset([*names, *(self.memories[array.name] for array in loaded)])
+        return frozenset([*names_read(stmt), *(self.memories[array.name] for array in loaded)])
 
     def _statement(self, stmt: Stmt, needs: Needs) -> tuple[Block, Needs]:
         match stmt:
@@ -154,7 +148,7 @@ class _Cutter:
         """Whether each iteration gives the same values, as it does to an inner loop's index."""
         if any(jumps_out(body)):
             return False
-        kept = _renumbered(self.block(body, needs)[0])
+        kept = copied(self.block(body, needs)[0])
         loaded = (self.memories[name] for name in touched(kept))
         is_fresh = self._writes(body).isdisjoint([*live_in(kept), *loaded])
         return is_fresh and not contains(kept, Alloc)
@@ -166,7 +160,7 @@ class _Cutter:
             return None
         final, before = replace(self, at_jump=needs).block(loop.body, needs)
         afresh = assigned(final).keys() - self._erratic(final, varying)
-        afresh -= live_in(_renumbered(final))
+        afresh -= live_in(copied(final))
         if not afresh & needs:
             return None
         before -= {loop.index.name, *afresh, *(frozenset([name]) for name in afresh)}

@@ -2,7 +2,7 @@
 
 table       every supported function, and the rule that expands it
 rules       those rules that call other functions
-windows     views as index maps over an array, and broadcasting
+shapes      lengths, axes and broadcasting
 nests       the loops that fill a new array
 indexing    slices, gathers and masks
 writing     assignment to many elements, whose right side is read first

@@ -32,15 +32,13 @@ from kernelkit.frontend.expand.nests import (
 )
 from kernelkit.frontend.expand.shapes import (
     ONE,
-    ZERO,
     axes_of,
+    element_count,
     fixed_integer,
-    flattened,
-    one_axis,
     ravelled,
     require_at_least,
-    size_of,
     window,
+    with_axis,
 )
 from kernelkit.frontend.promotion import INT64, cast, literal, ufunc
 from kernelkit.frontend.values import NONE, Value, as_dtype, scalar
@@ -148,7 +146,7 @@ def position_of(
 
     def first_best(part: Window) -> Expr:
         best = _folded(builder, op, part, identity(op, type))
-        first = builder.temporary(cast(size_of(part.shape), INT64), "first")
+        first = builder.temporary(cast(element_count(part.shape), INT64), "first")
         with loops(builder, part.shape) as indices:
             x = part.at(indices)
             tests = [ufunc(Op.EQ, x, best), cast(ufunc(Op.ISNAN, x), BOOL)]
@@ -162,23 +160,23 @@ def position_of(
 def count_along(builder: Builder, a: Value, axis: Value = NONE) -> Expr:
     """`np.size`"""
     view = operand(builder, a)
-    return size_of([view.shape[each] for each in axes_of(builder, axis, view.ndim)])
+    return element_count([view.shape[each] for each in axes_of(builder, axis, view.ndim)])
 
 
 # Scans
 
 
 def scan(op: Op, builder: Builder, a: Value, axis: Value = NONE, dtype: Value = NONE) -> View:
-    view = operand(builder, a)
-    if axis == NONE:
-        view, axis = flattened(view), ZERO
-    along, start = one_axis(builder, axis, view.ndim), identity(op, _type_of(op, view, dtype))
+    view, along = with_axis(builder, operand(builder, a), axis)
+    start = identity(op, _type_of(op, view, dtype))
     order = [*(each for each in range(view.ndim) if each != along), along]
     rows = view.transposed(order)
     *others, length = rows.shape
-    count, abreast = builder.sizes.now(length), builder.sizes.now(size_of(others)) or 0
+    count, row_count = builder.sizes.now(length), builder.sizes.now(element_count(others)) or 0
     # Where data decides the length, it is taken to be short only in a loop, as one row of many.
-    is_long = not builder.open_loops if count is None else count > max(LONGEST_PLAIN_SCAN, abreast)
+    is_long = (
+        not builder.open_loops if count is None else count > max(LONGEST_PLAIN_SCAN, row_count)
+    )
     totals = _chunk_totals(builder, op, rows, start) if is_long else None
     result = allocated(builder, view.shape, start.type.dtype)
     builder.lay_out_like(result.array, [view])

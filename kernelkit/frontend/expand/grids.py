@@ -16,14 +16,15 @@ from kernelkit.frontend.expand.nests import copied, elementwise, from_items, ope
 from kernelkit.frontend.expand.shapes import (
     ONE,
     ZERO,
+    element_count,
     fixed_integer,
     flattened,
     one_axis,
-    size_of,
     unravelled,
     window,
+    with_axis,
 )
-from kernelkit.frontend.promotion import INT64, cast, ufunc
+from kernelkit.frontend.promotion import INT64, cast, numpy_type, ufunc
 from kernelkit.frontend.values import NONE, Slice, Static, Value, as_index, is_array
 from kernelkit.frontend.window import Window, own_indices
 from kernelkit.ir.arithmetic import FALSE, all_of, compare
@@ -94,15 +95,9 @@ def _in_a_row(builder: Builder, where: Value) -> Value:
     """`np.r_[...]`, in which Python's numbers take the type of the arrays."""
     items = [_points(builder, i) if isinstance(i, Slice) else i for i in items_of(where)]
     parts = [each if isinstance(each, Expr) else operand(builder, each) for each in items]
-    dtype = np.result_type(*map(_model, parts))
+    dtype = numpy_type(*(p if isinstance(p, Expr) else p.dtype for p in parts)).dtype
     rows = (from_items(builder, (p,), dtype) if isinstance(p, Expr) else p for p in parts)
     return concatenate(builder, tuple(rows))
-
-
-def _model(part: Expr | Window) -> complex | np.dtype[np.generic]:
-    if isinstance(part, Window):
-        return part.dtype
-    return part.type.python(0) if part.type.weak else part.type.dtype
 
 
 # By the type of the object before the brackets.
@@ -120,7 +115,7 @@ def unravel_index(builder: Builder, indices: Value, shape: Value) -> Value:
     def coordinate(axis: int) -> Callable[[Value], Expr]:
         def of(position: Value) -> Expr:
             at = builder.shared(as_index(position))
-            fits = all_of([compare(at, Op.GE, 0), compare(at, Op.LT, size_of(lengths))])
+            fits = all_of([compare(at, Op.GE, 0), compare(at, Op.LT, element_count(lengths))])
             builder.require(fits, ValueError, "index ", at, " is out of bounds for this shape")
             return cast(unravelled(at, lengths)[axis], INT64)
 
@@ -130,10 +125,7 @@ def unravel_index(builder: Builder, indices: Value, shape: Value) -> Value:
 
 
 def take(builder: Builder, a: Value, indices: Value, axis: Value = NONE) -> Value:
-    view = operand(builder, a)
-    view, along = (
-        (flattened(view), 0) if axis == NONE else (view, one_axis(builder, axis, view.ndim))
-    )
+    view, along = with_axis(builder, operand(builder, a), axis)
     if not isinstance(indices, Expr):
         indices = operand(builder, indices)
     if is_mask(indices):

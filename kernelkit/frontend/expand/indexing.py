@@ -25,6 +25,7 @@ from kernelkit.frontend.expand.nests import (
 from kernelkit.frontend.expand.shapes import (
     ONE,
     ZERO,
+    at_least,
     common_shape,
     flattened,
     is_whole_axis,
@@ -44,7 +45,6 @@ from kernelkit.ir.arithmetic import (
     compare,
     integer,
     mul,
-    simplified,
     smaller,
     sub,
     within,
@@ -82,6 +82,7 @@ def taken(builder: Builder, owner: Value, where: Value) -> Value:
 
 
 def selected(builder: Builder, owner: Value, where: Value) -> Window:
+    """The elements that `owner[where]` reads or writes, with nothing copied yet."""
     view = window(builder, owner)
     given = [operand(builder, i) if is_gather((i,)) else i for i in items_of(where)]
     items = [_steadied(builder, item) for item in _spelled_out(builder, view, given)]
@@ -93,6 +94,7 @@ def selected(builder: Builder, owner: Value, where: Value) -> Window:
     first = next(at for at, i in enumerate(items) if isinstance(i, Window | Expr)) if picks else 0
     before = first if is_together else 0
 
+    # The result's axes are the gathered ones, and one that each slice or None keeps.
     own = own_indices(len(items) + len(gathered))
     kept = iter([*own[:before], *own[before + len(gathered) :]])
     shape, indices = list[Expr](), list[Expr]()
@@ -121,6 +123,7 @@ def selected(builder: Builder, owner: Value, where: Value) -> Window:
 
 
 def _steadied(builder: Builder, item: Value) -> Value:
+    """With its numbers as they are now, since a view outlasts later assignments."""
     if isinstance(item, Slice):
         return Slice(*(_steadied(builder, each) for each in item.parts))
     return item if item == NONE or isinstance(item, Window) else builder.steady(as_index(item))
@@ -167,6 +170,7 @@ def _is_one_stretch(items: Sequence[Value]) -> bool:
 
 
 def _position(builder: Builder, view: Window, axis: int, index: Expr) -> Expr:
+    """An index that can go into the view's map: checked, and counted from the start."""
     if is_whole_axis(builder, view, axis):
         return index
     length, is_at_most = view.shape[axis], builder.sizes.is_at_most
@@ -208,7 +212,7 @@ def _sliced(builder: Builder, bounds: Slice, length: Expr) -> tuple[Expr, Expr, 
         first = _clipped(builder, start, length, *ends) if start else ends[not is_up]
         end = _clipped(builder, stop, length, *ends) if stop else ends[is_up]
         distance, stride = (sub(end, first), step) if is_up else (sub(first, end), sub(0, step))
-        return first, ceildiv(_at_least(builder, distance, ZERO), stride)
+        return first, ceildiv(at_least(builder, distance, ZERO), stride)
 
     if (is_up := builder.sizes.is_at_most(1, step)) or builder.sizes.is_at_most(step, -1):
         first, count = going(is_up)
@@ -231,23 +235,19 @@ def _has_choice(size: Expr) -> bool:
 
 
 def _clipped(builder: Builder, bound: Expr, length: Expr, least: Expr, most: Expr) -> Expr:
+    """One end of a slice, counted from the start and held within the axis."""
+
     def from_the_start() -> Expr:
         return bound if builder.sizes.is_at_most(bound, most) else smaller(bound, most)
 
     def from_the_end() -> Expr:
-        return _at_least(builder, add(length, bound), least)
+        return at_least(builder, add(length, bound), least)
 
     if builder.sizes.is_at_most(0, bound):
         return from_the_start()
     if builder.sizes.is_at_most(bound, -1):
         return from_the_end()
     return Select(compare(bound, Op.LT, 0), from_the_end(), from_the_start(), INT)
-
-
-def _at_least(builder: Builder, size: Expr, least: Expr) -> Expr:
-    if builder.sizes.is_at_most(least, size):
-        return size
-    return simplified(Apply(Op.MAX, (size, least), INT))
 
 
 # Masks

@@ -15,6 +15,7 @@ from kernelkit.frontend.expand.shapes import (
     ZERO,
     Shape,
     axes_of,
+    element_count,
     fitted,
     fixed_integer,
     flattened,
@@ -24,24 +25,20 @@ from kernelkit.frontend.expand.shapes import (
     require_equal,
     shape_words,
     simplest,
-    size_of,
     unravelled,
     window,
 )
 from kernelkit.frontend.values import NONE, Listed, Slice, Static, Value, as_size, as_tuple
 from kernelkit.frontend.window import Window, own_indices
-from kernelkit.ir.arithmetic import add, floordiv, integer, mod, mul, smaller, sub
-from kernelkit.ir.nodes import Apply, Expr, View
-from kernelkit.ir.ops import Op
-from kernelkit.ir.types import INT
+from kernelkit.ir.arithmetic import add, floordiv, integer, larger, mod, mul, smaller, sub
+from kernelkit.ir.nodes import Expr, View
 
 BY_ROWS = Static("C")
 _MAY_COPY = "NumPy copies such an array or not by its strides. Copy it before you reshape it."
 
 
 def lengths_of(builder: Builder, shape: Value) -> Shape:
-    given = shape if isinstance(shape, tuple) else (shape,)
-    return tuple(builder.steady(as_size(each)) for each in given)
+    return tuple(builder.steady(as_size(each)) for each in as_tuple(shape))
 
 
 def transpose(builder: Builder, a: Value, axes: Value = NONE) -> Value:
@@ -82,7 +79,7 @@ def roll(builder: Builder, a: Value, shift: Value, axis: Value = NONE) -> View:
     view = operand(builder, a)
     own, shifts = own_indices(view.ndim), lengths_of(builder, shift)
     if axis == NONE:
-        position = mod(reduce(sub, shifts, ravelled(own, view.shape)), size_of(view.shape))
+        position = mod(reduce(sub, shifts, ravelled(own, view.shape)), element_count(view.shape))
         return copied(builder, view.through(view.shape, unravelled(position, view.shape)))
     axes = [one_axis(builder, each, view.ndim) for each in as_tuple(axis)]
     if len(axes) == 1:
@@ -107,8 +104,8 @@ def split(builder: Builder, ary: Value, indices_or_sections: Value, axis: Value 
 
         def piece(start: Expr) -> Window:
             result = view.through(shape, [*before, add(own[along], start), *own[along + 1 :]])
-            slices = [(None, None, None)] * along, (start, add(start, each), None)
-            return result.taken_from(view, "__getitem__", *slices[0], slices[1])
+            slices = [*[(None, None, None)] * along, (start, add(start, each), None)]
+            return result.taken_from(view, "__getitem__", *slices)
 
         return Listed(piece(mul(each, part)) for part in range(count))
     if not isinstance(indices_or_sections, tuple):
@@ -119,7 +116,7 @@ def split(builder: Builder, ary: Value, indices_or_sections: Value, axis: Value 
 
 def expand_dims(builder: Builder, a: Value, axis: Value) -> Value:
     view = operand(builder, a)
-    ndim = view.ndim + (len(axis) if isinstance(axis, tuple) else 1)
+    ndim = view.ndim + len(as_tuple(axis))
     added, lengths = axes_of(builder, axis, ndim), iter(view.shape)
     shape = tuple(ONE if each in added else next(lengths) for each in range(ndim))
     kept = [index for each, index in enumerate(own_indices(ndim)) if each not in added]
@@ -180,7 +177,7 @@ def diagonal(
 def _not_negative(builder: Builder, size: Expr) -> Expr:
     if builder.sizes.is_at_most(0, size):
         return size
-    return ZERO if builder.sizes.is_at_most(size, 0) else Apply(Op.MAX, (size, ZERO), INT)
+    return ZERO if builder.sizes.is_at_most(size, 0) else larger(size, 0)
 
 
 # Reshaping
@@ -237,11 +234,12 @@ def _completed(builder: Builder, view: Window, lengths: Shape) -> Shape:
             left.remove(length)
             given.remove(length)
     if not free:
-        require_equal(builder, (size_of(view.shape),), (size_of(lengths),), ValueError, *words)
+        old, new = element_count(view.shape), element_count(lengths)
+        require_equal(builder, (old,), (new,), ValueError, *words)
         return lengths
-    if (divisor := size_of(given)) != ONE:
-        require_equal(builder, (mod(size_of(left), divisor),), (ZERO,), ValueError, *words)
-    missing = floordiv(size_of(left), divisor)
+    if (divisor := element_count(given)) != ONE:
+        require_equal(builder, (mod(element_count(left), divisor),), (ZERO,), ValueError, *words)
+    missing = floordiv(element_count(left), divisor)
     return tuple(missing if at in free else length for at, length in enumerate(lengths))
 
 

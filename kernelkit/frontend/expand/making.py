@@ -21,15 +21,24 @@ from kernelkit.frontend.expand.shapes import (
     ONE,
     ZERO,
     Shape,
+    at_least,
     fixed_integer,
-    flattened,
-    one_axis,
     require_at_least,
     simplest,
     stretched,
+    with_axis,
 )
 from kernelkit.frontend.promotion import cast, common_type, literal, python_operator, truth
-from kernelkit.frontend.values import NONE, Static, Value, as_dtype, as_size, is_array, scalar
+from kernelkit.frontend.values import (
+    NONE,
+    Static,
+    Value,
+    as_dtype,
+    as_size,
+    as_tuple,
+    is_array,
+    scalar,
+)
 from kernelkit.frontend.window import own_indices
 from kernelkit.ir.arithmetic import (
     FALSE,
@@ -39,6 +48,7 @@ from kernelkit.ir.arithmetic import (
     compare,
     floordiv,
     integer,
+    larger,
     mod,
     mul,
     simplified,
@@ -93,9 +103,9 @@ def arange(
     builder: Builder, start: Value, stop: Value = NONE, step: Value = ONE, dtype: Value = NONE
 ) -> View:
     builder.has_whole_arrays = True
-    given = [
-        scalar(each) for each in ((ZERO, start, step) if stop == NONE else (start, stop, step))
-    ]
+    if stop == NONE:
+        start, stop = ZERO, start
+    given = [scalar(each) for each in (start, stop, step)]
     own = FLOAT if any(each.type.is_inexact for each in given) else INT
     hold = builder.steady if own == INT else builder.shared
     first, end, stride = (hold(cast(each, own)) for each in given)
@@ -107,10 +117,9 @@ def arange(
     else:
         steps = python_operator(Op.DIV, python_operator(Op.SUB, end, first), stride)
         count = builder.steady(cast(Apply(Op.CEIL, (steps,), FLOAT), INT))
-    if not builder.sizes.is_at_most(0, count):
-        count = simplified(Apply(Op.MAX, (count, ZERO), INT))
+    count = at_least(builder, count, 0)
     type = Scalar(own.dtype if dtype == NONE else as_dtype(dtype))
-    if own == type == INT or (own == INT and type.is_integer):
+    if own == INT and type.is_integer:
         return tabulated(builder, (count,), lambda at: cast(add(mul(at[0], stride), first), type))
     # NumPy takes its step from the first two elements, once they are rounded.
     origin, second = cast(first, type), cast(python_operator(Op.ADD, first, stride), type)
@@ -136,7 +145,7 @@ def linspace(
     own = common_type([scalar(start), scalar(stop), Const(0.0, FLOAT)])
     first, end = (builder.shared(cast(scalar(each), own)) for each in (start, stop))
     [count], is_closed = _shape(builder, num), builder.shared(truth(scalar(endpoint)))
-    gaps = simplified(Apply(Op.MAX, (sub(count, cast(is_closed, INT)), ONE), INT))
+    gaps = larger(sub(count, cast(is_closed, INT)), 1)
     step = python_operator(Op.DIV, python_operator(Op.SUB, end, first), gaps)
     step = builder.temporary(step, "spacing")
     type = Scalar(own.dtype if dtype == NONE else as_dtype(dtype))
@@ -178,19 +187,14 @@ def triangle(side: Op, builder: Builder, m: Value, k: Value = ZERO) -> Value:
 
 def repeat(builder: Builder, a: Value, repeats: Value, axis: Value = NONE) -> View:
     view, [times] = operand(builder, a), _shape(builder, repeats)
-    view, along = (
-        (flattened(view), 0) if axis == NONE else (view, one_axis(builder, axis, view.ndim))
-    )
+    view, along = with_axis(builder, view, axis)
     shape, indices = list(view.shape), list[Expr](own_indices(view.ndim))
     shape[along], indices[along] = mul(shape[along], times), floordiv(indices[along], times)
-    return tabulated(builder, tuple(shape), view.through(tuple(shape), indices).at)
+    return copied(builder, view.through(tuple(shape), indices))
 
 
 def tile(builder: Builder, A: Value, reps: Value) -> View:
-    view, times = (
-        operand(builder, A),
-        _shape(builder, *(reps if isinstance(reps, tuple) else [reps])),
-    )
+    view, times = operand(builder, A), _shape(builder, *as_tuple(reps))
     view = stretched(builder, view, (ONE,) * (len(times) - view.ndim) + view.shape)
     shape = tuple(map(mul, view.shape, (ONE,) * (view.ndim - len(times)) + times))
     return tabulated(builder, shape, lambda at: view.at(list(map(mod, at, view.shape))))
@@ -222,11 +226,10 @@ def pad(
         if mode == Static("wrap"):
             return view.at([mod(index, n) for index, n in pairs])
         if mode in (Static("reflect"), Static("symmetric")):
-            return view.at(
-                [_mirrored(i, n, repeats_edge=mode != Static("reflect")) for i, n in pairs]
-            )
+            repeats_edge = mode == Static("symmetric")
+            return view.at([_mirrored(i, n, repeats_edge) for i, n in pairs])
         if mode == Static("edge"):
-            return view.at([Apply(Op.MAX, (smaller(i, sub(n, 1)), ZERO), INT) for i, n in pairs])
+            return view.at([larger(smaller(i, sub(n, 1)), 0) for i, n in pairs])
         tests = (test for i, n in pairs for test in (compare(i, Op.GE, 0), compare(i, Op.LT, n)))
         return Select(simplified(all_of(tests)), view.at(inner), filler, type)
 
@@ -234,7 +237,7 @@ def pad(
 
 
 def _mirrored(index: Expr, length: Expr, repeats_edge: bool) -> Expr:
-    period = mul(length, 2) if repeats_edge else Apply(Op.MAX, (mul(sub(length, 1), 2), ONE), INT)
+    period = mul(length, 2) if repeats_edge else larger(mul(sub(length, 1), 2), 1)
     place = mod(index, period)
     return smaller(place, sub(sub(period, int(repeats_edge)), place))
 
@@ -246,7 +249,7 @@ def _pairs(widths: Value, ndim: int) -> tuple[Value, ...]:
 
 def _spread(value: Value, count: int) -> tuple[Value, ...]:
     """One item, which serves for all, or `count` of them."""
-    items = value if isinstance(value, tuple) else (value,)
+    items = as_tuple(value)
     if len(items) not in (1, count):
         raise located(ValueError)("the widths do not fit the array. Give a pair for each axis.")
     return items * (count // len(items))

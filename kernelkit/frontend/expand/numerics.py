@@ -10,7 +10,7 @@ from kernelkit.frontend.expand.recipes import refuse
 
 
 def _is_number(x: Any) -> bool:
-    return np.isscalar(x)
+    return np.isscalar(x)  # called directly, it would narrow `x` to a type that has no arithmetic
 
 
 def _inexact(a: Any) -> Any:

@@ -30,7 +30,7 @@ from kernelkit.frontend.expand.shapes import (
     shape_words,
     stretched_index,
 )
-from kernelkit.frontend.promotion import cast, ufunc
+from kernelkit.frontend.promotion import as_numpy, cast, ufunc
 from kernelkit.frontend.values import NONE, Static, Value, as_tuple, scalar
 from kernelkit.frontend.window import Window
 from kernelkit.ir.arithmetic import integer
@@ -45,6 +45,7 @@ _TERM = re.compile(r"([A-Za-z]*)(\.\.\.)?([A-Za-z]*)")
 def _contracted(
     builder: Builder, views: Sequence[Window], labels: Sequence[Labels], output: Labels
 ) -> Value:
+    """Multiply the views, and sum over each label that the output lacks."""
     found: dict[Hashable, list[Expr]] = {}
     for view, own in zip(views, labels, strict=True):
         for label, length in zip(own, view.shape, strict=True):
@@ -121,7 +122,7 @@ def dot(builder: Builder, a: Value, b: Value, axis_of_b: int = -2) -> Value:
 
 
 def _strong_product(*factors: Value) -> Expr:
-    return ufunc(Op.MUL, *(cast(x, Scalar(x.type.dtype)) for x in map(scalar, factors)))
+    return ufunc(Op.MUL, *(as_numpy(scalar(each)) for each in factors))
 
 
 def outer(builder: Builder, a: Value, b: Value) -> Value:

@@ -26,7 +26,7 @@ from kernelkit.frontend.expand.shapes import (
 )
 from kernelkit.frontend.expand.writing import write, write_result
 from kernelkit.frontend.functions import SCALAR_FUNCTIONS, Calling, Rule, call_rule, part
-from kernelkit.frontend.promotion import cast
+from kernelkit.frontend.promotion import as_python, cast
 from kernelkit.frontend.values import NONE, Static, Value, as_dtype, is_array, scalar
 from kernelkit.frontend.window import own_indices
 from kernelkit.ir.arithmetic import FALSE, TRUE, integer
@@ -36,6 +36,7 @@ from kernelkit.ir.types import Scalar
 
 
 def rule(expand: Callable[..., Value], *first: Any, **preset: Value) -> Rule:
+    """For a function that takes a Builder after `first`. `preset` changes its default `axis`."""
     bound = partial(expand, *first)
 
     @functools.wraps(bound)
@@ -102,13 +103,10 @@ def conjugate(calling: Calling, a: Value) -> Value:
 
 def on_a_vector(name: str, calling: Calling, a: Value, *others: Value) -> Value:
     """Python's own `max` or the like, which takes one element after another."""
-    if (
-        name == "sum"
-        and not others
-        and (isinstance(a, tuple) or operand(calling.builder, a).ndim > 1)
-    ):
-        return calling.inline(recipes.python_sum, operand(calling.builder, a))
-    if others or operand(calling.builder, a).ndim > 1:
+    view = None if others else operand(calling.builder, a)
+    if view and name == "sum" and view.ndim > 1:  # of the rows
+        return calling.inline(recipes.python_sum, view)
+    if not view or view.ndim > 1:
         raise CompileError(f"`{name}` takes just one 1-D array here. Use NumPy's function.")
     return calling.inline(getattr(recipes, f"python_{name}"), a)
 
@@ -167,8 +165,7 @@ def item(calling: Calling, a: Value) -> Value:
     view = window(calling.builder, a)
     message = "only an array of one element can become a Python number"
     require_equal(calling.builder, view.shape, (ONE,) * view.ndim, ValueError, message)
-    element = view.at((ZERO,) * view.ndim)
-    return cast(element, Scalar.of(element.type.python(0)))
+    return as_python(view.at((ZERO,) * view.ndim))
 
 
 def fill(calling: Calling, a: Value, value: Value) -> Value:

@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.expand.nests import Indices, loops, store, tabulated
-from kernelkit.frontend.expand.shapes import ONE, ravelled, size_of
+from kernelkit.frontend.expand.shapes import ONE, element_count, ravelled
 from kernelkit.frontend.promotion import INT64, cast, ufunc
 from kernelkit.frontend.window import Window
 from kernelkit.ir.nodes import Const, Dim, Expr, Load
@@ -33,7 +33,7 @@ def contest(builder: Builder, target: Window) -> Callable[[Indices], Expr] | Non
         return None
     places = tuple(builder.steady(Dim(target.array, axis)) for axis in chosen)
     turns = [target.shape[k] for k in along]
-    if not _pays(builder, size_of(turns), size_of(places)):
+    if not _pays(builder, element_count(turns), element_count(places)):
         return None
     winner = tabulated(builder, places, lambda _: Const(-1, INT64), "winner").array
 

@@ -1,8 +1,6 @@
-"""A view costs nothing at run time: it is a map from its own indices to those of its array.
+"""The shapes of windows: their lengths and axes, and how two of them are broadcast together.
 
-    b = a[1:, ::2].T                b[i, j] stands for a[j + 1, 2 * i]
-
-Broadcasting is such a map too, which sends every index of an axis to 0.
+Broadcasting makes no loop. It gives a window that sends every index of a stretched axis to 0.
 """
 
 from __future__ import annotations
@@ -15,7 +13,7 @@ from numpy.exceptions import AxisError
 
 from kernelkit.errors import located
 from kernelkit.frontend.builder import Builder
-from kernelkit.frontend.values import NONE, NeedsConstant, Value, not_an_array, scalar
+from kernelkit.frontend.values import NONE, NeedsConstant, Value, as_tuple, not_an_array, scalar
 from kernelkit.frontend.window import Window, own_indices
 from kernelkit.ir.arithmetic import (
     add,
@@ -24,6 +22,7 @@ from kernelkit.ir.arithmetic import (
     compare,
     floordiv,
     integer,
+    larger,
     mod,
     mul,
     shape_of,
@@ -69,7 +68,7 @@ def is_whole_axis(builder: Builder, view: Window, axis: int) -> bool:
     return uses == [(own, view.shape[axis])]
 
 
-def size_of(shape: Sequence[Expr]) -> Expr:
+def element_count(shape: Sequence[Expr]) -> Expr:
     return reduce(mul, shape, ONE)
 
 
@@ -90,7 +89,7 @@ def unravelled(position: Expr, shape: Sequence[Expr]) -> list[Expr]:
 
 
 def flattened(view: Window) -> Window:
-    return view.through((size_of(view.shape),), unravelled(own_indices(1)[0], view.shape))
+    return view.through((element_count(view.shape),), unravelled(own_indices(1)[0], view.shape))
 
 
 def shape_words(shape: Shape) -> list[str | Expr]:
@@ -105,6 +104,11 @@ def require_equal(
     pairs = zip(these, those, strict=True)
     unsure = [compare(a, Op.EQ, b) for a, b in pairs if not builder.sizes.are_equal(a, b)]
     builder.require(all_of(unsure), error, *message)
+
+
+def at_least(builder: Builder, size: Expr, least: int | Expr) -> Expr:
+    """The larger of the two, with no `max` where that is sure to be the first."""
+    return size if builder.sizes.is_at_most(least, size) else larger(size, least)
 
 
 def require_at_least(builder: Builder, size: Expr, least: int, message: str) -> None:
@@ -132,12 +136,16 @@ def one_axis(builder: Builder, axis: Value, ndim: int) -> int:
     return number % ndim
 
 
+def with_axis(builder: Builder, view: Window, axis: Value) -> tuple[Window, int]:
+    """For a function that works along one axis, and on the flattened array if that is None."""
+    return (flattened(view), 0) if axis == NONE else (view, one_axis(builder, axis, view.ndim))
+
+
 def axes_of(builder: Builder, axis: Value, ndim: int) -> list[int]:
     """One axis, a tuple of them, or all for None."""
     if axis == NONE:
         return list(range(ndim))
-    given = axis if isinstance(axis, tuple) else (axis,)
-    axes = [one_axis(builder, each, ndim) for each in given]
+    axes = [one_axis(builder, each, ndim) for each in as_tuple(axis)]
     if len(set(axes)) < len(axes):
         raise located(ValueError)("an axis is given twice. Name each one once.")
     return axes
@@ -177,6 +185,7 @@ def _unless_single(length: Expr, usual: Expr, if_single: Expr) -> Expr:
 
 
 def stretched_index(builder: Builder, index: Expr, length: Expr, wanted: Expr) -> Expr:
+    """The index into an axis of this length, once that has been broadcast to the wanted one."""
     if length != ONE and builder.sizes.are_equal(length, wanted):
         return index
     return ZERO if builder.sizes.are_equal(length, ONE) else _unless_single(length, index, ZERO)

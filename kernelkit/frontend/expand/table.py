@@ -206,7 +206,7 @@ def called(
     """Apply a rule, and then see to `out=`. A ufunc takes that by position too, and `where=`."""
     rest, is_ufunc = dict(named), isinstance(function, np.ufunc)
     out, where = rest.pop("out", NONE), rest.pop("where", TRUE) if is_ufunc else TRUE
-    if len(args) == (function.nin if is_ufunc else _BEFORE_OUT.get(function, -2)) + 1:
+    if len(args) - 1 == (function.nin if is_ufunc else _BEFORE_OUT.get(function)):
         *args, out = args
     out = out[0] if isinstance(out, tuple) and len(out) == 1 else out
     if where != TRUE and out == NONE:
@@ -216,14 +216,3 @@ def called(
         return result
     rules.deliver(calling.builder, out, result, where)
     return out
-
-
-def manual() -> str:
-    """The table in docs/arrays.md."""
-
-    def row(kind: str, names: Sequence[str]) -> str:
-        shown = (name for name in names if name[0] != "." or name[1:] not in names)
-        return f"| {kind} | {', '.join(f'`{name}`' for name in shown)} |"
-
-    rows = (row(kind, list(group)) for kind, group in TABLE.items())
-    return "\n".join(["| Kind | Functions |", "|---|---|", *rows])

@@ -31,8 +31,8 @@ from kernelkit.ir.nodes import Block, Check, Dim, Expr, For, Load, Range, Stmt, 
 from kernelkit.ir.ops import Op
 from kernelkit.ir.types import INT, Scalar
 from kernelkit.ir.walk import (
-    all_subexpressions,
     contains,
+    loads_in,
     mentioned,
     reads_memory,
     rewrite,
@@ -45,7 +45,7 @@ Combine = Callable[[Expr, Expr], Expr]  # an element as it is, and the value tha
 Ranges = dict[Var, Range]
 
 
-def replacing(_: Expr, new: Expr) -> Expr:
+def _replacing(_: Expr, new: Expr) -> Expr:
     return new
 
 
@@ -53,22 +53,22 @@ def write(
     builder: Builder,
     target: Window,
     value: Value,
-    combine: Combine = replacing,
+    combine: Combine = _replacing,
     mask: Window | None = None,
 ) -> None:
     """`target[...] = value`, or only where a mask over its first axes is true."""
     if target.is_read_only:
         raise read_only()
     builder.selections.clear()  # the target may be one of their masks
-    if combine is replacing and mask is None and _redirected(builder, target, value):
+    if combine is _replacing and mask is None and _redirected(builder, target, value):
         return
     if isinstance(value, tuple):
-        value = from_items(builder, value, target.dtype if combine is replacing else None)
+        value = from_items(builder, value, target.dtype if combine is _replacing else None)
     source = apart(builder, target, window(builder, value)) if is_array(value) else None
     number = None if source else builder.shared(scalar(value))
     if mask:
         require_fitting_mask(builder, target, mask)
-    with places(builder, target, mask, is_replaced=combine is replacing) as indices:
+    with places(builder, target, mask, is_replaced=combine is _replacing) as indices:
         element, new = target.at(indices), source.at(indices) if source else number
         assert new is not None
         store(builder, element, combine(element, new))
@@ -125,7 +125,7 @@ def require_castable(dtype: np.dtype[np.generic], target: Window) -> None:
 
 
 def _needs_promise(target: Window) -> bool:
-    """A reshape or a mask gives each element once, though its indices hide that."""
+    """Whether it has each element once, by indices that no analysis would see through."""
     parts = list(subexpressions(*target.indices))
     is_intricate = any(getattr(part, "op", None) in (Op.FLOORDIV, Op.MOD) for part in parts)
     return not target.may_repeat and (is_intricate or reads_memory(*target.indices))
@@ -163,7 +163,7 @@ def _redirected(builder: Builder, target: Window, value: Value) -> bool:
         return False
     element = target.element(stores[0].indices)
     ranges = {s.index: s.range for s in statements((nest,)) if isinstance(s, For)}
-    if any(_may_clash(builder, target, element, read, ranges) for read in _loads((nest,))):
+    if any(_may_clash(builder, target, element, read, ranges) for read in loads_in((nest,))):
         return False
 
     def into_target(stmt: Stmt) -> Block:
@@ -175,10 +175,6 @@ def _redirected(builder: Builder, target: Window, value: Value) -> bool:
     builder.block[start:] = [*later, *rewrite((nest,), into_target)]
     builder.unnamed = None
     return True
-
-
-def _loads(block: Block) -> Iterator[Load]:
-    return (part for part in all_subexpressions(block) if isinstance(part, Load))
 
 
 def _may_clash(builder: Builder, target: Window, written: Load, read: Load, ranges: Ranges) -> bool:
@@ -202,6 +198,7 @@ def _may_clash(builder: Builder, target: Window, written: Load, read: Load, rang
 
 
 def _never_meet(builder: Builder, one: Expr, other: Expr, length: Dim) -> bool:
+    """Whether one index always lies before the other, on an axis of this length."""
     is_at_most = builder.sizes.is_at_most
 
     def from_the_start(index: Expr) -> Expr | None:

@@ -19,9 +19,10 @@ from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import Alloc, Block, Expr, For, Load, Map, Space, Stmt, Store, Var, View
 from kernelkit.ir.ops import Op
 from kernelkit.ir.printing import listed
+from kernelkit.ir.relocating import moved
 from kernelkit.ir.teams import has_team, is_team_map, shared_bytes
 from kernelkit.ir.types import INT
-from kernelkit.ir.walk import blocks, moved, rewrite, substituted
+from kernelkit.ir.walk import blocks, rewrite, substituted
 from kernelkit.passes.common.assuming import Assuming
 from kernelkit.passes.common.trees import every
 

@@ -49,12 +49,12 @@ from kernelkit.ir.nodes import (
     Var,
 )
 from kernelkit.ir.ops import Op
+from kernelkit.ir.relocating import relocated
 from kernelkit.ir.types import BOOL, INT
 from kernelkit.ir.walk import (
     assigned,
     names_in,
     reads_memory,
-    relocated,
     rewrite,
     rewrite_expressions,
 )

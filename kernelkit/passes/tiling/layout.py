@@ -32,9 +32,10 @@ from kernelkit.ir.arithmetic import (
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import Assign, Axis, Expr, Launch, Level, Map, Stmt, Var
 from kernelkit.ir.ops import Op
+from kernelkit.ir.relocating import relocated
 from kernelkit.ir.teams import hardware_maps, thread_body
 from kernelkit.ir.types import INT
-from kernelkit.ir.walk import expressions, relocated, rewrite_expressions, substituted, touched
+from kernelkit.ir.walk import expressions, rewrite_expressions, substituted, touched
 from kernelkit.passes.common.launches import grid_position, maps_by_axis
 from kernelkit.passes.common.trees import nested, replaced
 from kernelkit.passes.tiling.frame import Frame

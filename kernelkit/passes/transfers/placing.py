@@ -23,11 +23,11 @@ from kernelkit.ir.nodes import (
     Stmt,
     While,
 )
+from kernelkit.ir.relocating import relocated
 from kernelkit.ir.walk import (
     assigned,
     contains,
     reads_memory,
-    relocated,
     rewrite,
     statements,
     stored,

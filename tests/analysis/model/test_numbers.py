@@ -15,7 +15,7 @@ from kernelkit.analysis.model.counts import UNKNOWN, Count
 from kernelkit.analysis.model.tally import COUNTERS
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import Launch, Map, Space
-from kernelkit.ir.walk import moved
+from kernelkit.ir.relocating import moved
 from kernelkit.options import Options
 from kernelkit.passes.grid.geometry import Geometry
 from tests.analysis.model import samples

@@ -8,7 +8,7 @@ import pytest
 
 import kernelkit as kk
 from kernelkit.errors import CompileError
-from kernelkit.frontend.expand.table import manual
+from kernelkit.frontend.expand.table import TABLE
 from tests.frontend.expand.support import assert_like_numpy, function_of, interpreted
 
 _rng = np.random.default_rng(0)
@@ -298,4 +298,7 @@ def test_a_refusal(code, words):
 
 
 def test_the_manual_lists_the_table():
-    assert manual() in (Path(__file__).parents[3] / "docs/arrays.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[3] / "docs/arrays.md").read_text(encoding="utf-8")
+    for kind, names in TABLE.items():
+        shown = (name for name in names if name[0] != "." or name[1:] not in names)
+        assert f"| {kind} | {', '.join(f'`{name}`' for name in shown)} |" in manual
