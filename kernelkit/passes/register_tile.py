@@ -18,9 +18,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from kernelkit.errors import Refusal
+from kernelkit.ir.aliases import family
 from kernelkit.ir.arithmetic import constant
 from kernelkit.ir.names import Names
-from kernelkit.ir.nodes import Alloc, Axis, For, Launch, While
+from kernelkit.ir.nodes import Alloc, Array, Axis, For, Launch, While
 from kernelkit.ir.printing import as_written, listed
 from kernelkit.ir.program import Program
 from kernelkit.ir.teams import with_thread_body
@@ -33,6 +34,7 @@ from kernelkit.passes.tiling.jam import Jam
 from kernelkit.passes.tiling.kernels import Changed, each_kernel
 from kernelkit.passes.tiling.plans import OTHER_REGISTERS, REGISTER_BYTES
 from kernelkit.passes.tiling.registers import Registers
+from kernelkit.passes.tiling.unset import filling_kernels
 
 NOTHING = "no loop has anything more to keep in registers"
 
@@ -58,11 +60,20 @@ class _RegisterTiler:
     def names(self) -> Names:
         return Names.of(self.program)
 
+    @cached_property
+    def _filling(self) -> dict[Array, set[int]]:
+        return filling_kernels(self.program)
+
+    def _unset(self, launch: Launch) -> frozenset[str]:
+        """The arrays that start with no fill, and that no other kernel sets all of."""
+        blank = [array.name for array, by in self._filling.items() if by <= {launch.origin}]
+        return family(blank, self.program.body) if blank else frozenset()
+
     def kernel(self, launch: Launch) -> Changed:
         if not contains(launch.body, For, While):
             raise Refusal(f"{NOTHING}\nIts threads run no loop.")
         frame, names = Frame.of(launch), self.names.copy()
-        registers = Registers(frame, self.proofs, self.options.limits, names)
+        registers = Registers(frame, self.proofs, self.options.limits, names, self._unset(launch))
         frame = replace(frame, work=registers.kept(frame.work))
         held = registers.accumulators + registers.constants
         elements = list(dict.fromkeys(map(as_written, held)))

@@ -102,6 +102,21 @@ def test_an_idle_output_does_not_write_back_an_element_from_the_far_end():
     assert not step.applied
 
 
+def test_an_element_that_may_be_unset_is_not_loaded_ahead_of_its_first_store():
+    def halving(A):
+        out = np.empty(len(A))
+        for i in range(A.shape[0]):
+            for k in range(A.shape[1]):
+                if k == 0:
+                    out[i] = 1
+                out[i] = out[i] / 2 + A[i, k]
+        return out
+
+    step = kept(halving, np.ones((5, 3)))
+    assert "launch" in str(step.after)
+    assert not step.applied
+
+
 def test_sums_under_a_condition_stay_in_registers_across_tiles():
     step = kept(tileable.n_body, *arguments(tileable.n_body, 3, 3, 1), tile=4)
     assert "force[i, 2] = force_element_3" in lines_of(step)

@@ -5,6 +5,7 @@ For all three:
 kernels       trying a rewrite on each kernel of a program
 frame         a kernel, read back as the nest that it came from
 hoisting      what may raise, if it is worked out ahead of its condition
+unset         arrays that may hold elements which were never set
 
 For tile:
 
@@ -24,7 +25,6 @@ jam           a thread's outputs go through the loops together
 For stage-shared:
 
 copies        the cooperative copy, and guards that keep clear of barriers
-unset         sources that may hold elements which were never set
 
 Later, streamline has `whole_tiles` drop the guards that these sizes do not need.
 """

@@ -10,7 +10,7 @@ A compiler will not do this itself, since for all it knows x and C overlap.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 
 from kernelkit.analysis.definitions import are_apart
@@ -68,6 +68,7 @@ class Registers:
     proofs: Proofs
     arch: Arch
     names: Names
+    unset: Collection[str]  # the arrays that may hold elements which were never set
     accumulators: list[Load] = field(default_factory=list)
     constants: list[Load] = field(default_factory=list)  # elements that are only read
 
@@ -86,6 +87,8 @@ class Registers:
         if reads_memory(*element.indices) or names_in(*element.indices) & set_in(region):
             return False
         if any(may_raise(part, self.arch) for part in subexpressions(*element.indices)):
+            return False
+        if element.array.name in self.unset and _adds_a_read(element, region):
             return False
         if element.array.name not in stored(self.frame.work):
             return bool(self.frame.launch.tile)  # across barriers, it would be loaded again
@@ -192,3 +195,13 @@ def _is_store(stmt: Stmt, element: Load) -> bool:
 
 def _always_touches(stmt: Stmt, element: Load) -> bool:
     return _is_store(stmt, element) or element in surely_evaluated(*expressions(stmt))
+
+
+def _adds_a_read(element: Load, block: Block, is_in_loop: bool = False) -> bool:
+    """Whether loading the register would read the element where the program need not."""
+    first = next(stmt for stmt in block if element in _elements((stmt,)))
+    if element in surely_evaluated(*expressions(first)):
+        return False
+    if isinstance(first, For) and element in _elements(first.body):
+        return _adds_a_read(element, first.body, is_in_loop=True)
+    return is_in_loop or not _is_store(first, element)

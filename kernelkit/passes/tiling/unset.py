@@ -1,7 +1,7 @@
-"""A tile is a whole box, so its copy may take in elements of `np.empty` that were never set.
+"""Arrays from `np.empty`, of which a copy or an early load may take in elements that nothing set.
 
-No thread uses those, but the checker cannot know that. So such an array starts as zeros, unless
-one kernel sets all of it. The result is the same either way, so a guess will do for that.
+No thread uses such a value, but the checker cannot know that, and would report the read. The
+result is the same either way, so a guess will do for whether a kernel sets a whole array.
 """
 
 from __future__ import annotations
@@ -14,25 +14,41 @@ from kernelkit.ir.aliases import family
 from kernelkit.ir.arithmetic import zero
 from kernelkit.ir.estimates import likely_sizes
 from kernelkit.ir.evaluate import value_at
-from kernelkit.ir.nodes import Alloc, Block, Expr, If, Launch, Stmt, Store
+from kernelkit.ir.nodes import Alloc, Array, Block, Expr, If, Launch, Stmt, Store
 from kernelkit.ir.program import Program
 from kernelkit.ir.types import Scalar
-from kernelkit.ir.walk import blocks, rewrite
+from kernelkit.ir.walk import blocks, rewrite, stored
 from kernelkit.passes.common.trees import every
 
 
-def with_sources_set(program: Program, sources: Collection[str]) -> Program:
-    names, sizes = family(sources, program.body), likely_sizes(program)
-    launches = list(every(Launch, program.body))
+def filling_kernels(program: Program) -> dict[Array, set[int]]:
+    """For each array that starts with no fill, the origins of the launches that set all of it."""
+    sizes = likely_sizes(program)
 
     def volume(lengths: tuple[Expr, ...]) -> int:
         return math.prod(value_at(length, sizes) or 0 for length in lengths)
 
+    blank = [alloc for alloc in every(Alloc, program.body) if alloc.fill is None]
+    launches = [(launch, stored(launch.body)) for launch in every(Launch, program.body)]
+    return {
+        alloc.array: {
+            launch.origin
+            for launch, written in launches
+            if alloc.array.name in written
+            and _always_stores(launch.body, alloc.array.name)
+            and volume(launch.counts) >= volume(alloc.shape) > 0
+        }
+        for alloc in blank
+    }
+
+
+def with_sources_set(program: Program, sources: Collection[str]) -> Program:
+    """A tile is a whole box, so the arrays that tiles are copied from start as zeros."""
+    names = family(sources, program.body)
+    unset = {array.name for array, kernels in filling_kernels(program).items() if not kernels}
+
     def visit(stmt: Stmt) -> Block:
-        if not isinstance(stmt, Alloc) or stmt.fill or stmt.array.name not in names:
-            return (stmt,)
-        writers = (each for each in launches if _always_stores(each.body, stmt.array.name))
-        if any(volume(each.counts) >= volume(stmt.shape) > 0 for each in writers):
+        if not isinstance(stmt, Alloc) or stmt.fill or stmt.array.name not in names & unset:
             return (stmt,)
         note = "zeros, since a tile's copy may take in elements that nothing sets"
         return (replace(stmt, fill=zero(Scalar(stmt.array.dtype)), note=note),)
