@@ -52,8 +52,8 @@ def fuse(program: Program, options: Options) -> Rewrite:
 
 
 def _has_neighbours(block: Block) -> bool:
-    every = (block, *(inner for stmt in statements(block) for inner in blocks(stmt)))
-    return any(map(_has_two_loops, every))
+    inner = (each for stmt in statements(block) for each in blocks(stmt))
+    return _has_two_loops(block) or any(map(_has_two_loops, inner))
 
 
 def _has_two_loops(block: Block) -> bool:
@@ -85,6 +85,7 @@ class _Fuser:
         return tuple(map(self._tidied, block))
 
     def _inside(self, stmt: Stmt, is_host: bool) -> Stmt:
+        """Inner blocks are fused first. Those of a launch are a thread's, and not the host's."""
         if is_host and is_launch(stmt, self.state.survey):
             self.launches.add(stmt.origin)
             is_host = False
@@ -127,7 +128,7 @@ class _Fuser:
         return without_unread(self._neighbours_joined(block, must_be_linked, links), self.state)
 
     def _neighbours_joined(
-        self, block: Block, must_be_linked: bool, links: set[str] | None
+        self, block: Block, must_be_linked: bool, links: set[str] | None = None
     ) -> Block:
         """Two nests are linked if one uses what the other writes: one of `links`, if given."""
         done: Block = ()
@@ -138,6 +139,7 @@ class _Fuser:
     def _appended(
         self, done: Block, stmt: Stmt, must_be_linked: bool, links: set[str] | None
     ) -> Block:
+        """With the statement at the end, or joined to the nearest nest that will have it."""
         state = self.state
         nests = [at for at, each in enumerate(done) if isinstance(each, For)]
         for at in reversed(nests[-NEIGHBOURS:]) if isinstance(stmt, For) else ():
@@ -172,7 +174,7 @@ class _Fuser:
         rows = replace(first, loops=first.loops[:depth])
         before, nest, after = joined(rows, between, second, self.state)
         sweep = self.state.sweep(nest)
-        body = self._neighbours_joined(sweep.body, True, None) if sweep else ()
+        body = self._neighbours_joined(sweep.body, must_be_linked=True) if sweep else ()
         if not sweep or len(body) == len(sweep.body):
             raise Refusal("their inner loops do not match")
         return before, nested(sweep.loops, body)[0], after

@@ -1,10 +1,14 @@
-"""Find the maps that can share one grid: each directly inside the last, and all of fixed size."""
+"""Nests of maps, and what passes ask of them.
+
+The maps of a nest can share one grid: each is directly inside the last, and all are of fixed size.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from kernelkit.ir.aliases import Aliases, partners
 from kernelkit.ir.arithmetic import all_of, compare, last
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import Assign, Axis, Block, Expr, For, Map, Range, Reduction, Stmt, Var
@@ -17,6 +21,8 @@ from kernelkit.ir.walk import (
     names_in,
     reads_memory,
     rewrite,
+    stored,
+    touched,
     with_blocks,
 )
 
@@ -122,3 +128,10 @@ def targets_of(reductions: Iterable[Reduction]) -> frozenset[str]:
 
 def is_last_iteration(maps: Iterable[Map]) -> Expr:
     return all_of(compare(loop.index, Op.EQ, last(loop.range)) for loop in maps)
+
+
+def aliased(loop: For | Map, aliases: Aliases) -> Iterator[tuple[str, str]]:
+    """Each array that the loop writes, with another of the loop's that may be the same one."""
+    pairs, used = aliases.before[loop.origin], touched(loop.body).keys()
+    for name in sorted(stored(loop.body)):
+        yield from ((name, other) for other in sorted((partners(name, pairs) - {name}) & used))

@@ -12,7 +12,7 @@ from kernelkit.analysis.facts import Facts, facts_and_fixed_inputs
 from kernelkit.analysis.knowledge import Fact, Place, in_range
 from kernelkit.analysis.signs import signs
 from kernelkit.arch import Arch
-from kernelkit.ir.aliases import Aliases, partners
+from kernelkit.ir.aliases import Aliases
 from kernelkit.ir.arithmetic import all_of, compare
 from kernelkit.ir.estimates import Sizes, likely_count, likely_sizes
 from kernelkit.ir.inlining import set_in
@@ -21,8 +21,8 @@ from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import Assign, Block, Expr, For, Map, Range, Reduction, Var
 from kernelkit.ir.ops import Op
 from kernelkit.ir.program import Assumption, Program
-from kernelkit.ir.walk import assigned, names_in, stored, touched
-from kernelkit.passes.common.nests import reductions_of
+from kernelkit.ir.walk import assigned, names_in
+from kernelkit.passes.common.nests import aliased, reductions_of
 from kernelkit.passes.common.trees import every, nested
 from kernelkit.passes.common.wording import indices_named
 from kernelkit.passes.flatten.picture import Box
@@ -76,9 +76,7 @@ class Context:
         return Facts(tuple(fact for fact in before if fact in inside))
 
     def shares_memory(self, loop: For | Map) -> bool:
-        """Whether an array that the loop writes may be one that it knows by another name too."""
-        pairs, used = self._aliases.before[loop.origin], touched(loop.body).keys()
-        return any((partners(name, pairs) - {name}) & used for name in stored(loop.body))
+        return any(aliased(loop, self._aliases))
 
     def dependences(self, accesses: Accesses, facts: Facts) -> LoopDependences:
         known_signs = Facts().also(*self._signs)

@@ -59,18 +59,15 @@ def forwarded(
                 known[element] = var = state.variable_for(element)
                 new.append(Assign(var, as_loaded(recalled), span=stmt.span))
                 recalled = replace(recalled, value=var)
-        new.append(
-            with_blocks(recalled, partial(forwarded, arrays=arrays, state=state, known=known))
-        )
+        inside = partial(forwarded, arrays=arrays, state=state, known=known)
+        new.append(with_blocks(recalled, inside))
     return tuple(new)
 
 
 def without_relays(block: Block, state: State) -> Block:
     """Without the variables that this pass made, where they only pass a value on."""
-    done, rest = (
-        list[Stmt](),
-        tuple(with_blocks(s, partial(without_relays, state=state)) for s in block),
-    )
+    done: list[Stmt] = []
+    rest = tuple(with_blocks(stmt, partial(without_relays, state=state)) for stmt in block)
     reads = Counter(part for part in all_subexpressions(rest) if isinstance(part, Var))
     while rest:
         stmt, rest = rest[0], rest[1:]

@@ -11,7 +11,7 @@ from functools import cached_property
 from kernelkit.analysis.facts import Facts, facts_before
 from kernelkit.arch import Arch
 from kernelkit.errors import Refusal
-from kernelkit.ir.aliases import Aliases, family, partners
+from kernelkit.ir.aliases import Aliases, family
 from kernelkit.ir.arithmetic import constant, trip_count, upto
 from kernelkit.ir.estimates import Sizes, likely_count
 from kernelkit.ir.names import Names
@@ -19,9 +19,10 @@ from kernelkit.ir.nodes import Alloc, Assign, Block, Check, For, If, Map, Stmt, 
 from kernelkit.ir.program import Program
 from kernelkit.ir.teams import disbanded
 from kernelkit.ir.types import INT
-from kernelkit.ir.walk import contains, rewrite, statements, stored, touched, with_blocks
+from kernelkit.ir.walk import contains, rewrite, statements, touched, with_blocks
 from kernelkit.passes.common.assuming import Assuming
 from kernelkit.passes.common.nests import (
+    aliased,
     in_order,
     nest_of,
     outermost_maps,
@@ -64,7 +65,8 @@ class Placement:
             assumed = len(self.assuming.made)
             try:
                 self._require_worthwhile(stmt, repeats)
-                self._require_distinct_arrays(stmt)
+                for name, other in aliased(stmt, self.aliases):
+                    raise Refusal(f"{name} and {other} may be one array. Give each its own copy")
                 loop = self._with_local_arrays(_mergeable(stmt))
                 before, loop = with_steady_range(loop, self.names)
                 return (*before, loop)
@@ -84,12 +86,6 @@ class Placement:
         work = math.prod(math.inf if count is None else count for count in counts)
         if repeats >= MANY_LAUNCHES and work < self.arch.warp_size:
             raise Refusal("it would be launched very often, and never fill one warp")
-
-    def _require_distinct_arrays(self, loop: Map) -> None:
-        for name in sorted(stored(loop.body)):
-            same = partners(name, self.aliases.before[loop.origin]) - {name}
-            for other in sorted(same & touched(loop.body).keys()):
-                raise Refusal(f"{name} and {other} may be one array. Give each its own copy")
 
     def _with_local_arrays(self, loop: Map) -> Map:
         if not contains(loop.body, Alloc):

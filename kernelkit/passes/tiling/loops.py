@@ -29,6 +29,7 @@ from kernelkit.ir.arithmetic import (
     compare,
     constant,
     integer,
+    larger,
     mod,
     mul,
     nth,
@@ -40,20 +41,7 @@ from kernelkit.ir.arithmetic import (
 from kernelkit.ir.estimates import Sizes, likely_count
 from kernelkit.ir.jumps import jumps_out
 from kernelkit.ir.names import Names
-from kernelkit.ir.nodes import (
-    Apply,
-    Assign,
-    Block,
-    Break,
-    Expr,
-    For,
-    If,
-    Map,
-    Range,
-    Stmt,
-    Var,
-    While,
-)
+from kernelkit.ir.nodes import Assign, Block, Break, Expr, For, If, Map, Range, Stmt, Var, While
 from kernelkit.ir.ops import Op
 from kernelkit.ir.types import INT
 from kernelkit.ir.walk import (
@@ -166,7 +154,7 @@ class Splitter:
 
         count = trip_count(bounds)
         if not facts.proves(compare(count, Op.GE, 0)):
-            count = simplified(Apply(Op.MAX, (count, integer(0)), INT))
+            count = larger(count, 0)
         stop = sub(bounds.stop, mul(depth - 1, bounds.step))
         tiles = For(
             first,
