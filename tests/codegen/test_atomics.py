@@ -4,16 +4,12 @@ import copy
 
 import numpy as np
 import pytest
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
 
 import kernelkit as kk
 from tests.codegen.running import module_of, needs_toolkit, simulated
 from tests.passes import folds
 from tests.passes.folds import NARROW, SAMPLES, STRATEGIES, WIDE_WARPS, WORDS, floats, ints
 from tests.support import assert_same
-
-AWKWARD = st.sampled_from([1, 2, 31, 32, 33, 69, 70, 71, 279, 280, 281])
 
 
 def assert_checks(kernel, *args):
@@ -23,19 +19,20 @@ def assert_checks(kernel, *args):
     return report
 
 
-@pytest.mark.parametrize("strategy", STRATEGIES)
-@pytest.mark.parametrize("dtypes", [WORDS[:2], WORDS[2:4], WORDS[4:]], ids=["int", "uint", "float"])
-def test_every_operator_is_right_and_free_of_races(dtypes, strategy):
-    kernel = kk.kernel(folds.every_operator(dtypes), reduce=strategy, block=70)
-
-    @settings(max_examples=5, derandomize=True, deadline=None)
-    @example(563, 0)  # three blocks, the last one ragged
-    @given(AWKWARD, st.integers(0, 99))
-    def holds(n, seed):
-        assert_checks(kernel, *folds.operands(dtypes, n, seed))
-
-    kernel.lower(*folds.operands(dtypes, 4099))
-    holds()
+# test_lower_reductions.py interprets every strategy in every type. Here the text is run, which is
+# slow to compile. All strategies end in the same atomics, and a tree's text is alike in all types.
+@pytest.mark.parametrize(
+    ("strategy", "dtype"),
+    [
+        *(("atomic", dtype) for dtype in WORDS),
+        *(("tree", dtype) for dtype in (np.int32, np.float32)),
+        *(("shuffle", dtype) for dtype in (np.uint32, np.uint64, np.float32)),
+    ],
+)
+def test_every_operator_is_right_and_free_of_races(strategy, dtype):
+    kernel = kk.kernel(folds.every_operator([dtype]), reduce=strategy, block=70)
+    for n in (1, 32, 33, 70, 281, 563):  # round a warp and a block, and then in several blocks
+        assert_checks(kernel, *folds.operands([dtype], n, seed=n))
 
 
 def test_types_that_the_device_cannot_shuffle_travel_as_others():
@@ -81,8 +78,11 @@ def test_basic_kernels_run_on_numbas_simulator(tmp_path):
 @needs_toolkit
 @pytest.mark.parametrize(
     ("strategy", "dtypes"),
-    # Every strategy ends in the same atomics, so one of them has all the types.
-    [("atomic", [np.float32]), ("tree", [np.uint64]), ("shuffle", [*WORDS, np.complex64])],
+    [
+        ("atomic", WORDS),
+        ("tree", [np.uint64]),
+        ("shuffle", [np.uint32, np.uint64, np.float32, np.complex64]),
+    ],
     ids=STRATEGIES,
 )
 def test_every_operator_and_type_compiles(strategy, dtypes):
