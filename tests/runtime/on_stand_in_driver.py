@@ -19,6 +19,8 @@ from kernelkit.errors import TargetError  # noqa: E402
 from kernelkit.options import Options  # noqa: E402
 from kernelkit.runtime import settings  # noqa: E402
 from kernelkit.runtime.devices import targets  # noqa: E402
+from kernelkit.runtime.devices.device import Clock  # noqa: E402
+from kernelkit.runtime.devices.gpu import Gpu  # noqa: E402
 from tests.notebook.conftest import notebook  # noqa: E402, F401
 
 
@@ -97,6 +99,19 @@ def test_numbers_of_each_kind_reach_a_kernel():
     fill(expected, *args)
     kk.kernel(fill)(y, *args)
     assert y.tolist() == expected.tolist()
+
+
+def test_each_layout_is_warmed_up_so_that_no_compile_is_timed():
+    @cuda.jit
+    def kernel(a):
+        pass
+
+    device = Gpu(Clock(), measured=True)
+    before = driver.calls["cuLaunchKernelEx"]
+    with device.running():
+        for order in "CFC":
+            device.launch(kernel, (1, 1, 1), (1, 1, 1), [device.allocate((2, 2), float, order)])
+    assert driver.calls["cuLaunchKernelEx"] - before == 3 + 2
 
 
 def test_one_element_in_reverse_can_be_copied():
@@ -250,6 +265,15 @@ def test_swapped_arrays_stay_on_the_device_and_the_host_sees_what_it_reads():
     assert (made, u.tolist(), new.tolist()) == ([], [1, 3, 4, 4], [1, 4, 7, 8])
     kk.kernel(running_sum)(u)
     assert u.tolist() == [1, 4, 8, 12]
+
+
+def test_a_view_of_a_device_array_is_returned_with_its_contents():
+    def tail(y):
+        for i in range(len(y)):
+            y[i] += 1
+        return y[1:]
+
+    assert kk.kernel(tail)(Foreign(np.arange(4.0))).tolist() == [2, 3, 4]
 
 
 def test_a_global_on_the_device_is_read_at_each_call():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal, TypeVar
 
@@ -84,8 +84,7 @@ class Gpu:
 
     def _warm_up(self, kernel: Any, configured: Callable[..., None], args: Sequence[Any]) -> None:
         """The first launch compiles and loads the code. It gets spare arrays, to change nothing."""
-        kinds = ((type(arg), getattr(arg, "dtype", None), getattr(arg, "ndim", 0)) for arg in args)
-        if (key := (kernel, *kinds)) in self._warm:
+        if (key := (kernel, *map(_kind_of, args))) in self._warm:
             return
         self._wait()
         with driven("make spare arrays, to warm a kernel up on"):
@@ -114,6 +113,16 @@ class Gpu:
             milliseconds = sum(start.elapsed_time(end) for start, end in self._events)
         self._clock.seconds["kernel"] += milliseconds / 1000
         self._pending, self._events = 0, []
+
+
+def _kind_of(arg: Any) -> Hashable:
+    """numba compiles a kernel again for each type of argument, and each layout of an array."""
+    if isinstance(arg, tuple):
+        return tuple(map(_kind_of, arg))
+    if not hasattr(arg, "flags"):
+        return type(arg)
+    layout = arg.flags["C_CONTIGUOUS"], arg.flags["F_CONTIGUOUS"], 0 in arg.strides
+    return arg.dtype, arg.ndim, layout
 
 
 def _forwards(array: NDArray[Any]) -> NDArray[Any]:

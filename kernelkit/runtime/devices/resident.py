@@ -98,8 +98,8 @@ def _used_by_host(body: Block) -> Iterator[str]:
             case Store(array) | Alloc(fill=View(array)) | Transfer(array, in_place=True):
                 yield array.name
             case Return(value):
-                rows = (leaf for leaf in leaves(value) if isinstance(leaf, View) and leaf.indices)
-                yield from (row.array.name for row in rows)
+                views = (leaf for leaf in leaves(value) if isinstance(leaf, View))
+                yield from (view.array.name for view in views if view != View(view.array))
         yield from (name for name, array in touched((stmt,)).items() if array.space is Space.HOST)
 
 
