@@ -10,6 +10,7 @@ from kernelkit.frontend.expand.recipes import refuse
 
 
 def _is_number(x: Any) -> bool:
+    # Unlike np.isscalar itself, this leaves `x` free for arithmetic in mypy's eyes.
     return np.isscalar(x)  # called directly, it would narrow `x` to a type that has no arithmetic
 
 
@@ -253,9 +254,9 @@ def _sorts_before(x: Any, y: Any) -> Any:
 def searchsorted(a: Any, v: Any, side: str = "left") -> Any:
     if side not in ("left", "right"):
         raise ValueError("side must be 'left' or 'right'")
+    wanted = np.asarray(v)  # so a Python float is not rounded to the type of `a`
     if _is_number(v):
-        return np.int64(_place(a, v, side == "right"))
-    wanted = np.asarray(v)
+        return np.int64(_place(a, wanted, side == "right"))
     flat, places = wanted.ravel(), np.empty(wanted.size, np.int64)
     for at in range(wanted.size):
         places[at] = _place(a, flat[at], side == "right")

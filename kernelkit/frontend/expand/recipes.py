@@ -76,7 +76,8 @@ def allclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Any:
 
 
 def array_equal(a1: Any, a2: Any) -> bool:
-    return a1.shape == a2.shape and bool(np.all(a1 == a2))
+    other = np.asarray(a2)
+    return a1.shape == other.shape and bool(np.all(a1 == other))
 
 
 def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:

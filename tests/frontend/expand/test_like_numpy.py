@@ -196,7 +196,8 @@ NUMERICS = [
     "np.correlate(y[:3], x, 'full'), np.correlate(idx, u8), np.convolve(u8, u8)",
     "np.searchsorted(u8.cumsum(), long * 99), np.searchsorted([0, 1, 1, np.nan], gaps, 'right')",
     "np.interp(A, [-1, 0, 1], y[:3]), np.interp(0.5, [0, 1], z[:2]), np.interp(gaps, [0], [2], 5)",
-    "np.array_equal(x, x), np.array_equal(x, gaps), np.array_equal(x, A)",
+    "np.searchsorted(np.full(1, 0.1, np.float32), 0.1, 'right')",
+    "np.array_equal(x, x), np.array_equal(x, gaps), np.array_equal(x, A), np.array_equal(x, [1])",
 ]
 IN_LOOPS = [
     "for _ in range(n):\n    for axis in range(A.ndim): A += np.roll(A, 1, axis)",
