@@ -20,6 +20,7 @@ from kernelkit.ir.nodes import Assign, Block, Expr, For, Load, Stmt, Store, Var
 from kernelkit.ir.walk import (
     all_subexpressions,
     expressions,
+    loads_in,
     names_in,
     reads_memory,
     size_of,
@@ -39,7 +40,7 @@ def forwarded(
 ) -> Block:
     """No element of these arrays is loaded if a variable can hold it from an earlier access."""
     known, new = dict(known or {}), list[Stmt]()
-    to_come = Counter(part for part in all_subexpressions(block) if isinstance(part, Load))
+    to_come = Counter(loads_in(block))
     for stmt in block:
         for part in surely_evaluated(*expressions(stmt)):
             if not isinstance(part, Load) or part in known:
@@ -48,7 +49,7 @@ def forwarded(
                 var = state.variable_for(part)
                 new.append(Assign(var, replaced(part, known), span=stmt.span))
                 known[part] = var
-        to_come.subtract(part for part in all_subexpressions((stmt,)) if isinstance(part, Load))
+        to_come.subtract(loads_in((stmt,)))
         changed = state.survey.changed_by(stmt)
         recalled = with_expressions(stmt, partial(replaced, values=known))
         known = {load: var for load, var in known.items() if changed.isdisjoint(names_in(load))}

@@ -32,8 +32,8 @@ from kernelkit.ir.walk import (
     assigned,
     blocks,
     defined,
-    expressions,
     names_in,
+    names_read,
     reads_memory,
     statements,
     touched,
@@ -113,7 +113,7 @@ class Survey:
         """The `Alloc`s whose arrays are mentioned only in the rest of their own blocks."""
         mentions = defaultdict(list)
         for at, stmt in enumerate(self._original.values()):
-            for name in names_in(*expressions(stmt)) | {each.name for each in whole_arrays(stmt)}:
+            for name in names_read(stmt):
                 mentions[name].append(at)
         inner = (block for stmt in self._original.values() for block in blocks(stmt))
         found = set()

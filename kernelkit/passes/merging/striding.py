@@ -51,13 +51,7 @@ from kernelkit.ir.nodes import (
 from kernelkit.ir.ops import Op
 from kernelkit.ir.relocating import relocated
 from kernelkit.ir.types import BOOL, INT
-from kernelkit.ir.walk import (
-    assigned,
-    names_in,
-    reads_memory,
-    rewrite,
-    rewrite_expressions,
-)
+from kernelkit.ir.walk import assigned, names_in, reads_memory, rewrite, rewrite_expressions
 from kernelkit.passes.common.launches import fewer_blocks, grid_position, maps_by_axis
 from kernelkit.passes.common.trees import replaced, times_defined
 

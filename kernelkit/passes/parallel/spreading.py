@@ -14,7 +14,7 @@ from kernelkit.ir.arithmetic import Linear
 from kernelkit.ir.estimates import Sizes, likely_count, likely_sizes
 from kernelkit.ir.nodes import Array, Assign, Block, Expr, For, Load, Store, While
 from kernelkit.ir.program import Program
-from kernelkit.ir.walk import all_subexpressions, blocks, expressions, names_in, statements, stored
+from kernelkit.ir.walk import blocks, expressions, loads_in, names_in, statements, stored
 from kernelkit.options import Options
 from kernelkit.passes.common.sizes import MANY_LAUNCHES, halfway
 from kernelkit.passes.common.trees import every
@@ -181,8 +181,7 @@ def _is_rest_of(inner: For, outer: For) -> bool:
 def _loads(loop: For) -> list[Load]:
     """What the loop reads, other than its accumulators."""
     targets = [each.target for each in loop.reductions]
-    loads = (part for part in all_subexpressions(loop.body) if isinstance(part, Load))
-    return [load for load in loads if load.array not in targets]
+    return [load for load in loads_in(loop.body) if load.array not in targets]
 
 
 def _followers(loop: For) -> set[str]:
