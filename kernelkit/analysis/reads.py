@@ -47,10 +47,10 @@ def reads_in(block: Block) -> list[Read]:
 
 def loads_of(stmt: Stmt) -> list[tuple[Load, tuple[Expr, ...]]]:
     """A statement's own loads, each with what must hold for it to be made."""
-    return [found for expr in expressions(stmt) for found in loads_in(expr)]
+    return [found for expr in expressions(stmt) for found in _loads(expr)]
 
 
-def loads_in(expr: Expr, when: tuple[Expr, ...] = ()) -> Iterator[tuple[Load, tuple[Expr, ...]]]:
+def _loads(expr: Expr, when: tuple[Expr, ...] = ()) -> Iterator[tuple[Load, tuple[Expr, ...]]]:
     match expr:
         case Select(test, _, _):
             conditions = [(), (test,), (negated(test),)]
@@ -59,6 +59,6 @@ def loads_in(expr: Expr, when: tuple[Expr, ...] = ()) -> Iterator[tuple[Load, tu
         case _:
             conditions = [()] * len(operands(expr))
     for operand, condition in zip(operands(expr), conditions, strict=True):
-        yield from loads_in(operand, (*when, *condition))
+        yield from _loads(operand, (*when, *condition))
     if isinstance(expr, Load):
         yield expr, when

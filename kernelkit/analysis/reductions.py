@@ -36,11 +36,11 @@ from kernelkit.ir.nodes import (
 from kernelkit.ir.ops import COMPARISONS, Op
 from kernelkit.ir.printing import headline
 from kernelkit.ir.walk import (
-    all_subexpressions,
     assigned,
     blocks,
     contains,
     expressions,
+    loads_in,
     mentioned,
     names_in,
     operands,
@@ -66,7 +66,7 @@ def candidates(loop: For, live_after: Collection[str]) -> Iterator[Var | Array]:
     kept = live_in(loop.body, frozenset(targets).intersection(live_after))
     yield from (var for var in targets.values() if isinstance(var, Var) and var.name in kept)
     stores = [stmt for stmt in statements(loop.body) if isinstance(stmt, Store)]
-    read = {part.array for part in all_subexpressions(loop.body) if isinstance(part, Load)}
+    read = {load.array for load in loads_in(loop.body)}
     updated = (s.array for s in stores if s.array in read or isinstance(s.value, Const))
     for array in dict.fromkeys(array for array in updated if array.name not in targets):
         axes = zip(*(store.indices for store in stores if store.array == array), strict=True)

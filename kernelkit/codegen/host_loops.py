@@ -51,8 +51,7 @@ from kernelkit.ir.walk import (
     assigned,
     contains,
     defined,
-    expressions,
-    names_in,
+    names_read,
     rewrite,
     statements,
     with_expressions,
@@ -130,7 +129,7 @@ def host_loop(loops: Block, program: Program, liveness: Liveness, scope: Scope) 
     wanted = set(liveness.after[loops[-1].origin])
     for jump in exits:
         is_check = isinstance(jump, Check)
-        wanted |= names_in(*expressions(jump)) if is_check else liveness.before[jump.origin]
+        wanted |= names_read(jump) if is_check else liveness.before[jump.origin]
     indices = {s.index.name: s.index for s in statements(loops) if isinstance(s, For | Map)}
     changed = [each for name, each in (indices | assigned(loops)).items() if name in wanted]
     numbers = {jump.origin: number for number, jump in enumerate(exits, start=1)}

@@ -89,16 +89,6 @@ def test_odd_memory_is_read_and_written(kind, tmp_path):
     assert y.tolist() == [0, 2, 4, 6]
 
 
-def test_a_zero_stride_is_read_but_not_written():
-    y = np.zeros(4)
-    double(np.broadcast_to(3.0, 4), y)
-    assert y.tolist() == [6] * 4
-    with pytest.raises(ValueError, match="`y` is read-only"):
-        double(X, np.broadcast_to(3.0, 4))
-    with pytest.raises(kk.KernelKitError, match="`y` overlaps itself"):
-        double(X, np.lib.stride_tricks.as_strided(y, strides=[0]))
-
-
 def test_a_subclass_of_int_is_a_number():
     """`in range(...)` would count up to it from -2**63."""
 

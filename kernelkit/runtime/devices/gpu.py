@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import warnings
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal, TypeVar
 
@@ -115,7 +115,7 @@ class Gpu:
         self._pending, self._events = 0, []
 
 
-def _kind_of(arg: Any) -> Hashable:
+def _kind_of(arg: Any) -> object:
     """numba compiles a kernel again for each type of argument, and each layout of an array."""
     if isinstance(arg, tuple):
         return tuple(map(_kind_of, arg))
