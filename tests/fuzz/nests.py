@@ -1,6 +1,6 @@
 """Random nests: any starts, steps and depths, with all sorts of statements between the loops."""
 
-from tests.fuzz import reductions
+from tests.fuzz import cursors, reductions
 from tests.fuzz.loops import header, new_index
 from tests.fuzz.values import (
     Value,
@@ -195,6 +195,8 @@ def promised(w, outer):
 
 
 DEFINITIONS = [variable, counting, of_a_row, carried, spare_array, reductions.inner]
+DEFINITIONS += [cursors.search, cursors.bisection, cursors.chase, cursors.counter, cursors.segment]
 STATEMENTS = [*DEFINITIONS, variable, variable, reductions.inner, reductions.scatter]
 STATEMENTS += [store, store, visit, branch, branch, jump, survivor, helper_call, speculation]
+STATEMENTS += [cursors.search, cursors.sorting]
 LOOPS = [loop, loop, loop, loop, around]

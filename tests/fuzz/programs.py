@@ -5,7 +5,7 @@ import random
 
 from kernelkit.errors import OptionError
 from kernelkit.passes.pipeline import PIPELINE
-from tests.fuzz import nests, reductions, stages, tiles, whole_arrays
+from tests.fuzz import cursors, nests, reductions, stages, tiles, whole_arrays
 from tests.fuzz.case import SIZES, Case
 from tests.fuzz.oracle import Unsuitable, expectation
 from tests.fuzz.values import Value, condition, value
@@ -17,6 +17,7 @@ PLAIN += [
     nests.recurrence,
     nests.recurrence,
     nests.promised,
+    cursors.compaction,
     *[stages.rows] * 4,
     *[stages.chain] * 2,
 ]

@@ -1,6 +1,6 @@
 """Random loops that pass values to one another: along a row, or through temporaries."""
 
-from tests.fuzz import nests, reductions
+from tests.fuzz import cursors, nests, reductions
 from tests.fuzz.loops import header, new_index
 from tests.fuzz.values import Value, applied, storable, subscript, value
 from tests.fuzz.writer import Index, joined, under
@@ -37,7 +37,9 @@ def rows(w, outer):
 
     def beside():
         nonlocal scope
-        kind = w.pick(nests.variable, reductions.inner, nests.spare_array, None, None)
+        kind = w.pick(
+            nests.variable, reductions.inner, nests.spare_array, cursors.search, None, None
+        )
         if kind is None:
             first = Value(w.fresh("first"), table.dtype)
             scope = scope.holding(first)
