@@ -21,6 +21,7 @@ from kernelkit.runtime.running.execute import execute
 from kernelkit.runtime.running.overlap import require_safe_memory
 from kernelkit.runtime.running.supervisor import Supervisor
 from tests.fuzz.case import Case, outcome
+from tests.fuzz.races import interpret_watching
 
 LARGEST_FLOAT = 2**17  # beyond it, float32 sums depend on their order
 SHARED_ERRORS = (IndexError, ValueError, AssertionError)  # a kernel raises these where Python does
@@ -100,6 +101,7 @@ def _examine(case, expected, level, verdict):
     stages |= {s.name: s.after for s in lowering.steps if s.applied and s.name in PIPELINE}
     runners = {name: partial(interpret, each, arch=lowering.arch) for name, each in stages.items()}
     final = list(runners)[-1:]
+    runners[final[0]] = partial(interpret_watching, stages[final[0]], arch=lowering.arch)
     if level == "emulator":
         runners["the emulator"] = partial(emulated, lowering, verdict)
         final.append("the emulator")

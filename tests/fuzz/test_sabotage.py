@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from kernelkit.codegen.emit import emit
-from kernelkit.ir.nodes import Barrier, If, Store, Transfer
+from kernelkit.ir.nodes import Apply, Atomic, Barrier, If, Load, Store, Transfer
 from kernelkit.ir.walk import rewrite, statements
 from kernelkit.passes.pipeline import PIPELINE
 from tests.fuzz.__main__ import main
@@ -36,6 +36,11 @@ COUNTING = Case(
 )
 
 
+def unprotected(atomic):
+    old = Load(atomic.array, atomic.indices)
+    return (Store(old.array, old.indices, Apply(atomic.op, (old, atomic.value), old.type)),)
+
+
 def sabotage_the_last_pass(monkeypatch, kind, instead, number=0):
     last = PIPELINE["place-transfers"]
 
@@ -52,12 +57,13 @@ def sabotage_the_last_pass(monkeypatch, kind, instead, number=0):
 @pytest.mark.parametrize(
     ("case", "kind", "number", "instead", "fault"),
     [
-        (PRODUCT, Barrier, 0, lambda _: (), "wrong result"),
-        (PRODUCT, Barrier, 1, lambda _: (), "wrong result"),
+        (PRODUCT, Barrier, 0, lambda _: (), "Race in _note"),
+        (PRODUCT, Barrier, 1, lambda _: (), "Race in _note"),
+        (COUNTING, Atomic, 0, unprotected, "Race in _note"),
         (DOUBLING, If, -1, lambda guard: guard.then, "DeviceFault in _element"),
         (DOUBLING, Transfer, -1, lambda _: (), "wrong result"),
     ],
-    ids=["barrier after the copy", "barrier before the next", "guard", "transfer"],
+    ids=["barrier after the copy", "barrier before the next", "atomic", "guard", "transfer"],
 )
 def test_the_interpreter_catches_a_lost(case, kind, number, instead, fault, monkeypatch):
     assert not judge(case).fault
