@@ -139,3 +139,26 @@ def test_the_cost_model_meets_an_edge_beyond_the_end_of_a_loop():
     body = "one = other = np.uint16(1)" + textwrap.dedent(body)
     order = "data(m, 'int64', 1, 0, m)"
     assert_right(body, sizes=(1, 2, 17), options={"arch": "basic"}, order=order, **inputs)
+
+
+def test_a_kernel_that_is_left_with_only_the_length_of_an_array():
+    body = """
+        for i, x in enumerate(a):
+            for j in range(m):
+                for k in range(2):
+                    b[i, j] += u[j]
+        for i in range(n):
+            w[i] = a[i]
+    """
+    inputs = {"a": "int32", "b": "data((n, m), 'int32', 1)", "u": "int32", "w": "int32"}
+    assert "tile" in assert_right(body, options={"tile": 2}, **inputs).applied
+
+
+@pytest.mark.parametrize("turns", [0, 2])
+def test_a_register_is_not_stored_back_by_threads_that_would_not_have_stored(turns):
+    body = """
+        for i in range(n):
+            for k in range(p):
+                y[max(i - 1, 0) if p == 0 else i] += x[k]
+    """
+    assert "register-tile" in assert_right(body, sizes=(5, 3, turns), x="int32", y="int32").applied

@@ -16,7 +16,17 @@ from dataclasses import dataclass, field, replace
 from kernelkit.analysis.definitions import are_apart
 from kernelkit.analysis.facts import Facts
 from kernelkit.arch import Arch
-from kernelkit.ir.arithmetic import TRUE, Linear, all_of, compare, shape_of, sub, zero
+from kernelkit.ir.arithmetic import (
+    TRUE,
+    Linear,
+    all_of,
+    any_of,
+    compare,
+    is_entered,
+    shape_of,
+    sub,
+    zero,
+)
 from kernelkit.ir.inlining import set_in
 from kernelkit.ir.jumps import jumps_out
 from kernelkit.ir.liveness import live_in
@@ -98,7 +108,7 @@ class Registers:
             and element in all_subexpressions(region)
             and not any(jumps_out(region))
             and all(each == element or are_apart(each.indices, element.indices) for each in others)
-            and (self._is_stored_by_all(element, region) or self._is_owned(element, region))
+            and (self._is_owned(element, region) or bool(self._when_all_store(element, region)))
         )
 
     def _is_owned(self, element: Load, region: Block) -> bool:
@@ -116,28 +126,33 @@ class Registers:
                     told |= {name} if facts.proves(compare(index, Op.GE, 0)) else set()
         return told >= frame.indices
 
-    def _is_stored_by_all(self, element: Load, region: Block) -> bool:
-        """Whether every output stores its element or none does. Either way no two collide."""
+    def _when_all_store(self, element: Load, region: Block) -> Expr | None:
+        """A condition under which every output stores its element, and without which none does.
+
+        Their loop is parallel, so those stores cannot collide.
+        """
         frame = self.frame
         private = {*frame.axes, *assigned((*frame.head, *frame.work))}
 
-        def stores(block: Block) -> bool:
-            return any(
-                _is_store(stmt, element)
-                or (
-                    isinstance(stmt, For)
-                    and not reads_memory(*expressions(stmt))
-                    and private.isdisjoint(names_in(*expressions(stmt)))
-                    and not any(jumps_out(stmt.body))
-                    and stores(stmt.body)
-                )
-                for stmt in block
-            )
+        def is_uniform(loop: For) -> bool:
+            ends = expressions(loop)
+            is_same = private.isdisjoint(names_in(*ends)) and not reads_memory(*ends)
+            return is_same and not any(jumps_out(loop.body))
+
+        def ways(block: Block) -> Iterator[Expr]:
+            for stmt in block:
+                if _is_store(stmt, element):
+                    yield TRUE
+                elif isinstance(stmt, For) and is_uniform(stmt):
+                    yield from (all_of([is_entered(stmt.range), way]) for way in ways(stmt.body))
 
         def count(block: Block) -> int:
             return sum(each.array == element.array for each in _elements(block))
 
-        return stores(region) and count(region) == count(frame.work)
+        found = list(ways(region))
+        stores = sum(_is_store(stmt, element) for stmt in statements(region))
+        is_exact = TRUE in found or len(found) == stores
+        return any_of(found) if is_exact and count(region) == count(frame.work) else None
 
     def _in_register(self, element: Load, region: Block) -> Block:
         register = Var(self.names.fresh(f"{element.array.name}_element"), element.type)
@@ -167,10 +182,14 @@ class Registers:
         return next(filter(None, (self.proofs.facts.get(stmt.origin) for stmt in region)))
 
     def _doubts(self, element: Load, region: Block) -> Iterator[Expr]:
-        """What must be tested for the element to be in bounds."""
+        """What must be tested for the element to be in bounds, and this output's to store."""
+        facts = self._facts_in(region)
+        if element.array.name in stored(region) and not self._is_owned(element, region):
+            when = self._when_all_store(element, region)
+            if when and not facts.proves(when):
+                yield when
         if any(_always_touches(stmt, element) for stmt in region):
             return
-        facts = self._facts_in(region)
         for index, length in zip(element.indices, shape_of(element.array), strict=True):
             ends = (compare(sub(0, length), Op.LE, index), compare(index, Op.LT, length))
             yield from (end for end in ends if not facts.proves(end))

@@ -15,6 +15,7 @@ from kernelkit.ir.nodes import (
     Block,
     Break,
     Continue,
+    Dim,
     For,
     If,
     Launch,
@@ -25,6 +26,7 @@ from kernelkit.ir.nodes import (
 )
 from kernelkit.ir.relocating import relocated
 from kernelkit.ir.walk import (
+    all_subexpressions,
     assigned,
     contains,
     reads_memory,
@@ -51,7 +53,10 @@ Walked = tuple[Block, State]  # where control cannot be, the state is empty
 
 
 def on_device(block: Block) -> set[str]:
-    arrays = (array for launch in every(Launch, block) for array in touched(launch.body).values())
+    """The arrays that kernels use. One may be left with only its length, if its loads were dead."""
+    launches = tuple(every(Launch, block))
+    measured = (part.array for part in all_subexpressions(launches) if isinstance(part, Dim))
+    arrays = (*touched(launches).values(), *measured)
     return {array.name for array in arrays if array.space is DEVICE}
 
 
@@ -94,7 +99,7 @@ class Placer:
     def _step(self, stmt: Stmt, state: State) -> Walked:
         match stmt:
             case Launch():
-                return self._using(stmt, state, DEVICE, touched(stmt.body))
+                return self._using(stmt, state, DEVICE, on_device((stmt,)))
             case For() | While() if is_cpu_loop(stmt):
                 return self._using(stmt, state, HOST, self._needed_on_host(stmt, state))
             case For() | While():
