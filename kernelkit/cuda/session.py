@@ -75,8 +75,10 @@ def heard_by(listener: Observer, launcher: Handler | None) -> Iterator[None]:
         handler.reset(launching)
 
 
-def launch(kernel: Any, configuration: Configuration, *args: Any) -> None:
+def launch(kernel: Any, configuration: Configuration, /, *args: Any, **named: Any) -> None:
     """`kernel[...](*args)`. With no report to put a fault in, it raises one."""
+    if named:
+        raise misuse(TypeError, f"a launch takes arguments only by position. Drop `{min(named)}=`.")
     with at_the_callers_line():
         if take_over := handler.get():
             take_over(kernel, configuration, args)

@@ -62,6 +62,9 @@ class _Stager:
             memory = arg.emulated_memory()
             observer.get().before_writing(memory, getattr(arg, "written", None))
             return memory
+        if isinstance(arg, np.ma.MaskedArray):
+            reason = "a kernel cannot take a MaskedArray. Pass its `.filled(value)`, and its mask."
+            raise misuse(TypeError, reason)
         if isinstance(arg, np.ndarray):
             return np.asarray(self._uploaded(arg) if self._copies_host_arrays else arg)
         if isinstance(arg, tuple):
@@ -80,6 +83,7 @@ class _Stager:
         require_contiguous(array)
         observer.get().copying(array, "device", array.nbytes)
         twin = array.copy("A")
+        twin.flags.writeable = array.flags.writeable  # or a kernel's writes would just be lost
         if array.flags.writeable:
             self._staged.returns.append(partial(_copy_back, twin, array))
         return twin

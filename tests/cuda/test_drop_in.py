@@ -171,3 +171,16 @@ def test_only_a_long_run_shows_progress(monkeypatch, capsys):
     shown = capsys.readouterr().err
     assert "Checking scale" in shown
     assert "of 4096 blocks" in shown
+
+
+def test_a_launch_refuses_what_would_lose_a_mask_or_a_write():
+    @cuda.jit
+    def clear(a):
+        a[0] = 0
+
+    with pytest.raises(TypeError, match="cannot take a MaskedArray"):
+        clear[1, 1](np.ma.masked_array(ramp()))
+    with pytest.raises(kk.KernelKitError, match="an array that it may write"):
+        clear[1, 1](np.frombuffer(bytes(8)))
+    with pytest.raises(TypeError, match=r"only by position\. Drop `a=`"):
+        clear[1, 1](a=ramp())

@@ -96,3 +96,27 @@ def test_a_plain_function_or_one_without_source_is_refused():
     exec("def kernel(): pass", names)
     with pytest.raises(CompileError, match="cannot find the source of kernel"):
         compile_kernel(cuda.jit(names["kernel"]), ())
+
+
+@pytest.mark.parametrize(
+    ("own", "helpers", "message", "line"),
+    [
+        ("*args", "b=1", r"a kernel cannot take `\*args`", 7),
+        ("a, **named", "b=1", r"cannot pass `\*\*named`", 7),
+        ("a, *, n=3", "b=1", "keyword-only", 7),
+        ("a", "b=1, *, n=3", "keyword-only", 3),  # numba would give `n` the value that is for `b`
+    ],
+)
+def test_parameters_that_numba_cannot_pass_are_refused(define, own, helpers, message, line):
+    text = f"""
+        @cuda.jit(device=True)
+        def helper(a, {helpers}):
+            return a + b
+
+        @cuda.jit
+        def kernel({own}):
+            helper(1, 5)
+    """
+    with pytest.raises(CompileError, match=message) as caught:
+        compile_kernel(define(text).kernel, (np.zeros(4),))
+    assert caught.value.line == line

@@ -72,7 +72,7 @@ class Names:
     def member(self, owner: object, name: str) -> object:
         return getattr(owner, name, UNKNOWN) if isinstance(owner, ModuleType) else UNKNOWN
 
-    def span(self, node: ast.expr | ast.stmt) -> Span:
+    def span(self, node: ast.expr | ast.stmt | ast.arg) -> Span:
         return Span.of(node, self.file)
 
 

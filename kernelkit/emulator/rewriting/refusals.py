@@ -72,6 +72,20 @@ _INSTEAD = {
 }
 
 
+def refuse_parameters(tree: ast.FunctionDef, names: Names, is_kernel: bool) -> None:
+    """numba fails on these, or even gives a keyword-only parameter another argument's value."""
+    given = tree.args
+    if given.kwonlyargs:
+        reason = "numba cannot pass a keyword-only parameter. Make it an ordinary one."
+        raise CompileError(reason, names.span(given.kwonlyargs[0]))
+    if given.kwarg:
+        reason = f"numba cannot pass `**{given.kwarg.arg}`. Name each parameter."
+        raise CompileError(reason, names.span(given.kwarg))
+    if given.vararg and is_kernel:
+        reason = f"a kernel cannot take `*{given.vararg.arg}`. Name each one, or take a tuple."
+        raise CompileError(reason, names.span(given.vararg))
+
+
 def refuse_syntax(tree: ast.FunctionDef, names: Names) -> None:
     def is_local_array(node: ast.AST) -> bool:
         return isinstance(node, ast.Call) and names.value_of(node.func) == Cuda("local.array")

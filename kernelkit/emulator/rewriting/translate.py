@@ -33,7 +33,12 @@ from kernelkit.emulator.rewriting.members import INDICES, Cuda, as_part_of_cuda
 from kernelkit.emulator.rewriting.names import UNKNOWN
 from kernelkit.emulator.rewriting.polling import with_polls, with_sign_of_counter
 from kernelkit.emulator.rewriting.recognition import intrinsic_name
-from kernelkit.emulator.rewriting.refusals import refuse_global, refuse_member, refuse_syntax
+from kernelkit.emulator.rewriting.refusals import (
+    refuse_global,
+    refuse_member,
+    refuse_parameters,
+    refuse_syntax,
+)
 from kernelkit.emulator.rewriting.rewrite import Function
 from kernelkit.emulator.rewriting.signatures import apply_signatures
 from kernelkit.emulator.rewriting.spins import give_turns, is_spin
@@ -81,6 +86,7 @@ def waits(function: Function) -> bool:
 
 class _DeviceRewriter(Caller):
     def translated(self, signatures: tuple[Any, ...] = ()) -> Function:
+        refuse_parameters(self.tree, self, is_kernel=isinstance(self, _KernelRewriter))
         refuse_syntax(self.tree, self)
         function = self.rewritten(options={})
         if signatures:
