@@ -16,7 +16,7 @@ from kernelkit.grading.exercise import Exercise
 from kernelkit.runtime.checking.compare import Comparison, compare
 from kernelkit.runtime.checking.reordering import reordered_in
 from kernelkit.runtime.checking.tolerance import same
-from kernelkit.runtime.references.reference import Outcome, named_results, run_reference
+from kernelkit.runtime.references.reference import Outcome, gathered, named_results, run_reference
 from kernelkit.runtime.references.swap import Swap
 from kernelkit.runtime.references.variants import Variant
 from kernelkit.runtime.report import Finding, Report
@@ -154,9 +154,9 @@ def wrong_results(
             findings.append(Finding("error", "wrong-result", message, places[name]))
     flops = sum(launch.counters.flops for launch in report.launches if launch.counters)
     comparison = Comparison(
-        {name: value for name, value in expected.items() if name not in kept},
+        {name: value for name, value in gathered(expected, actual).items() if name not in kept},
         "the reference",
-        case.expected,
+        lambda variant: gathered(case.expected(variant), actual),
         max(flops, sum(array.size for array in arrays_in(case.arguments).values())),
         same_dtypes=False,
         places=places,

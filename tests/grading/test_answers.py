@@ -323,3 +323,10 @@ def test_passes(answer, kind, says, on):
         assert_fails(grade, kind, says, on)
     else:
         assert grade.ok, repr(grade)
+
+
+def test_a_list_in_place_of_an_array_is_named():
+    changes = {"kind": "function", "inputs": lambda rng, n: {"x": rng.random(n)}, "outputs": ()}
+    grade = graded(lambda x: list(2 * x), reference=lambda x: 2 * x, **changes)
+    assert_fails(grade, "wrong-result", "`result` is a list or a tuple, but the reference gives an")
+    assert graded(lambda x: 2 * x, reference=lambda x: list(2 * x), **changes).ok

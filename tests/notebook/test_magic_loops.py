@@ -350,3 +350,49 @@ def test_an_except_cannot_hide_that_a_loop_has_not_run(notebook, line, kind):
 def test_a_loop_that_ran_as_python_is_pointed_out(notebook):
     output = notebook.magic("n = 2\nfor i in range(n):\n    print(i)")
     assert "the loop on line 3 ran as Python" in output.report_text
+
+
+def test_objects_and_functions_that_loops_leave_are_the_notebooks_own(notebook):
+    notebook.run(
+        "from types import SimpleNamespace\n"
+        "earth, moon = SimpleNamespace(at=np.zeros(2)), SimpleNamespace(at=np.ones(2))\n"
+        "table = [[1, 2], [3, 4]]\n"
+        "def height(): return moon.at[1]"
+    )
+    notebook.magic("""
+        for body in (earth, moon):
+            measure, library, row = height, np, table[1]
+            doubled = lambda: 2 * body.at[1]
+            body.at[0] += measure() + doubled() + row[0]
+    """)
+    notebook.run("assert body is moon and measure is height and library is np and row is table[1]")
+    assert "doubled" not in notebook.variables
+
+
+def test_the_check_raises_what_numpy_was_told_to(notebook):
+    notebook.define(x=np.ones(3), y=np.zeros(3))
+    output = notebook.fail("with np.errstate(all='raise'):\n    for i in range(3): x[i] /= y[i]")
+    assert isinstance(output.error, FloatingPointError)
+    notebook.assert_as_python(
+        """
+        try:
+            with np.errstate(divide="raise"):
+                y = x / y
+        except FloatingPointError:
+            caught = 1
+        """,
+        x=np.ones(3),
+        y=np.zeros(3),
+    )
+
+
+def test_a_reference_may_give_a_list_but_no_random_numbers(notebook):
+    notebook.define(x=np.arange(3.0), y=np.zeros(3))
+    body = "for i in range(3): y[i] = 2 * x[i]"
+    notebook.magic(body, '--reference "y = [2 * v for v in x]"')
+    for reference, message in [
+        ("y = [3 * v for v in x]; x[:] = x", "`y` is wrong in 2 of 3"),
+        ("y = x.astype(object); x[:] = x", "gives an array of object"),
+        ("y = np.random.rand(3)", "gives another `y` each time"),
+    ]:
+        assert message in notebook.fail(body, f'--reference "{reference}"').report_text

@@ -241,3 +241,16 @@ def test_a_short_check_prints_nothing_and_a_long_one_shows_a_bar(capfd, monkeypa
 
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0.02)
     assert kernel.check(np.ones(3), np.ones(3), reference=slow).ok
+
+
+def test_a_reference_may_give_a_list_for_an_array_but_no_random_numbers():
+    @kk.kernel
+    def doubled(a):
+        return 2 * a
+
+    a, rng = np.arange(6, dtype=np.float32).reshape(2, 3), np.random.default_rng(0)
+    assert doubled.check(a, reference=lambda a: (2 * a).tolist()).ok
+    [finding] = doubled.check(a, reference=lambda a: [3 * row for row in a]).findings
+    assert "`result` is wrong in 5 of 6 elements" in finding.message
+    [finding] = doubled.check(a, reference=lambda a: 2 * a + rng.random(a.shape)).findings
+    assert "gives another `result` each time" in finding.message

@@ -9,7 +9,7 @@ record        runs the compiled loops and the calls of kernels, and gathers thei
               (with `compiled_lines`)
 loops         the check of the cell's own loops, and the variables that they leave
 hand_written  launches of `@cuda.jit` kernels, and their copies
-reference     `--reference`
+reference     `--reference` (with `variables`)
 undo          takes the compiled statements back after a failure
 tracebacks    hides our frames from the user's errors
 """

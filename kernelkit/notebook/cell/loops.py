@@ -23,7 +23,7 @@ from kernelkit.runtime.lowering import lower
 from kernelkit.runtime.references.reference import NUMPY, Outcome, Reference, named_results
 from kernelkit.runtime.references.swap import Swap
 from kernelkit.runtime.references.workload import UNKNOWN_TRIPS, iterations_of, nests_of
-from kernelkit.runtime.running.copies import Copies, arrays_in, with_arrays
+from kernelkit.runtime.running.copies import Copies, arrays_in, with_arrays, with_parts
 from kernelkit.runtime.running.execute import execute
 
 
@@ -39,7 +39,12 @@ def python_reference(loops: Loops) -> Reference:
         tree = _wrapped(loops, [*loops.parameters, "__locals__"], "__locals__()")
         function = swap(_function(loops, swap.syntax(tree), loops.definition.file))
         variables = function(*map(swap, loops.arguments(values)), locals)
-        return Outcome(named(variables), leftovers=variables)
+        leftovers = {
+            name: with_parts(value, swap.original)
+            for name, value in variables.items()
+            if not _is_defined_by(loops, value)  # it would go on reading the copies
+        }
+        return Outcome(named(variables), leftovers)
 
     def run_compiled(values: Mapping[str, Any], swap: Swap) -> Outcome:
         # The stop button is built into a function's source, so this one needs some of its own.
@@ -53,6 +58,11 @@ def python_reference(loops: Loops) -> Reference:
     return Reference(
         NUMPY, run, run_compiled, lambda result: named(carried_by_name(carried, result))
     )
+
+
+def _is_defined_by(loops: Loops, value: Any) -> bool:
+    own = f"{loops.definition.name}.<locals>."
+    return isinstance(value, FunctionType) and value.__qualname__.startswith(own)
 
 
 def _wrapped(loops: Loops, parameters: Sequence[str], result: str) -> ast.Module:

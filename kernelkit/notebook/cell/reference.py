@@ -10,27 +10,22 @@ from __future__ import annotations
 import ast
 import copy
 import functools
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from types import CodeType, ModuleType
+from types import CodeType
 from typing import Any
 
-import numpy as np
-
-from kernelkit.cuda.arrays import DeviceArray
 from kernelkit.errors import OptionError, Span
 from kernelkit.frontend.cell.exposure import reads
-from kernelkit.frontend.mirrors import mirror_of
 from kernelkit.frontend.source import bound_names, own_nodes, plain_function
 from kernelkit.ir.nodes import Assign
 from kernelkit.ir.walk import statements
 from kernelkit.notebook.cell.undo import Undo
+from kernelkit.notebook.cell.variables import as_array, data_in, is_data, is_same, on_host
 from kernelkit.runtime.checking.answers import with_answers
 from kernelkit.runtime.checking.compare import Comparison, Values, compare, is_numeric
 from kernelkit.runtime.checking.reordering import reordered_in
 from kernelkit.runtime.checking.rounding import rounding_advice
-from kernelkit.runtime.checking.tolerance import same
-from kernelkit.runtime.devices.resident import fetch
 from kernelkit.runtime.kernel import as_plain_python
 from kernelkit.runtime.lowering import Lowering
 from kernelkit.runtime.references.reference import Expected, Outcome, run_reference
@@ -76,7 +71,7 @@ class CellReference:
     def _namespace(self) -> Values:
         """The notebook's variables, in which a device array stands for its contents."""
         used = (name for name in self._mentioned if name in self._notebook)
-        return self._notebook | {name: _on_host(self._notebook[name]) for name in used}
+        return self._notebook | {name: on_host(self._notebook[name]) for name in used}
 
     @property
     def _mentioned(self) -> list[str]:
@@ -100,7 +95,7 @@ class CellReference:
             if isinstance(stmt, Assign) and stmt.span:
                 self._places[stmt.var.name] = stmt.span
         self._runs += 1
-        for name, value in _data(self._namespace, self._names).items():
+        for name, value in data_in(self._namespace, self._names).items():
             for key, given in arrays_in(values).items():
                 if given is value:
                     self._parameters[name] = key
@@ -111,7 +106,7 @@ class CellReference:
     def _first_run(self) -> Expected:
         self._names = _names_used(self._code, self._notebook)
         namespace = self._namespace
-        real = _data(namespace, self._names)
+        real = data_in(namespace, self._names)
         self._inputs = Copies.of(real).values
         try:
             copies = self._variables_with(self._inputs, namespace, in_place_of=real)
@@ -119,15 +114,16 @@ class CellReference:
             self._scope = swap.namespace(namespace, self._code) | copies
             return self._run(Variant.PLAIN)
         except Exception as error:
+            what = f"{type(error).__name__}: {error}".rstrip(".: \n")
             raise OptionError(
-                f"--reference raised {type(error).__name__}: {str(error).strip().rstrip('.')}. "
+                f"--reference raised {what}. "
                 "It runs just before the cell's first compiled statement."
             ) from None
 
     def _variables_with(self, data: Values, scope: Values, in_place_of: Values) -> dict[str, Any]:
         """Copies of the variables, to any depth, since the statements may change any of them."""
         known = {id(old): data[name] for name, old in in_place_of.items()}
-        names = (name for name in self._names if _is_data(scope[name]))
+        names = (name for name in self._names if is_data(scope[name]))
         return {name: copy.deepcopy(scope[name], known) for name in names}
 
     def _run(self, variant: Variant) -> Expected:
@@ -137,9 +133,10 @@ class CellReference:
             exec(self._code, scope)
             if variant is Variant.PLAIN and (value := scope.get(_VALUE)) is not None:
                 is_call = isinstance(getattr(self._tree.body[-1], "value", None), ast.Call)
-                is_argument = any(value is each for each in _data(scope, self._names).values())
+                is_argument = any(value is each for each in data_in(scope, self._names).values())
                 self._is_only_a_value = not (is_call and is_argument)
-            return Outcome(_data(scope, self._mentioned))
+            assigned = {name: scope.get(name) for name in bound_names(self._tree.body)}
+            return Outcome(assigned | data_in(scope, self._mentioned))
 
         with as_plain_python():
             return run_reference(run, self._inputs, variant)
@@ -148,7 +145,7 @@ class CellReference:
         """Call this after each compiled statement: ordinary ones may go on to change the data."""
         assert self._expected is not None
         self._naming = naming
-        now = _data(self._namespace, self._mentioned)
+        now = data_in(self._namespace, self._mentioned)
         values = {name: now.get(name) for name in self._targets(self._expected, now)}
         self._actual = values | {name: array.copy() for name, array in arrays_in(values).items()}
 
@@ -159,7 +156,7 @@ class CellReference:
         changed = [
             name
             for name, old in self._inputs.items()
-            if name in _stored(nodes) or not _is_same(old, results.get(name))
+            if name in _stored(nodes) or not is_same(old, results.get(name))
         ]
         written = [name for name in results if self._undo.has_changed(name, now.get(name))]
         if self._has_launches:  # a result may never have been copied back
@@ -168,7 +165,7 @@ class CellReference:
         bound = bound_names(self._tree.body)
         assigned = [name for name in bound if name not in temporaries]
         wanted = dict.fromkeys([*assigned, *(name for name in changed if name not in bound)])
-        targets = [name for name in wanted if name in results]
+        targets = [name for name in wanted if name in now or is_numeric(results.get(name))]
         if targets or self._is_only_a_value:
             return targets
         # A call such as `check(A, B, C)` changes nothing if C is right already.
@@ -185,9 +182,9 @@ class CellReference:
             )
         if self._has_launches:
             self._take_late_results()
-        label, results = f"`{self._source}`", self._expected.outcome.results
+        label = f"`{self._source}`"
         comparison = Comparison(
-            {name: results[name] for name in self._actual},
+            self._to_compare(self._expected),
             label,
             self._rerun,
             self._iterations,
@@ -204,11 +201,14 @@ class CellReference:
         timing = replace(report.timing, reference=self._expected.seconds)
         return replace(report, findings=findings, timing=timing, reference=label)
 
+    def _to_compare(self, run: Expected) -> Values:
+        return {name: as_array(run.outcome.results.get(name)) for name in self._actual}
+
     def _take_late_results(self) -> None:
         """Python may finish what a kernel began, as in `total = partial_sums.sum()`."""
-        now = _data(self._namespace, self._mentioned)
+        now = data_in(self._namespace, self._mentioned)
         for name, value in self._actual.items():
-            if value is None or _is_same(self._inputs.get(name), value):
+            if value is None or is_same(self._inputs.get(name), value):
                 self._actual[name] = now.get(name)
 
     def _rerun(self, variant: Variant) -> Values | None:
@@ -216,7 +216,7 @@ class CellReference:
         if variant is Variant.SHAKEN and has_while:
             return None  # on other inputs it might never end
         try:
-            return self._run(variant).outcome.results
+            return self._to_compare(self._run(variant))
         except Exception:  # other inputs may be out of a function's domain
             return None
 
@@ -233,40 +233,6 @@ def _keeping_value(tree: ast.Module) -> ast.Module:
             kept = ast.copy_location(ast.Assign([ast.Name(_VALUE, ast.Store())], value), last)
             return ast.fix_missing_locations(ast.Module([*others, kept], []))
     return tree
-
-
-def _on_host(value: Any) -> Any:
-    if isinstance(value, DeviceArray):
-        return value.memory
-    if isinstance(value, np.ndarray):
-        return value
-    if (mirror := mirror_of(value)) is not None and mirror.dtype.kind != "V":
-        fetch([mirror])
-        return mirror
-    return value.copy_to_host() if hasattr(type(value), "copy_to_host") else value
-
-
-def _is_data(value: Any) -> bool:
-    return not (callable(value) or isinstance(value, ModuleType))
-
-
-def _data(scope: Values, names: Iterable[str]) -> dict[str, Any]:
-    """The arrays and numbers in these variables, and those one step inside: `grid.u`, `d['u']`."""
-    found = {}
-    for name in names:
-        found[name] = value = scope.get(name)
-        if isinstance(value, dict | list | tuple):
-            items = value.items() if isinstance(value, dict) else enumerate(value)
-            found |= {f"{name}[{key!r}]": item for key, item in items}
-        elif _is_data(value):
-            found |= {f"{name}.{key}": item for key, item in getattr(value, "__dict__", {}).items()}
-    return {name: value for name, value in found.items() if is_numeric(value)}
-
-
-def _is_same(old: Any, new: Any) -> bool:
-    if old is None or new is None or np.shape(old) != np.shape(new):
-        return False
-    return bool(same(np.asarray(old), np.asarray(new)).all())
 
 
 def _names_used(code: CodeType, namespace: Values) -> list[str]:

@@ -34,7 +34,13 @@ from kernelkit.runtime.checking.rounding import rounding_advice
 from kernelkit.runtime.checking.widening import hidden_by_rounding, widened
 from kernelkit.runtime.lowering import Lowering, lower, own_loops, without_passes
 from kernelkit.runtime.references.progress import progress
-from kernelkit.runtime.references.reference import NJIT, Expected, Reference, run_reference
+from kernelkit.runtime.references.reference import (
+    NJIT,
+    Expected,
+    Reference,
+    gathered,
+    run_reference,
+)
 from kernelkit.runtime.references.variants import Variant, inputs_for, is_telling
 from kernelkit.runtime.references.workload import Nest, iterations_of, nests_of
 from kernelkit.runtime.report import Blame, Finding, Report, without_repeats
@@ -210,14 +216,14 @@ class _Judge:
                 raise fault from None
             raise
         # A result that only the kernel has is wrong, or at best has not been checked.
-        wanted = dict.fromkeys(actual) | self._left_by(expected)
+        wanted = dict.fromkeys(actual) | self._left_by(expected, actual)
         if not reference.is_same_code and len(actual) == len(program.input_arrays):
             # Only the reference returns something, as `lambda a, b: np.abs(a, out=b)` does.
             wanted = _named(self.lowering, expected.inputs, {})
         comparison = Comparison(
             wanted,
             label=NJIT if compiled else reference.label,
-            rerun=lambda variant: self._rerun(variant, compiled),
+            rerun=lambda variant: self._rerun(variant, compiled, actual),
             iterations=iterations_of(self.nests),
             same_dtypes=reference.is_same_code,
             places=places_of(self.lowering, reference),
@@ -234,16 +240,18 @@ class _Judge:
         with progress(f"{doing} {self.reference.label}", self.nests):
             return run_reference(self.reference.run, self.values, variant)
 
-    def _rerun(self, variant: Variant, compiled: bool) -> Values | None:
+    def _rerun(self, variant: Variant, compiled: bool, actual: Values) -> Values | None:
+        if variant is Variant.PLAIN and self.reference.is_same_code:
+            return None  # code that compiles draws no random numbers
         if not is_telling(variant, self.lowering.original, compiled):
             return None
         try:
-            return self._left_by(self._run(variant, compiled))
+            return self._left_by(self._run(variant, compiled), actual)
         except Exception:  # other inputs may be out of bounds, or out of a function's domain
             return None
 
-    def _left_by(self, expected: Expected) -> dict[str, Any]:
-        return _named(self.lowering, expected.inputs, expected.outcome.results)
+    def _left_by(self, expected: Expected, actual: Values) -> dict[str, Any]:
+        return gathered(_named(self.lowering, expected.inputs, expected.outcome.results), actual)
 
     def _in_order(self, is_pushed: bool) -> Values | None:
         program = in_order(self.lowering, is_pushed)

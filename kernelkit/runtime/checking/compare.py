@@ -14,7 +14,7 @@ from kernelkit.errors import Span
 from kernelkit.ir.types import is_number
 from kernelkit.runtime.checking.mismatch import Mismatch
 from kernelkit.runtime.checking.reordering import Reordered
-from kernelkit.runtime.checking.tolerance import Mask, Reordering, unexplained
+from kernelkit.runtime.checking.tolerance import Mask, Reordering, is_unsteady, unexplained
 from kernelkit.runtime.references.variants import Variant
 from kernelkit.runtime.report import Finding
 
@@ -70,20 +70,25 @@ def compare(actual: Values, comparison: Comparison) -> tuple[Finding, ...]:
     """A `wrong-result` for each expected value that `actual` lacks or has wrong."""
     findings = []
     for name in comparison.expected:
-        if found := _difference(name, actual.get(name), comparison):
+        if found := _difference(name, actual, comparison):
             message, mismatch = (found, None) if isinstance(found, str) else found
             place = comparison.place_of(name)
             findings.append(Finding("error", "wrong-result", message, place, evidence=mismatch))
     return tuple(findings)
 
 
-def _difference(name: str, value: Any, comparison: Comparison) -> tuple[str, Mismatch] | str | None:
+def _difference(
+    name: str, values: Values, comparison: Comparison
+) -> tuple[str, Mismatch] | str | None:
     """In words, and with a map if some of an array's elements are wrong."""
+    value: Any = values.get(name)
     wanted, label = comparison.expected[name], comparison.label
     if not (is_numeric(value) and is_numeric(wanted)):
         if type(value) is type(wanted) and np.array_equal(value, wanted):
             return None
-        return f"`{name}` is {_described(value)}, but {label} gives {_described(wanted)}."
+        has_parts = value is None and any(key.startswith(f"{name}[") for key in values)
+        found = "a list or a tuple" if has_parts else _described(value)
+        return f"`{name}` is {found}, but {label} gives {_described(wanted)}."
     actual, expected = np.asarray(value), np.asarray(wanted)
     if actual.shape != expected.shape:
         return f"`{name}` has shape {actual.shape}, but {label} gives {expected.shape}."
@@ -93,6 +98,12 @@ def _difference(name: str, value: Any, comparison: Comparison) -> tuple[str, Mis
     under = functools.partial(comparison.under, name=name)
     terms = comparison.iterations / max(1, actual.size)
     wrong = unexplained(actual, expected, under, terms, comparison.reordering(name))
+    # What moves under a variant is excused as noise, so it must not move by itself.
+    if comparison.reruns and is_unsteady(expected, under):
+        return (
+            f"{label} gives another `{name}` each time that it runs, so nothing can be compared "
+            "with it. Draw any random numbers beforehand."
+        )
     if not wrong.any():
         return None
     message = _wrong_elements(name, wrong, actual, expected, label)

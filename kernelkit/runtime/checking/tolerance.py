@@ -50,6 +50,15 @@ def unexplained(
     return wrong
 
 
+def is_unsteady(expected: NDArray[Any], rerun: Rerun) -> bool:
+    """Whether the same inputs give other values. A library's threads may change the last bits."""
+    if (again := rerun(Variant.PLAIN)) is None:
+        return False
+    eps = float(np.finfo(expected.dtype).eps) if expected.dtype.kind in "fc" else 0
+    is_near = distance(again, expected) <= _LUCK * eps * float(magnitude(expected).max(initial=0))
+    return not (same(again, expected) | is_near).all()
+
+
 def same(one: NDArray[Any], other: NDArray[Any]) -> Mask:
     """Equal, or both NaN."""
     return np.asarray((one == other) | ((one != one) & (other != other)))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +33,20 @@ def named_results(result: Any, name: str = "result") -> dict[str, Any]:
         return {} if result is None else {name: result}
     parts = (named_results(part, f"{name}[{at}]") for at, part in enumerate(result))
     return {name: value for part in parts for name, value in part.items()}
+
+
+def gathered(results: Mapping[str, Any], like: Mapping[str, Any]) -> dict[str, Any]:
+    """`results`, with a list of numbers or of rows as one array, where `like` has an array."""
+    whole = dict(results)
+    for name in arrays_in(like).keys() - results.keys():
+        if parts := [key for key in results if key.startswith(f"{name}[")]:
+            shape = [int(at) + 1 for at in re.findall(r"\d+", parts[-1].removeprefix(name))]
+            with suppress(ValueError):  # it is ragged
+                items = np.array([results[key] for key in parts])
+                whole[name] = items.reshape(*shape, *items.shape[1:])
+                for key in parts:
+                    del whole[key]
+    return whole
 
 
 Runner = Callable[[Mapping[str, Any], Swap], Outcome]
@@ -77,13 +92,19 @@ def run_reference(
     on_device = [(s, new) for old, new in arrays if (held := resident(old)) for s in held.sources]
     swap = Swap([*arrays, *on_device, *scalars, *library_for(variant)], compiled)
     compiling: list[float] = []
-    with np.errstate(all="ignore"), _guarded(arrays) as kept:
+    with _without_warnings(variant), _guarded(arrays) as kept:
         with install_timer("numba:compiler_lock", compiling.append):
             start = time.perf_counter()
             outcome = run(inputs, swap)
             seconds = time.perf_counter() - start
         results = {name: with_arrays(value, kept) for name, value in outcome.results.items()}
     return Expected(inputs, Outcome(results, outcome.leftovers), max(0, seconds - sum(compiling)))
+
+
+def _without_warnings(variant: Variant) -> np.errstate:
+    """The errors that the user has asked NumPy for are still raised, on the real inputs."""
+    raised: dict[str, Any] = {kind: how for kind, how in np.geterr().items() if how == "raise"}
+    return np.errstate(all="ignore", **(raised if variant is Variant.PLAIN else {}))
 
 
 @contextmanager

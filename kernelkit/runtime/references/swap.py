@@ -48,6 +48,13 @@ class Swap:
         self._own_packages.add(_package(function.__module__))
         return self(function)
 
+    def original(self, value: Any) -> Any:
+        """The function, module or object that a run's value is this swap's own copy of, if any."""
+        if isinstance(value, MethodType):
+            return MethodType(self.original(value.__func__), self.original(value.__self__))
+        made = (pair for key, pair in self._known.items() if key not in self._replaced)
+        return next((old for old, new in made if new is value), value)
+
     def namespace(self, names: Mapping[str, Any], code: CodeType) -> dict[str, Any]:
         """A copy of `names` for `code` to run in, with a stand-in for all that it mentions."""
         swapped = {name: self(names[name]) for name in names_in_code(code) if name in names}

@@ -46,6 +46,8 @@ _INEXACT_NAMES = {
 def is_telling(variant: Variant, program: Program, compiled: bool) -> bool:
     """Whether a run of this variant is worth its time, and safe."""
     match variant:
+        case Variant.PLAIN:
+            return True
         case Variant.REFILLED:
             return any(isinstance(s, Alloc) and s.fill is None for s in statements(program.body))
         case Variant.SHAKEN:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -31,9 +32,15 @@ def arrays_among(args: Iterable[Any]) -> Iterator[NDArray[Any]]:
 
 def with_arrays(value: Any, change: Callable[[NDArray[Any]], Any]) -> Any:
     """A result, with each array in it changed."""
-    if type(value) in (tuple, list):
-        return type(value)(with_arrays(each, change) for each in value)
-    return change(value) if isinstance(value, np.ndarray) else value
+    return with_parts(value, lambda part: change(part) if isinstance(part, np.ndarray) else part)
+
+
+def with_parts(value: Any, change: Callable[[Any], Any]) -> Any:
+    """It looks into tuples and lists. One in which nothing changes stays the same object."""
+    if type(value) not in (tuple, list):
+        return change(value)
+    parts = [with_parts(each, change) for each in value]
+    return value if all(map(operator.is_, parts, value)) else type(value)(parts)
 
 
 @dataclass(frozen=True)
