@@ -75,7 +75,7 @@ def subscripted(builder: Builder, value: Value, where: Value) -> Value:
         raise not_an_array(value, "cannot index")
     if isinstance(where, Slice):
         return _part_of(value, where)
-    position = as_index(where)
+    position = as_size(where) if scalar(where).type == BOOL else as_index(where)
     if (known := constant(position)) is None:
         position = builder.shared(position)
         builder.require(

@@ -43,7 +43,8 @@ def call(frame: Frame, node: ast.Call, callee: Value, args: Arguments, named: Ke
     if rule := _whole_array_rule(callee, [*args, *named.values()]):
         owner = [callee.owner] if isinstance(callee, Method) else []
         checked = partial(call_rule, name, rule)
-        return table.called(calling, target, checked, [*owner, *args], named)
+        meant = getattr(np, callee.name, None) if isinstance(callee, Method) else target
+        return table.called(calling, meant, checked, [*owner, *args], named)
     if rule := _plain_rule(callee):
         return call_rule(name, rule, calling, *args, **named)
     if isinstance(target, Closure):

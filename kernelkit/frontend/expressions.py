@@ -28,7 +28,7 @@ from kernelkit.frontend.window import Window
 from kernelkit.ir.arithmetic import FALSE, TRUE, negated
 from kernelkit.ir.nodes import Apply, Const, Expr, If, Select, View
 from kernelkit.ir.ops import Op
-from kernelkit.ir.types import BOOL
+from kernelkit.ir.types import BOOL, INT
 from kernelkit.limits import EXPRESSIONS, TERMS
 
 Later = Callable[[], Value]
@@ -112,7 +112,7 @@ def _value(frame: Frame, node: ast.expr) -> Value:
         case ast.UnaryOp(ast.Not(), operand):
             return cast(negated(condition(frame, operand)), BOOL)
         case ast.UnaryOp(ast.UAdd(), operand):
-            return elementwise(builder, scalar, expression(frame, operand))
+            return elementwise(builder, _positive, expression(frame, operand))
         case ast.UnaryOp(operator, operand):
             op = Op.NEG if isinstance(operator, ast.USub) else Op.INVERT
             return elementwise(builder, partial(_unary, op), expression(frame, operand))
@@ -132,6 +132,11 @@ def _value(frame: Frame, node: ast.expr) -> Value:
         case ast.Lambda():
             return closure(frame, node, "function")
     raise unsupported(node)
+
+
+def _positive(operand: Value) -> Expr:
+    number = scalar(operand)
+    return cast(number, INT) if number.type == BOOL else number
 
 
 def _unary(op: Op, operand: Value) -> Expr:

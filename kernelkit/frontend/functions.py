@@ -31,7 +31,7 @@ from kernelkit.frontend.promotion import (
     ufunc,
 )
 from kernelkit.frontend.values import NONE, Static, Value, as_size, as_tuple, scalar, with_scalars
-from kernelkit.ir.arithmetic import FALSE, TRUE, compare, constant, zero
+from kernelkit.ir.arithmetic import FALSE, TRUE, compare, constant, larger, smaller, zero
 from kernelkit.ir.nodes import Apply, Const, Expr, Select
 from kernelkit.ir.ops import MATH_FUNCTIONS, Op
 from kernelkit.ir.types import BOOL, COMPLEX, FLOAT, INT, WEAK_TYPES, Scalar
@@ -115,6 +115,8 @@ def _to_integer(op: Op, _: Calling, value: Value) -> Expr:
 def _round(calling: Calling, number: Value, ndigits: Value = NONE) -> Value:
     if ndigits == NONE:
         return _to_integer(Op.RINT, calling, number)
+    if scalar(number).type in (BOOL, INT):
+        return _in_python(library.round_integer, INT, calling, number, ndigits)
     if scalar(number).type == FLOAT:
         raise CompileError(
             "`round` of a Python float to some digits works in decimal, which a GPU cannot do. "
@@ -125,7 +127,7 @@ def _round(calling: Calling, number: Value, ndigits: Value = NONE) -> Value:
 
 def _numpy_round(calling: Calling, a: Value, decimals: Value = ZERO) -> Expr:
     x, digits = as_numpy(scalar(a)), as_size(decimals)
-    if x.type.is_inexact and constant(digits) == 0:
+    if not x.type.is_integer and constant(digits) == 0:
         return ufunc(Op.RINT, x)
     # A float could not hold every digit of an integer that stays as it is.
     stays = FALSE if x.type.is_inexact else compare(digits, Op.GE, 0)
@@ -151,18 +153,32 @@ def _where(_: Calling, condition: Value, x: Value, y: Value) -> Expr:
     return Select(truth(scalar(condition)), cast(scalar(x), type), cast(scalar(y), type), type)
 
 
+def _clip(calling: Calling, a: Value, a_min: Value = NONE, a_max: Value = NONE) -> Value:
+    """A Python integer beyond the type of `a` is no bound at all: np.clip(pixels, -1, 300)."""
+    x = as_numpy(scalar(a))
+
+    def within_type(bound: Value, tighter: Callable[[Expr, int], Expr], end: int) -> Value:
+        if not (x.type.is_integer and isinstance(bound, Expr) and bound.type == INT):
+            return bound
+        limit = x.type.limits[end]
+        return tighter(bound, limit) if INT.limits[0] < limit < INT.limits[-1] else bound
+
+    low, high = within_type(a_min, larger, 0), within_type(a_max, smaller, -1)
+    return calling.inline(library.clip, x, low, high)
+
+
 def _logical(op: Op, _: Calling, *values: Value) -> Expr:
     return ufunc(op, *(truth(scalar(value)) for value in values))
 
 
-def _counted(name: str, count: int, values: tuple[Value, ...]) -> list[Expr]:
+def counted(name: str, count: int, values: tuple[Value, ...]) -> list[Expr]:
     if len(values) != count:
         raise CompileError(f"`{name}` takes {count} numbers here, not {len(values)}. Pass {count}.")
     return [scalar(value) for value in values]
 
 
 def _ufunc(op: Op, calling: Calling, *values: Value) -> Expr:
-    operands = _counted(op.value.__name__, op.value.nin, values)
+    operands = counted(op.value.__name__, op.value.nin, values)
     if op is Op.POW:
         type = numpy_type(*operands)
         return operate(calling.builder, op, cast(operands[0], type), operands[1])
@@ -173,7 +189,7 @@ def _ufunc(op: Op, calling: Calling, *values: Value) -> Expr:
 
 def _math(op: Op, type: Scalar, _: Calling, *values: Value) -> Expr:
     """`math` works in Python floats, and `cmath` in Python complex numbers."""
-    operands = _counted(op.name.lower(), getattr(op.value, "nin", 1), values)
+    operands = counted(op.name.lower(), getattr(op.value, "nin", 1), values)
     if op in (Op.ISNAN, Op.ISINF, Op.ISFINITE):
         return cast(ufunc(op, *operands), BOOL)
     return Apply(op, tuple(cast(operand, type) for operand in operands), type)
@@ -192,7 +208,7 @@ def _hypot(calling: Calling, first: Value, *others: Value) -> Expr:
 
 def _dist(calling: Calling, p: Value, q: Value) -> Expr:
     these, those = _numbers((p,)), _numbers((q,))
-    pairs = zip(these, _counted("dist", len(these), tuple(those)), strict=True)
+    pairs = zip(these, counted("dist", len(these), tuple(those)), strict=True)
     return _hypot(calling, *(_math(Op.SUB, FLOAT, calling, a, b) for a, b in pairs))
 
 
@@ -208,7 +224,7 @@ def _in_python(
 
 def _like_ufunc(function: Any, model: np.ufunc, calling: Calling, *values: Value) -> Value:
     """A function of the library, on the types that NumPy picks for `model`."""
-    operands = _counted(model.__name__, model.nin, values)
+    operands = counted(model.__name__, model.nin, values)
     types, _ = resolved_types(model, operands)
     return calling.inline(function, *map(cast, operands, types))
 
@@ -286,8 +302,10 @@ SCALAR_FUNCTIONS: dict[Any, Rule] = {
     np.round: _numpy_round,
     np.around: _numpy_round,
     np.where: _where,
-    np.clip: partial(_in_numpy, library.clip),
-    np.isclose: partial(_in_numpy, library.numpy_isclose),
+    np.clip: _clip,
+    np.isclose: lambda calling, *args, **named: as_numpy(
+        scalar(calling.inline(library.numpy_isclose, *args, **named))
+    ),
     np.sinc: partial(_in_numpy, library.sinc),
     np.angle: partial(_in_numpy, library.angle),
 }

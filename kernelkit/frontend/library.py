@@ -166,7 +166,7 @@ def fmax(a: Any, b: Any) -> Any:
     return b if b > a or a != a else a
 
 
-def clip(x: Any, a_min: Any = None, a_max: Any = None) -> Any:
+def clip(x: Any, a_min: Any, a_max: Any) -> Any:
     raised = x if a_min is None else np.maximum(x, a_min)
     return raised if a_max is None else np.minimum(raised, a_max)
 
@@ -174,6 +174,12 @@ def clip(x: Any, a_min: Any = None, a_max: Any = None) -> Any:
 def round_to(x: Any, decimals: int) -> Any:
     scale = 10.0 ** abs(decimals)
     return np.rint(x * scale) / scale if decimals >= 0 else np.rint(x / scale) * scale
+
+
+def round_integer(n: int, digits: int) -> int:
+    step: int = 10 ** max(-digits, 0)
+    steps, rest = divmod(n, step)
+    return step * (steps + (2 * rest + steps % 2 > step))  # a tie goes to the even one
 
 
 def angle(z: Any) -> Any:

@@ -5,14 +5,18 @@ from __future__ import annotations
 import ast
 from functools import partial
 
+import numpy as np
+
 from kernelkit.errors import CompileError
 from kernelkit.frontend.builder import Builder
+from kernelkit.frontend.expand.indexing import is_mask
+from kernelkit.frontend.expand.making import astype
 from kernelkit.frontend.expand.nests import elementwise
 from kernelkit.frontend.expand.products import matmul
 from kernelkit.frontend.expand.shapes import fixed_integer
-from kernelkit.frontend.promotion import python_operator
+from kernelkit.frontend.promotion import cast, python_operator
 from kernelkit.frontend.values import ELEMENTWISE, NONE, Static, Value, is_array, scalar
-from kernelkit.ir.arithmetic import FALSE, all_of, any_of, negated, zero
+from kernelkit.ir.arithmetic import FALSE, all_of, any_of, integer, negated, zero
 from kernelkit.ir.nodes import Const, Expr
 from kernelkit.ir.ops import Op
 from kernelkit.ir.syntax import BINARY, COMPARE
@@ -36,6 +40,9 @@ def operate(builder: Builder, op: Op, left: Expr, right: Expr) -> Expr:
 def binary(builder: Builder, operator: ast.operator, left: Value, right: Value) -> Value:
     if isinstance(operator, ast.MatMult):
         return matmul(builder, left, right)
+    if isinstance(operator, ast.Pow) and is_mask(left) and right == integer(2):
+        # NumPy takes a short cut for a square, whose type for booleans is not that of a power.
+        return astype(builder, left, Static((np.ones(1, bool) ** 2).dtype))
     if is_array(left) or is_array(right):
         return elementwise(builder, partial(binary, builder, operator), left, right)
     if isinstance(operator, ast.Add) and isinstance(left, tuple) and isinstance(right, tuple):
@@ -73,7 +80,8 @@ def comparison(builder: Builder, operator: ast.cmpop, left: Value, right: Value)
 def _equal(builder: Builder, left: Value, right: Value) -> Expr:
     if isinstance(left, tuple) and isinstance(right, tuple):
         is_alike = type(left) is type(right) and len(left) == len(right)
-        return all_of(map(partial(_equal, builder), left, right)) if is_alike else FALSE
+        pairs = map(partial(_equal, builder), left, right)
+        return cast(all_of(pairs), BOOL) if is_alike else FALSE
     if isinstance(left, Static) and isinstance(right, Static):
         return Const(builder.outside.decided(lambda: left.value == right.value), BOOL)
     if NONE in (left, right):

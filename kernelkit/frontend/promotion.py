@@ -156,12 +156,16 @@ def common_type(exprs: Sequence[Expr]) -> Scalar:
     return type if fits or type == UINT64 else INT
 
 
-def resolved_types(function: Any, args: Sequence[Expr]) -> tuple[list[Scalar], Scalar]:
+def resolved_types(
+    function: Any, args: Sequence[Expr], result: np.dtype[Any] | None = None
+) -> tuple[list[Scalar], Scalar]:
     """The types that one of NumPy's ufuncs converts these operands to, and that of its result."""
     given = [a.type.python if a.type.weak and a.type != BOOL else a.type.dtype for a in args]
     name, types = function.__name__, " and ".join(str(arg.type) for arg in args)
+    types += "" if result is None else f" with dtype={result}"
+    wanted = (*[None] * function.nin, *[result] * function.nout)
     try:
-        dtypes = function.resolve_dtypes((*given, *[None] * function.nout))
+        dtypes = function.resolve_dtypes((*given, *[None] * function.nout), signature=wanted)
     except TypeError:
         raise CompileError(f"`{name}` is not defined for {types}. Convert it first.") from None
     if dtypes[-1] not in DTYPES:

@@ -19,7 +19,6 @@ from kernelkit.frontend.expand.shapes import (
     element_count,
     fixed_integer,
     flattened,
-    one_axis,
     unravelled,
     window,
     with_axis,
@@ -27,12 +26,12 @@ from kernelkit.frontend.expand.shapes import (
 from kernelkit.frontend.promotion import INT64, cast, numpy_type, ufunc
 from kernelkit.frontend.values import NONE, Slice, Static, Value, as_index, is_array
 from kernelkit.frontend.window import Window, own_indices
-from kernelkit.ir.arithmetic import FALSE, all_of, compare
+from kernelkit.ir.arithmetic import FALSE, all_of, compare, integer
 from kernelkit.ir.nodes import Expr
 from kernelkit.ir.ops import Op
 from kernelkit.ir.types import INT
 
-_XY = Static("xy")
+_XY, _LAST = Static("xy"), integer(-1)
 
 
 def _along(vectors: Sequence[Window], is_sparse: bool) -> list[Window]:
@@ -135,11 +134,12 @@ def take(builder: Builder, a: Value, indices: Value, axis: Value = NONE) -> Valu
     return copied(builder, window(builder, result)) if is_view else result
 
 
-def take_along_axis(builder: Builder, arr: Value, indices: Value, axis: Value) -> Value:
-    view, chosen = operand(builder, arr), operand(builder, indices)
+def take_along_axis(builder: Builder, arr: Value, indices: Value, axis: Value = _LAST) -> Value:
+    view, along = with_axis(builder, operand(builder, arr), axis)
+    chosen = operand(builder, indices)
     if chosen.ndim != view.ndim:
         raise located(ValueError)("the indices need as many axes as the array. Add them with None.")
     counts = [window(builder, arange(builder, length)) for length in view.shape]
     where = _along(counts, is_sparse=True)
-    where[one_axis(builder, axis, view.ndim)] = chosen
+    where[along] = chosen
     return taken(builder, view, tuple(where))

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import math
+from typing import Any
+
+import numpy as np
 
 from kernelkit.errors import CompileError, located
 from kernelkit.frontend.builder import Builder
@@ -28,7 +31,7 @@ from kernelkit.frontend.expand.shapes import (
     stretched,
     with_axis,
 )
-from kernelkit.frontend.promotion import cast, common_type, literal, python_operator, truth
+from kernelkit.frontend.promotion import UINT64, cast, common_type, literal, python_operator, truth
 from kernelkit.frontend.values import (
     NONE,
     Static,
@@ -73,6 +76,13 @@ def astype(builder: Builder, x: Value, dtype: Value, *, copy: Value = TRUE) -> V
     return elementwise(builder, lambda element: cast(scalar(element), type), x)
 
 
+def widened(builder: Builder, x: Value, dtype: np.dtype[Any]) -> Value:
+    """An array in a type that holds this one too. Anything else stays as it is."""
+    if not is_array(x):
+        return x
+    return astype(builder, x, Static(np.result_type(x.dtype, dtype)), copy=FALSE)
+
+
 def array(builder: Builder, object: Value, dtype: Value = NONE, *, copy: Value = TRUE) -> Value:
     if isinstance(object, tuple):
         return from_items(builder, object, None if dtype == NONE else as_dtype(dtype))
@@ -106,9 +116,11 @@ def arange(
     if stop == NONE:
         start, stop = ZERO, start
     given = [scalar(each) for each in (start, stop, step)]
-    own = FLOAT if any(each.type.is_inexact for each in given) else INT
-    hold = builder.steady if own == INT else builder.shared
-    first, end, stride = (hold(cast(each, own)) for each in given)
+    own = FLOAT if any(each.type.is_inexact or each.type == UINT64 for each in given) else INT
+    # Floats keep their types: how float32 rounds the quotient decides the length.
+    first, end, stride = (
+        builder.steady(cast(each, own)) if own == INT else builder.shared(each) for each in given
+    )
     if not (own == INT and builder.sizes.is_at_most(1, stride)):
         is_moving = python_operator(Op.NE, stride, ZERO)
         builder.require(is_moving, ZeroDivisionError, "the step of arange cannot be zero")
@@ -116,7 +128,7 @@ def arange(
         count = trip_count(Range(first, end, stride))
     else:
         steps = python_operator(Op.DIV, python_operator(Op.SUB, end, first), stride)
-        count = builder.steady(cast(Apply(Op.CEIL, (steps,), FLOAT), INT))
+        count = builder.steady(cast(Apply(Op.CEIL, (cast(steps, FLOAT),), FLOAT), INT))
     count = at_least(builder, count, 0)
     type = Scalar(own.dtype if dtype == NONE else as_dtype(dtype))
     if own == INT and type.is_integer:

@@ -74,7 +74,7 @@ def _nan_if_all(best: Any, a: Any, axis: Any, keepdims: bool) -> Any:
 
 def cov(m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: Any = None) -> Any:
     rows = _variables(m, rowvar)
-    both = rows if y is None else np.concatenate([rows, _variables(y, rowvar)])
+    both = rows if y is None else np.concatenate([rows, _variables(np.asarray(y), rowvar)])
     wide = both.astype(np.result_type(both, np.float64))
     centred = wide - wide.mean(axis=1, keepdims=True)
     freedom = max(wide.shape[1] - (1 - bias if ddof is None else ddof), 0)
@@ -111,7 +111,9 @@ def _even_edges(x: Any, bins: int, ends: Any) -> Any:
     if bins < 1 or not (low <= high and np.isfinite(low) and np.isfinite(high)):
         raise ValueError("a histogram needs a bin at least, and a finite range that increases")
     margin = 0.5 if low == high else 0.0
-    return np.linspace(low - margin, high + margin, bins + 1, dtype=_inexact(x[:0]).dtype)
+    common = np.result_type(low, high, x)
+    dtype = common if common.kind == "f" else np.float64
+    return np.linspace(low - margin, high + margin, bins + 1, dtype=dtype)
 
 
 def _span(x: Any) -> Any:
@@ -148,7 +150,7 @@ def _slope(f: Any, spacing: Any, axis: int) -> Any:
         out[..., 1:-1] = (rows[..., 2:] - rows[..., :-2]) / (2.0 * spacing)
         first = last = spacing
     else:  # the slopes on the two sides, each weighted by the other's gap
-        gaps = np.diff(_inexact(spacing))
+        gaps = np.diff(_inexact(np.asarray(spacing)))
         if len(spacing) != np.size(f, axis):
             raise ValueError("a gradient needs a coordinate for each element along its axis")
         slopes, behind, ahead = np.diff(rows) / gaps, gaps[:-1], gaps[1:]
@@ -160,19 +162,26 @@ def _slope(f: Any, spacing: Any, axis: int) -> Any:
 
 
 def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
-    rows = np.moveaxis(y, axis, -1)
-    gaps = dx if x is None else np.diff(x if x.ndim == 1 else np.moveaxis(x, axis, -1))
-    return np.sum(gaps * (rows[..., 1:] + rows[..., :-1]) / 2.0, axis=-1)
+    rows, places = np.moveaxis(y, axis, -1), None if x is None else np.asarray(x)
+    gaps = dx if places is None else np.diff(places, axis=-1 if places.ndim == 1 else axis)
+    sides = rows[..., 1:] + rows[..., :-1]
+    # A vector of places lies along the axis. Any other gaps are broadcast against `y` as it is.
+    if places is not None and places.ndim == 1:
+        area = np.sum(gaps * sides / 2.0, axis=-1)
+    else:
+        area = np.sum(gaps * np.moveaxis(sides, -1, axis) / 2.0, axis=axis)
+    return area
 
 
 def polyval(p: Any, x: Any) -> Any:
     if _is_number(x):
         return _horner(p, np.asarray(x))
-    points = x.ravel()
-    result = np.empty(x.size, np.result_type(p, x))
-    for at in range(x.size):
+    given = np.asarray(x)
+    points = given.ravel()
+    result = np.empty(given.size, np.result_type(p, given))
+    for at in range(given.size):
         result[at] = _horner(p, points[at])
-    return result.reshape(x.shape)
+    return result.reshape(given.shape)
 
 
 def _horner(p: Any, x: Any) -> Any:
@@ -271,10 +280,14 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
     before = np.clip(np.searchsorted(places, x, "right") - 1, 0, len(places) - 1)
     after = np.minimum(before + 1, len(places) - 1)
     slope = (values[after] - values[before]) / (places[after] - places[before])
+    line = slope * (x - places[before]) + values[before]
+    # From an infinite value the line is NaN. NumPy then draws it from the other end.
+    back = slope * (x - places[after]) + values[after]
+    is_level = (values[before] == values[after]) & ~np.isnan(x)
     inside = np.where(
-        (x == places[before]) | (len(places) == 1),
+        (x == places[before]) | (len(places) == 1) | is_level,
         values[before],
-        slope * (x - places[before]) + values[before],
+        np.where(np.isnan(line), back, line),
     )
     above = np.where(x > places[-1], values[-1] if right is None else right, inside)
     return np.where(x < places[0], values[0] if left is None else left, above)

@@ -34,13 +34,15 @@ def var(
 ) -> Any:
     deviations = a - np.mean(a, axis, dtype, keepdims=axis is not None)
     freedom = np.size(a, axis) if ddof == 0 else max(np.size(a, axis) - ddof, 0)
-    return np.sum(_squares(deviations), axis, dtype, keepdims=keepdims) / freedom
+    sums = np.sum(_squares(deviations), axis, dtype, keepdims=keepdims)
+    return _as(sums / freedom, sums.dtype)
 
 
 def std(
     a: Any, axis: Any = None, dtype: Any = None, *, ddof: int = 0, keepdims: bool = False
 ) -> Any:
-    return np.sqrt(np.var(a, axis, dtype, ddof=ddof, keepdims=keepdims))
+    variance = np.var(a, axis, dtype, ddof=ddof, keepdims=keepdims)
+    return _as(np.sqrt(variance), variance.dtype)
 
 
 def vector_norm(x: Any, axis: Any, keepdims: bool, ord: Any) -> Any:
@@ -60,7 +62,7 @@ def vector_norm(x: Any, axis: Any, keepdims: bool, ord: Any) -> Any:
 
 
 def matrix_norm(x: Any, summed: int, both: Any, keepdims: bool) -> Any:
-    return np.max(np.sum(np.abs(x), summed, keepdims=True), both, keepdims=keepdims)
+    return np.max(np.sum(np.abs(x), summed, keepdims=True), both, keepdims=keepdims, initial=0)
 
 
 def ptp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
@@ -94,6 +96,8 @@ def vdot(a: Any, b: Any) -> Any:
 
 
 def diag(v: Any, k: int = 0) -> Any:
+    if v.ndim > 2:
+        raise ValueError("np.diag takes a vector or a matrix")
     if v.ndim == 1:
         matrix = np.zeros((len(v) + abs(k), len(v) + abs(k)), v.dtype)
         for at in range(len(v)):
@@ -102,9 +106,12 @@ def diag(v: Any, k: int = 0) -> Any:
 
 
 def fill_diagonal(a: Any, val: Any) -> None:
+    if a.ndim != 2:
+        refuse("np.fill_diagonal takes a matrix here. Write a loop over the diagonal.")
     rows, columns = a.shape
+    values = val if np.isscalar(val) else np.ravel(val)
     for at in range(min(rows, columns)):
-        a[at, at] = val if np.ndim(val) == 0 else val[at % len(val)]
+        a[at, at] = values if np.ndim(values) == 0 else values[at % len(values)]
 
 
 def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
@@ -209,6 +216,7 @@ def tril_indices(n: int, k: int = 0, m: Any = None) -> Any:
 
 
 def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
+    weights = None if weights is None else np.asarray(weights)
     if x.ndim != 1 or minlength < 0 or (weights is not None and weights.shape != x.shape):
         raise ValueError("bincount needs a vector, as many weights, and a minlength from 0")
     bins = x.astype(np.int64) if x.dtype.kind in ("b", "u") else x

@@ -25,14 +25,13 @@ from kernelkit.frontend.expand.shapes import (
     window,
 )
 from kernelkit.frontend.expand.writing import write, write_result
-from kernelkit.frontend.functions import SCALAR_FUNCTIONS, Calling, Rule, call_rule, part
-from kernelkit.frontend.promotion import as_python, cast
+from kernelkit.frontend.functions import SCALAR_FUNCTIONS, Calling, Rule, call_rule, counted, part
+from kernelkit.frontend.promotion import as_python, cast, resolved_types
 from kernelkit.frontend.values import NONE, Static, Value, as_dtype, is_array, scalar
 from kernelkit.frontend.window import own_indices
 from kernelkit.ir.arithmetic import FALSE, TRUE, integer
 from kernelkit.ir.nodes import Const, Expr
 from kernelkit.ir.ops import Op
-from kernelkit.ir.types import Scalar
 
 
 def rule(expand: Callable[..., Value], *first: Any, **preset: Value) -> Rule:
@@ -70,7 +69,10 @@ def each(function: Any, calling: Calling, *args: Value, **named: Value) -> Value
 
     def element(*values: Value) -> Value:
         if dtype != NONE:
-            values = tuple(cast(scalar(value), Scalar(as_dtype(dtype))) for value in values)
+            numbers = counted(function.__name__, function.nin, values)
+            values = tuple(
+                map(cast, numbers, resolved_types(function, numbers, as_dtype(dtype))[0])
+            )
         keywords = dict(zip(names, values[len(args) :], strict=True))
         on_numbers = SCALAR_FUNCTIONS[function]
         return call_rule(function.__name__, on_numbers, calling, *values[: len(args)], **keywords)

@@ -30,7 +30,7 @@ from kernelkit.frontend.expand import (
 from kernelkit.frontend.expand.rules import recipe, rule
 from kernelkit.frontend.expand.shapes import ONE, ZERO
 from kernelkit.frontend.functions import SCALAR_FUNCTIONS, Calling, Rule
-from kernelkit.frontend.values import NONE, Value
+from kernelkit.frontend.values import NONE, Value, is_array
 from kernelkit.ir.arithmetic import TRUE
 from kernelkit.ir.ops import Op
 
@@ -187,6 +187,11 @@ TABLE: dict[str, dict[str, Rule]] = {
 }
 
 _BEFORE_OUT = {np.clip: 3, np.dot: 2, np.outer: 2}  # arguments, if `out` comes by position
+_TOTALS = (  # these work in the dtype of `out`, where that is wider
+    *(np.sum, np.prod, np.cumsum, np.cumprod, np.cumulative_sum, np.cumulative_prod, np.trace),
+    *(np.nansum, np.nancumsum, np.nancumprod, np.einsum),
+    *(np.add.reduce, np.multiply.reduce, np.add.accumulate, np.multiply.accumulate),
+)
 _BY_NAME = {name: each for group in TABLE.values() for name, each in group.items()}
 FUNCTIONS: dict[Any, Rule] = {
     abs: _BY_NAME["absolute"],
@@ -211,6 +216,8 @@ def called(
     out = out[0] if isinstance(out, tuple) and len(out) == 1 else out
     if where != TRUE and out == NONE:
         raise CompileError("`where=` alone leaves the other elements unset. Give `out=` too.")
+    if function in _TOTALS and is_array(out) and "dtype" not in rest:
+        args = [making.widened(calling.builder, each, out.dtype) for each in args]
     result = expand(calling, *args, **rest)
     if out == NONE:
         return result

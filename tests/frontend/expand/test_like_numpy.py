@@ -199,6 +199,22 @@ NUMERICS = [
     "np.searchsorted(np.full(1, 0.1, np.float32), 0.1, 'right')",
     "np.array_equal(x, x), np.array_equal(x, gaps), np.array_equal(x, A), np.array_equal(x, [1])",
 ]
+ODD_TYPES = [
+    "np.clip(u8, -n, n * 150), np.clip(u8, -1, 300), np.clip(u8[0], -n, None), u8.clip(max=n**9)",
+    "np.less(x, y, dtype=bool), np.isnan(gaps, dtype=bool), np.abs(z, dtype=float)",
+    "np.einsum('i,j', u8[:4], u8, out=A); np.tile(u8, (9, 1)).prod(0, out=x)",
+    "(x > 0) ** 2, +(n > 0), (5, 7)[n > 1], ((idx[0],) == (3,)) + ((idx[1],) == (-1,))",
+    "round(2**62 + 55 * n, -n), round(25, -1) * y, round(-35, -1), round(n + 1, 1)",
+    "np.isclose(0.1, np.float32(0.1), 0, 0), np.var(idx, dtype=int), np.std(y, ddof=idx[2])",
+    "np.arange(np.float32(0.1), 0.4, 0.1), np.arange(0, np.float32(0.3), 0.1), np.arange(u8.sum())",
+    "np.trapezoid(T, T[:, :, 0].T, axis=1)",
+    "np.trapezoid(T[:, :3], S[:2, :3], axis=1), np.trapezoid(S, dx=x[:3, None], axis=0)",
+    "np.interp(x, [-1, 0, 1, 2], [-np.inf, -np.inf, 1, 2]), np.interp(gaps, [-3, 3], [1, 1])",
+    "np.histogram(y, 3, (x[0] - 5, x[0] + 5)), np.take_along_axis(A, idx, None)",
+    "np.polyval(x, [1, 2]), np.gradient(x[:3], [0, 1, 3]), np.cov(x[:2], [1, 2])",
+    "np.fill_diagonal(S, [1, 2]); np.bincount([0, 2], [1, 2]), np.trapezoid(x[:2], [0, 3])",
+    "np.diag(T)",
+]
 IN_LOOPS = [
     "for _ in range(n):\n    for axis in range(A.ndim): A += np.roll(A, 1, axis)",
     "v = x[:4]; for at, W in enumerate([S, A.T, A]): v = W @ v + at; v, at",
@@ -239,7 +255,9 @@ IN_PYTHONS_ORDER = [
 BASICS = ELEMENTWISE + VIEWS + WRITES + GATHERS + REDUCTIONS + PRODUCTS + NEW_ARRAYS
 
 
-@pytest.mark.parametrize("code", BASICS + LISTS_AND_GRIDS + NUMERICS + IN_LOOPS + IN_PYTHONS_ORDER)
+@pytest.mark.parametrize(
+    "code", BASICS + LISTS_AND_GRIDS + NUMERICS + ODD_TYPES + IN_LOOPS + IN_PYTHONS_ORDER
+)
 def test_a_statement(code):
     assert_like_numpy(*given(code))
 
@@ -271,6 +289,8 @@ def test_a_returned_view_is_the_one_that_numpy_gives(code):
         ("np.linalg.norm(A, 2)", "ord=2"),
         ("A.sum(axis=idx[2])", "`axis` must be known"),
         ("np.add(x, 1, where=x > 0)", "`where=`"),
+        ("np.round(x > 0)", "float16"),
+        ("np.add(x, y, dtype=int)", "with dtype=int64"),
         ("np.nan_to_num(z)", "real numbers"),
         ("for k in range(2):\n    x[0] = A.sum(axis=k)[0]\n    break", "`axis` must be known"),
         ("1 if x > 0 else 0", "`.any()`"),
