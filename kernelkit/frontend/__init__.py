@@ -14,6 +14,7 @@ a `Value`, and each statement emits IR. Read in this order:
     expressions, operators, arrays  each kind of expression
     promotion                       NumPy's type rules
     calls, helpers                  what a call calls, and inlining the user's functions
+    generators                      `sum(... for ...)` and its like
     functions, library              the functions of numbers
     refusals                        the Python that is not compiled
     expand/, masked                 whole-array statements

@@ -17,6 +17,7 @@ from kernelkit.frontend.calls import call, calling_from
 from kernelkit.frontend.expand.nests import elementwise
 from kernelkit.frontend.frame import Closure, Frame
 from kernelkit.frontend.functions import part
+from kernelkit.frontend.generators import FOLDS, folded
 from kernelkit.frontend.moves import move
 from kernelkit.frontend.operators import binary, comparison
 from kernelkit.frontend.outside import constant_value
@@ -124,6 +125,11 @@ def _value(frame: Frame, node: ast.expr) -> Value:
         case ast.IfExp(test, then, otherwise):
             branches = [partial(expression, frame, branch) for branch in (then, otherwise)]
             return _choice(frame, condition(frame, test), *branches)
+        case ast.Call(function, [ast.GeneratorExp() | ast.ListComp() as generator, *args]):
+            callee, *passed = expressions(frame, [function, *args])
+            if not isinstance(callee, Static) or callee not in FOLDS:
+                return expression(frame, generator)  # which refuses it
+            return folded(frame, node, generator, callee, passed)
         case ast.Call(function, args, keywords) if all(keyword.arg for keyword in keywords):
             callee, *passed = expressions(frame, [function, *args, *(k.value for k in keywords)])
             count = len(passed) - len(keywords)

@@ -46,7 +46,7 @@ def call_closure(
 ) -> Value:
     bound = bound_arguments(closure.signature, closure.definition.name, args, named)
     bound.apply_defaults()
-    return _inline(frame, node, closure.definition, bound.arguments, closure.enclosing)
+    return inline(frame, node, closure.definition, bound.arguments, closure.enclosing)
 
 
 def call_function(
@@ -61,7 +61,7 @@ def call_function(
         name: given[name] if name in given else _default(frame, function, parameter)
         for name, parameter in signature.parameters.items()
     }
-    return _inline(frame, node, builder.definitions[function], values, enclosing=None)
+    return inline(frame, node, builder.definitions[function], values, enclosing=None)
 
 
 def _default(frame: Frame, function: FunctionType, parameter: inspect.Parameter) -> Any:
@@ -79,7 +79,7 @@ def _default_of(function: FunctionType, name: str) -> Any:
     return inspect.signature(function, follow_wrapped=False).parameters[name].default
 
 
-def _inline(
+def inline(
     caller: Frame, node: ast.expr, definition: Definition, given: Keywords, enclosing: Frame | None
 ) -> Value:
     if any(isinstance(value, dict) for value in given.values()):

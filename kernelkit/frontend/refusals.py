@@ -7,7 +7,7 @@ import ast
 from kernelkit.errors import CompileError
 
 _USE_AN_ARRAY = "Make an array with np.zeros, and fill it in a loop."
-_ACCUMULATE = "Write it as a `for` loop: `total = 0`, and then `total += ...` in the loop."
+_ACCUMULATE = "Give it straight to Python's sum, min, max, any or all, or write a `for` loop."
 _MOVE_OUT = "Move it out of the compiled code."
 
 _ADVICE: list[tuple[tuple[type[ast.AST], ...], str, str]] = [

@@ -38,14 +38,19 @@ def own_nodes(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
 
 
 def bound_names(body: Iterable[ast.AST]) -> list[str]:
-    names = []
-    for node in own_nodes(body):
-        match node:
-            case ast.Name(name, ast.Store()) | ast.FunctionDef(name):
-                names.append(name)
-            case ast.alias(name, alias):
-                names.append(alias or name.partition(".")[0])
-    return list(dict.fromkeys(names))
+    return list(dict.fromkeys(name for node in body for name in _bound_by(node)))
+
+
+def _bound_by(node: ast.AST) -> Iterator[str]:
+    match node:
+        case ast.Name(name, ast.Store()) | ast.FunctionDef(name):
+            yield name
+        case ast.alias(name, alias):
+            yield alias or name.partition(".")[0]
+        case _ if not isinstance(node, ast.Lambda):
+            own = node.target if isinstance(node, ast.comprehension) else None  # it stays inside
+            for part in ast.iter_child_nodes(node):
+                yield from () if part is own else _bound_by(part)
 
 
 @dataclass(frozen=True, eq=False)

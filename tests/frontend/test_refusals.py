@@ -20,7 +20,8 @@ def refusal(statement, *args):
     [
         ("kept = []", "[]", "np.zeros"),
         ("a[i] = {1: 2}[i]", "{1: 2}", "np.zeros"),
-        ("a[i] = sum(x for x in a)", "(x for x in a)", "`for` loop"),
+        ("a[i] = np.sum(x for x in a)", "(x for x in a)", "`for` loop"),
+        ("a[i] = min((x for x in a), default=0)", "min((x for x in a), default=0)", "`for` loop"),
         ("a[i] = [x for x in a][0]", "[x for x in a]", "fill it in a loop"),
         ("a[i] = b[i, :]", "a[i] = b[i, :]", "Take one element"),
         ("b.sort()", "b.sort", "loop over the elements"),

@@ -238,6 +238,17 @@ IN_LOOPS = [
     "k = 1; v = x[k:]; k = 3; v[:] = k; x[k:] = 0",
     "k = 4; while k > 0:\n    x[k:] += y[k:]\n    k -= 2",
 ]
+GENERATORS = [
+    "sum(x[i] * y[i] for i in range(6)), sum(v for v in u8), sum((v for v in y), 0.5)",
+    "sum(v for row in A for v in row if v > 0 if v < 1), math.prod([k + 1 for k in range(n)])",
+    "sum(row * 2 for row in A), sum((row for row in A), x), sum(sum(v for v in r) for r in A)",
+    "min(v for v in gaps), max(v for v in gaps[1:]), min(v for v in u8), max(-k for k in (1, 2))",
+    "min(v for v in x if v > 9)",
+    "any(x[i] > 0 for i in range(99)), all(a < b for a, b in zip(x, y)), all([v < 9 for v in x])",
+    "any([x[i] > 0 for i in range(99)])",
+    "total = 2; for i in range(6): x[i] = sum(y[i] * total for i in range(i)) + i; i, total",
+    "sum(n for n in range(3)) + n, sum(np.sum(A, axis).max() for axis in range(2))",
+]
 _CLEAR = "def clear(v):\n    v[0] = 0\n    return 2; "
 IN_PYTHONS_ORDER = [
     _CLEAR + "x[[0, 1]] += clear(x); y[y != 9] += clear(y)",
@@ -256,7 +267,8 @@ BASICS = ELEMENTWISE + VIEWS + WRITES + GATHERS + REDUCTIONS + PRODUCTS + NEW_AR
 
 
 @pytest.mark.parametrize(
-    "code", BASICS + LISTS_AND_GRIDS + NUMERICS + ODD_TYPES + IN_LOOPS + IN_PYTHONS_ORDER
+    "code",
+    BASICS + LISTS_AND_GRIDS + NUMERICS + ODD_TYPES + IN_LOOPS + GENERATORS + IN_PYTHONS_ORDER,
 )
 def test_a_statement(code):
     assert_like_numpy(*given(code))
