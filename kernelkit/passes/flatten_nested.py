@@ -26,9 +26,10 @@ from kernelkit.ir.liveness import Live
 from kernelkit.ir.nodes import Block, For, Load, Map, Stmt
 from kernelkit.ir.printing import as_written, listed
 from kernelkit.ir.program import Program
-from kernelkit.ir.walk import assigned, contains, expressions, names_in, subexpressions
+from kernelkit.ir.walk import assigned, contains, expressions, names_in, rewrite, subexpressions
 from kernelkit.options import Options
 from kernelkit.passes.common.nests import (
+    changes_its_range,
     in_order,
     nest_of,
     outermost_maps,
@@ -183,11 +184,16 @@ class _Flattener:
             elif changed := names_in(*expressions(loop)) & assigned(loop.body).keys():
                 why = f"it changes {listed(sorted(changed))}, which gave its range"
             else:
-                return (loop,)
+                return rewrite((loop,), _unless_unsteady)
             self._leave((loop,), why)
             return (in_order(loop),)
 
         return with_outermost_maps(setting.body, checked)
+
+
+def _unless_unsteady(stmt: Stmt) -> Block:
+    """The last iteration of a deeper map is found from its range, which must stay as it was."""
+    return (in_order(stmt) if isinstance(stmt, Map) and changes_its_range(stmt) else stmt,)
 
 
 def _attempt(make: Callable[[], Outcome]) -> Outcome | None:

@@ -11,7 +11,19 @@ from dataclasses import dataclass, replace
 from kernelkit.ir.aliases import Aliases, partners
 from kernelkit.ir.arithmetic import all_of, compare, last
 from kernelkit.ir.names import Names
-from kernelkit.ir.nodes import Assign, Axis, Block, Expr, For, Map, Range, Reduction, Stmt, Var
+from kernelkit.ir.nodes import (
+    Assign,
+    Axis,
+    Block,
+    Expr,
+    For,
+    Load,
+    Map,
+    Range,
+    Reduction,
+    Stmt,
+    Var,
+)
 from kernelkit.ir.ops import Op
 from kernelkit.ir.types import INT
 from kernelkit.ir.walk import (
@@ -22,6 +34,7 @@ from kernelkit.ir.walk import (
     reads_memory,
     rewrite,
     stored,
+    subexpressions,
     touched,
     with_blocks,
 )
@@ -44,7 +57,7 @@ def nest_of(outer: Map) -> Nest:
     varying = {outer.index.name, *assigned(outer.body)}
     while True:
         match maps[-1].body:
-            case (*before, Map() as inner) if _joins(inner, before, varying):
+            case (*before, Map() as inner) if _joins(inner, before, varying, maps):
                 maps.append(inner)
                 between += before
                 varying.add(inner.index.name)
@@ -52,8 +65,10 @@ def nest_of(outer: Map) -> Nest:
                 return Nest(tuple(maps), (*between, *body))
 
 
-def _joins(inner: Map, before: list[Stmt], varying: set[str]) -> bool:
-    bounds, changed = expressions(inner), assigned(inner.body)
+def _joins(inner: Map, before: list[Stmt], varying: set[str], around: list[Map]) -> bool:
+    # An update such as `total += i` must happen once, and not in every thread.
+    changed = assigned(inner.body).keys() | targets_of(reductions_of(around))
+    bounds = expressions(inner)
     is_box = not reads_memory(*bounds) and not names_in(*bounds) & varying
     return (
         inner.level is None
@@ -110,6 +125,13 @@ def with_steady_range(loop: Map, names: Names) -> tuple[Block, Map]:
 
     bounds = Range(*map(steady, expressions(loop)))
     return tuple(before), replace(loop, range=bounds)
+
+
+def changes_its_range(loop: Map) -> bool:
+    """Whether working out its range again, in its body or after it, might give another."""
+    bounds = expressions(loop)
+    read = {part.array.name for part in subexpressions(*bounds) if isinstance(part, Load)}
+    return bool(read & stored(loop.body) or names_in(*bounds) & assigned(loop.body).keys())
 
 
 def in_order(loop: Map) -> For:
