@@ -34,6 +34,8 @@ class Accesses:
     found: tuple[Access, ...]
     inner: Mapping[Var, Range]  # the indices of inner loops
     unknowns: Mapping[Var, str]  # each in a learner's words: "the contents of a"
+    # The reads of the body's own arrays, which `found` leaves out, each with its array's shape.
+    local_reads: tuple[tuple[Access, tuple[Expr, ...]], ...] = ()
 
     @property
     def private(self) -> tuple[Var, ...]:

@@ -102,8 +102,11 @@ class LoopDependences:
     def in_bounds(self, loads: Collection[Load]) -> tuple[Expr, ...] | None:
         """What to assume for these loads to stay in their arrays. None if nothing will do."""
         provided: list[Expr] = []
-        for access in (each for each in self.body.found if each.spelled in loads):
-            loop, inside = self.body.loop, map(within, access.indices, shape_of(access.array))
+        shaped = [(each, shape_of(each.array)) for each in self.body.found]
+        for access, shape in (*shaped, *self.body.local_reads):
+            if access.spelled not in loads:
+                continue
+            loop, inside = self.body.loop, map(within, access.indices, shape)
             when = (*in_range(loop.index, loop.range), *access.conditions)
             question = self._question((*when, negated(all_of(inside))))
             if not is_impossible(question):

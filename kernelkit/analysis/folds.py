@@ -66,6 +66,7 @@ class Term:
     value: Expr
     restarts: bool = False  # `max(x, s)` takes a NaN, and drops it again at the next term
     is_lazy: bool = False  # `s or x` may not look at x
+    is_rounded: bool = False  # after it is compared, so an equal term may win again
 
     @property
     def family(self) -> Op:

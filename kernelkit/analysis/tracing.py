@@ -61,7 +61,8 @@ def accesses(loop: For | Map, written: Collection[str], each_statement: bool = F
     allocated = {target.name for target in targets if isinstance(target, Array)}
     walk = _Walk(written, allocated, tells_origins=each_statement)
     walk.block(loop.body, walk.forgetting(targets, _Path({})))
-    return Accesses(loop, tuple(dict.fromkeys(walk.found)), walk.inner, walk.unknowns)
+    found = tuple(dict.fromkeys(walk.found))
+    return Accesses(loop, found, walk.inner, walk.unknowns, tuple(walk.local_reads))
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,7 @@ class _Walk:
     found: list[Access] = field(default_factory=list)
     inner: dict[Var, Range] = field(default_factory=dict)
     unknowns: dict[Var, str] = field(default_factory=dict)
+    local_reads: list[tuple[Access, tuple[Expr, ...]]] = field(default_factory=list)
     tells_origins: bool = False
     _origin: int | None = None
     # Where in `found` each element has been read, both by its spelling and by its value.
@@ -112,7 +114,10 @@ class _Walk:
         return path.setting({name: self._unknown_value(name) for name in _scalars_of(targets)})
 
     def _record(self, spelled: Load, indices: tuple[Expr, ...], path: _Path, writes: bool) -> None:
+        access = Access(spelled, spelled.array, indices, path.conditions, path.surely, writes)
         if spelled.array.name in self.allocated:
+            shape = tuple(path.values[length] for length in shape_of(spelled.array))
+            self.local_reads += [] if writes else [(access, shape)]
             return
         keys = (spelled, Load(spelled.array, indices))
         earlier_reads = []
@@ -123,7 +128,6 @@ class _Walk:
                 self._reads.setdefault(key, []).append(len(self.found))
         for at in earlier_reads:
             self.found[at] = replace(self.found[at], is_update=True)
-        access = Access(spelled, spelled.array, indices, path.conditions, path.surely, writes)
         self.found.append(replace(access, is_update=bool(earlier_reads), origin=self._origin))
 
     def value(self, expr: Expr, path: _Path) -> Expr:

@@ -206,6 +206,10 @@ class Updates:
         along = tuple(stmt for stmt in others if stmt.var.name in self.live_after)
         self.improved |= {stmt.var for stmt in others}
         self.hastened += tests[reading[0] + 1 :]
+        # A thread sees only its own share, so it takes values that Python would pass over.
+        tested = set(subexpressions(write.value))
+        parts = subexpressions(*(stmt.value for stmt in along))
+        self.hastened += (part for part in parts if isinstance(part, Load) and part not in tested)
         made = self._taking(write, along, accumulator, *compared)
         guards = [test for test in tests if not self.is_read_in(test)]
         if not guards:
@@ -238,6 +242,8 @@ class Updates:
             return self._folding(write, into, [term])
         if term.restarts:
             raise NoReduction("its test lets a NaN in. Ask whether the new value is better")
+        if term.is_rounded:
+            raise NoReduction(f"it is rounded after its test. Give {into} and its terms one type")
         if isinstance(write, Store):
             raise NoReduction(f"{along[0].var.name} is set along with one of its elements")
         test = Apply(comparison, (term.value, into.held), BOOL)
@@ -271,8 +277,10 @@ def _compared(test: Expr, taken: Expr, accumulator: Accumulator) -> tuple[Term, 
     op, type = _OPPOSITE[op] if is_negated else op, accumulator.held.type
     if accumulator.is_read_in(candidate) or type.kind == "b":
         return None
-    fits = is_lossless(bare(candidate).type, type) or candidate.type.kind == type.kind == "f"
+    is_rounded = not is_lossless(bare(candidate).type, type)
+    fits = not is_rounded or candidate.type.kind == type.kind == "f"
     if not fits or not accumulator.are_same(converted(candidate, type), taken):
         return None
     extreme = Op.MIN if op in (Op.LT, Op.LE) else Op.MAX
-    return Term(extreme, converted(candidate, type), is_negated and type.is_inexact), op
+    restarts = is_negated and type.is_inexact
+    return Term(extreme, converted(candidate, type), restarts, is_rounded=is_rounded), op

@@ -14,23 +14,27 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from kernelkit.analysis.accesses import Access
+from kernelkit.analysis.assumptions import relations_of
 from kernelkit.analysis.dependences import Conflict, Dependences, Independent
 from kernelkit.analysis.reductions import Recognised, candidates, recognised
+from kernelkit.analysis.signs import signs
 from kernelkit.errors import Refusal
 from kernelkit.ir.aliases import Aliases
+from kernelkit.ir.arithmetic import TRUE
 from kernelkit.ir.liveness import Liveness
 from kernelkit.ir.names import Names
-from kernelkit.ir.nodes import Array, Block, For, Stmt, Store, Var
+from kernelkit.ir.nodes import Array, Block, Dim, For, Stmt, Store, Var
 from kernelkit.ir.program import Assumption, Program
 from kernelkit.ir.walk import subexpressions, with_blocks
 from kernelkit.options import Options
+from kernelkit.passes.common.assuming import Assuming
 from kernelkit.passes.common.trees import every
 from kernelkit.passes.common.wording import LONGEST_SUMMARY
 from kernelkit.passes.parallel.decisions import control_obstacle, described, title
-from kernelkit.passes.parallel.hidden_accumulators import offers
+from kernelkit.passes.parallel.hidden_accumulators import Offer, offers
 from kernelkit.passes.step import Rewrite, where
 
 LEGALITY = (
@@ -58,17 +62,19 @@ def _explained(loops: list[For]) -> Iterator[str]:
     yield LEGALITY + ROUNDING * any(each.rounds for each in reductions)
 
 
-def _folded(loop: For) -> set[Var | Array]:
-    return {name for each in loop.reductions for name in (each.target, *each.along)}
+Folded = frozenset[Var | Array]
+
+
+def _folded(loop: For) -> Folded:
+    return frozenset(name for each in loop.reductions for name in (each.target, *each.along))
 
 
 @dataclass
 class _Finder:
     program: Program
     assumptions: list[Assumption] = field(default_factory=list)
-    added: frozenset[str] = (
-        frozenset()
-    )  # the new accumulators, each of which is read after its loop
+    # The new accumulators, each of which is read after its loop.
+    added: frozenset[str] = frozenset()
 
     @cached_property
     def liveness(self) -> Liveness:
@@ -86,31 +92,48 @@ class _Finder:
     def names(self) -> Names:
         return Names.of(self.program)
 
-    def block(self, block: Block) -> Block:
-        return tuple(new for stmt in block for new in self._statement(stmt))
+    def block(self, block: Block, around: Folded = frozenset()) -> Block:
+        """`around` has what the loops around the block fold into."""
+        return tuple(new for stmt in block for new in self._statement(stmt, around))
 
-    def _statement(self, stmt: Stmt) -> Block:
+    def _statement(self, stmt: Stmt, around: Folded) -> Block:
         if not isinstance(stmt, For) or control_obstacle(stmt):
-            return (with_blocks(stmt, self.block),)
+            return (with_blocks(stmt, partial(self.block, around=around)),)
         loop = self._annotated(stmt, list(candidates(stmt, self._live_after(stmt))))
-        return self._with_new_accumulators(loop)
+        return self._with_new_accumulators(loop, around)
 
     def _live_after(self, loop: For) -> frozenset[str]:
         return self.liveness.after[loop.origin] | self.added
 
-    def _with_new_accumulators(self, loop: For) -> Block:
+    def _with_new_accumulators(self, loop: For, around: Folded) -> Block:
         """Take an offer of `hidden_accumulators` if all its variables are reductions."""
         pairs = self.aliases.before[loop.origin]
+        folded = around | _folded(loop)
         has_more = not _folded(loop).issuperset(candidates(loop, self._live_after(loop)))
         for offer in offers(loop, pairs, self.names) if has_more else ():
-            if not all(self._is_shared(loop, store.array) for store in every(Store, offer.after)):
+            # The updates of a reduction must stay as they are, to become atomics.
+            arrays = [store.array for store in every(Store, offer.after)]
+            if not all(each not in folded and self._is_shared(loop, each) for each in arrays):
                 continue
             self.added |= {var.name for var in offer.variables}
             targets = candidates(offer.loop, self._live_after(loop))
             found = self._annotated(offer.loop, [t for t in targets if isinstance(t, Var)])
-            if set(offer.variables) <= _folded(found):
-                return offer.around(self._with_new_accumulators(found))
-        return (with_blocks(loop, self.block),)
+            if set(offer.variables) <= _folded(found) and self._can_start(offer):
+                return offer.around(self._with_new_accumulators(found, around))
+        return (with_blocks(loop, partial(self.block, around=folded)),)
+
+    def _can_start(self, offer: Offer) -> bool:
+        """`if ok[i] and a[i] < a[where]` may rely on never reading `a[where]` at all."""
+        if offer.needs == TRUE:
+            return True
+        assuming = Assuming.of(self.program)
+        facts = self.dependences.facts[offer.loop.origin].also(*signs(self.program))
+        lengths = (part for part in subexpressions(offer.needs) if isinstance(part, Dim))
+        floors = (floor for length in lengths for floor in assuming.floors(length))
+        why = f"{title(offer.loop)} must be able to read the element that it starts from"
+        is_safe = assuming.proves(facts, offer.needs, [*relations_of(assuming.sizes), *floors], why)
+        self.assumptions += assuming.made
+        return is_safe
 
     def _annotated(self, loop: For, targets: Sequence[Var | Array]) -> For:
         live, pairs = self._live_after(loop), self.aliases.before[loop.origin]

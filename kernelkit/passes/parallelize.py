@@ -118,7 +118,8 @@ def _decided(loop: For | While, dependences: Dependences, liveness: Liveness) ->
     if obstacle := control_obstacle(loop):
         return Decision(loop, False, obstacle)
     decision = _Judge(loop, dependences, liveness.after[loop.origin]).decision()
-    if decision.is_parallel and (obstacle := restart_obstacle(loop)):
+    aliases = dependences.aliases.before[loop.origin]
+    if decision.is_parallel and (obstacle := restart_obstacle(loop, aliases)):
         return Decision(loop, False, obstacle)
     return decision
 

@@ -20,7 +20,17 @@ from dataclasses import dataclass, replace
 from kernelkit.analysis.definitions import are_apart
 from kernelkit.analysis.knowledge import conjuncts
 from kernelkit.ir.aliases import Pairs, partners
-from kernelkit.ir.arithmetic import FALSE, TRUE, all_of, is_entered, negated, zero
+from kernelkit.ir.arithmetic import (
+    FALSE,
+    TRUE,
+    all_of,
+    any_of,
+    is_entered,
+    negated,
+    shape_of,
+    within,
+    zero,
+)
 from kernelkit.ir.inlining import set_in
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import (
@@ -28,7 +38,9 @@ from kernelkit.ir.nodes import (
     Apply,
     Assign,
     Block,
+    Break,
     Const,
+    Continue,
     Expr,
     For,
     If,
@@ -36,6 +48,7 @@ from kernelkit.ir.nodes import (
     Select,
     Store,
     Var,
+    While,
 )
 from kernelkit.ir.ops import Op
 from kernelkit.ir.types import BOOL
@@ -53,7 +66,7 @@ from kernelkit.ir.walk import (
     subexpressions,
     substitute,
 )
-from kernelkit.passes.common.trees import as_loaded, element_of, every, replaced
+from kernelkit.passes.common.trees import as_loaded, element_of, every, replaced, surely_evaluated
 from kernelkit.passes.merging.operators import identity
 
 _ORDERINGS = (Op.LT, Op.LE, Op.GT, Op.GE)
@@ -65,6 +78,8 @@ class Offer:
     loop: For
     after: Block
     guard: Expr = TRUE  # unless this holds, the loop does nothing
+    # `before` may read elements that the loop would never reach. This says that they exist.
+    needs: Expr = TRUE
 
     @property
     def variables(self) -> list[Var]:
@@ -212,9 +227,19 @@ class _Maker:
         varying = self.changing - stored(self.loop.body)  # a store changes no shape
         guards: list[Expr] = []
         tests: list[Expr] = []
+        unknown: list[Expr] = []
         for gate, is_all in _gates((self.loop,), at):
-            if varying.isdisjoint(names_in(gate)) and not reads_memory(gate):
-                (guards if is_all else tests).append(gate)
+            is_known = varying.isdisjoint(names_in(gate)) and not reads_memory(gate)
+            (unknown if not is_known else guards if is_all else tests).append(gate)
+        is_direct = not contains(self.loop.body, While, Break, Continue)
+        reached = set(surely_evaluated(*unknown[:1])) if is_direct else set()
+        loads = (part for part in subexpressions(*starts.values()) if isinstance(part, Load))
+        exist = all_of(
+            inside
+            for load in loads
+            if load not in reached
+            for inside in map(within, load.indices, shape_of(load.array))
+        )
 
         def start(value: Expr) -> Expr:
             if all_of(tests) == TRUE or not reads_memory(value):
@@ -222,7 +247,8 @@ class _Maker:
             return Select(all_of(tests), value, zero(value.type), value.type)
 
         before = tuple(self._setting(var, start(value)) for var, value in starts.items())
-        return Offer(before, loop, after, all_of(guards))
+        needs = any_of([negated(all_of([*guards, *tests])), exist])
+        return Offer(before, loop, after, all_of(guards), needs)
 
     def _fresh(self, hint: str, like: Expr) -> Var:
         return Var(self.names.fresh(hint), like.type)

@@ -17,6 +17,7 @@ from dataclasses import replace
 
 from kernelkit.analysis.definitions import are_apart
 from kernelkit.analysis.folds import PASSING_NAN
+from kernelkit.ir.aliases import Pairs, partners
 from kernelkit.ir.arithmetic import all_of, is_entered, shape_of, within
 from kernelkit.ir.inlining import set_in
 from kernelkit.ir.liveness import live_in
@@ -52,16 +53,18 @@ from kernelkit.ir.walk import (
 from kernelkit.passes.common.trees import own_accesses, own_loads
 
 
-def restart_obstacle(loop: For) -> str | None:
+def restart_obstacle(loop: For, aliases: Pairs) -> str | None:
     """Why the loop could not be run again for one of its accumulators alone."""
     accumulators = _restarting(loop)
     changed = set_in((loop,)) | stored(loop.body)
+    aliased = {other for name in stored(loop.body) for other in partners(name, aliases) - {name}}
     elements = [held for held in accumulators if isinstance(held, Load)]
     for held in accumulators:
         stand_in = Var("#held", held.type)  # no Python name has a #
         again = _alone(loop, held, stand_in)
         lost = (name for name in touched(again).keys() & changed if not _is_final(name, loop))
         inputs = (live_in(again) & assigned(loop.body).keys()).union(lost)
+        inputs |= touched(again).keys() & aliased
         if inputs or (isinstance(held, Load) and not _is_fixed(held, elements, changed)):
             name = as_written(held)
             return (
