@@ -24,7 +24,7 @@ from kernelkit.analysis.signs import signs
 from kernelkit.errors import Refusal
 from kernelkit.ir.arithmetic import TRUE, all_of, compare, is_entered, simplified
 from kernelkit.ir.estimates import Sizes, likely_sizes
-from kernelkit.ir.liveness import Liveness
+from kernelkit.ir.liveness import Liveness, live_in
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import (
     Array,
@@ -147,7 +147,8 @@ class _Launcher:
         else:
             geometry = Geometry.of(nest.maps, self.sizes, self.options, is_at_most)
         kernel = results.marked(geometry.around(nest.maps, results.nest.body, self.names.copy()))
-        parameters, kernel = with_parameters(kernel, live, self.names)
+        read_later = live | live_in(last_values.repeated)
+        parameters, kernel = with_parameters(kernel, read_later, self.names)
         name = self.names.fresh(f"{self.function}_kernel")
         self._explain(name, nest, geometry, safe)
         is_plain = not has_team(nest.body) and not any(loop.reductions for loop in nest.maps)

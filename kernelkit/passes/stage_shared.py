@@ -217,8 +217,8 @@ def _with_copies(body: Block, copies: dict[int | None, Block], is_repeated: bool
     def around(stmt: Stmt) -> Block:
         return staged(copies[stmt.origin], (stmt,), True) if stmt.origin in copies else (stmt,)
 
-    body = with_sunk_guards(rewrite(body, around))
+    given, body = live_in(body), with_sunk_guards(rewrite(body, around))
     # A guard that is tested twice hides that what the first part sets, the second may read.
-    unset = live_in(body)
+    unset = live_in(body) - given
     body = (*placeholders(each for name, each in assigned(body).items() if name in unset), *body)
     return staged(copies[None], body, is_repeated) if None in copies else body

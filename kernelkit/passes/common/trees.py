@@ -10,6 +10,7 @@ from typing import TypeVar
 from kernelkit.ir.nodes import (
     Apply,
     Array,
+    Assign,
     Block,
     Cast,
     Expr,
@@ -30,6 +31,7 @@ from kernelkit.ir.walk import (
     rewrite,
     statements,
     subexpressions,
+    substituted,
     with_expressions,
     with_operands,
 )
@@ -83,6 +85,20 @@ def as_loaded(store: Store) -> Expr:
 def replaced(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
     """Like `substitute`, for whole expressions. The outermost match wins."""
     return values.get(expr) or with_operands(expr, lambda part: replaced(part, values))
+
+
+def with_variables(block: Block, values: Mapping[Expr, Expr]) -> Block:
+    """Substitute, also where a variable is assigned or is a loop's index."""
+
+    def target(stmt: Stmt) -> Block:
+        match stmt:
+            case Assign(var) if isinstance(new := values.get(var), Var):
+                return (replace(stmt, var=new),)
+            case For(index) if isinstance(new := values.get(index), Var):
+                return (replace(stmt, index=new),)
+        return (stmt,)
+
+    return rewrite(substituted(block, values), target)
 
 
 def with_elements(stmt: Stmt, change: Callable[[Load], Load]) -> Stmt:

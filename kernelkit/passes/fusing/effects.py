@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from kernelkit.ir.jumps import jumps_out
 from kernelkit.ir.nodes import Check, Stmt, Store
-from kernelkit.ir.walk import assigned, contains, mentioned, statements, touched, whole_arrays
+from kernelkit.ir.walk import contains, mentioned, statements, touched, whole_arrays
 from kernelkit.passes.common.trees import every
 from kernelkit.passes.fusing.survey import Survey
 
@@ -45,7 +45,7 @@ class EffectsOf:
         whole = (array.name for each in statements(block) for array in whole_arrays(each))
         return Effects(
             frozenset(mentioned(block)),
-            frozenset(assigned(block)),
+            frozenset(name for each in statements(block) for name in self._survey.may_set(each)),
             frozenset([*touched(block), *whole]),
             frozenset(name for store in stores for name in self._survey.may_write(store)),
             any(jumps_out(block)) or contains(block, Check),

@@ -46,10 +46,10 @@ from kernelkit.ir.walk import (
     with_expressions,
     with_operands,
 )
-from kernelkit.passes.common.trees import as_loaded, element_of, every
+from kernelkit.passes.common.trees import as_loaded, element_of, every, with_variables
 from kernelkit.passes.fusing.state import State
 from kernelkit.passes.fusing.survey import Order
-from kernelkit.passes.fusing.sweeps import Site, Sweep, is_plain, sites, with_variables
+from kernelkit.passes.fusing.sweeps import Site, Sweep, is_plain, sites
 from kernelkit.passes.fusing.traffic import iterations, moved
 
 # Work is counted in additions. A GPU does dozens in the time that it takes to fetch one element.

@@ -22,10 +22,10 @@ from kernelkit.ir.nodes import Block, Check, Expr, For, Load, Stmt, Store, Var
 from kernelkit.ir.printing import as_written, listed
 from kernelkit.ir.program import Assumption
 from kernelkit.ir.walk import expressions, names_in, reads_memory, stored
-from kernelkit.passes.common.trees import every
+from kernelkit.passes.common.trees import every, with_variables
 from kernelkit.passes.fusing.state import State
 from kernelkit.passes.fusing.survey import Order
-from kernelkit.passes.fusing.sweeps import Sweep, sites, with_variables
+from kernelkit.passes.fusing.sweeps import Sweep, sites
 
 
 def joined(first: Sweep, between: Block, second: Sweep, state: State) -> tuple[Block, For, Block]:

@@ -135,6 +135,11 @@ class Survey:
     def may_write(self, store: Store) -> frozenset[str]:
         return partners(store.array.name, self._aliases.before[store.origin])
 
+    def may_set(self, stmt: Stmt) -> frozenset[str]:
+        """An array name that is rebound parts from its aliases, which `may_write` then forgets."""
+        pairs = self._aliases.before.get(stmt.origin, frozenset())
+        return frozenset(name for each in defined(stmt) for name in partners(each.name, pairs))
+
     def changed_by(self, stmt: Stmt) -> set[str]:
         """The variables and indices that it sets, and the arrays that it may write."""
         stores = every(Store, (stmt,))

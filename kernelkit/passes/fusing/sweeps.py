@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-from kernelkit.ir.nodes import Assign, Block, Expr, For, If, Load, Stmt, Store, Var
+from kernelkit.ir.nodes import Assign, Block, For, If, Load, Stmt, Store, Var
 from kernelkit.ir.walk import (
     assigned,
     blocks,
@@ -13,9 +13,7 @@ from kernelkit.ir.walk import (
     expressions,
     names_in,
     reads_memory,
-    rewrite,
     statements,
-    substituted,
 )
 from kernelkit.passes.common.trees import own_accesses
 from kernelkit.passes.fusing.survey import Order, Survey
@@ -96,17 +94,3 @@ def sites(block: Block, loops: tuple[For, ...] = (), is_under_if: bool = False) 
         around = (*loops, stmt) if isinstance(stmt, For) else loops
         for inner in blocks(stmt):
             yield from sites(inner, around, is_under_if or isinstance(stmt, If))
-
-
-def with_variables(block: Block, values: Mapping[Expr, Expr]) -> Block:
-    """Substitute, also where a variable is assigned or is a loop's index."""
-
-    def target(stmt: Stmt) -> Block:
-        match stmt:
-            case Assign(var) if isinstance(new := values.get(var), Var):
-                return (replace(stmt, var=new),)
-            case For(index) if isinstance(new := values.get(index), Var):
-                return (replace(stmt, index=new),)
-        return (stmt,)
-
-    return rewrite(substituted(block, values), target)

@@ -19,7 +19,7 @@ from kernelkit.arch import Arch
 from kernelkit.ir.arithmetic import TRUE, zero
 from kernelkit.ir.inlining import inlined, set_in, without_unread
 from kernelkit.ir.jumps import jumps_out, placeholders, without_jumps
-from kernelkit.ir.liveness import Liveness
+from kernelkit.ir.liveness import Liveness, live_in
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import (
     Alloc,
@@ -57,7 +57,7 @@ from kernelkit.ir.walk import (
     with_expressions,
     with_operands,
 )
-from kernelkit.passes.common.trees import as_type, replaced
+from kernelkit.passes.common.trees import as_type, replaced, with_variables
 from kernelkit.passes.tiling.frame import Frame
 from kernelkit.passes.tiling.hoisting import may_raise
 from kernelkit.passes.tiling.varying import Axes, Varying
@@ -73,12 +73,21 @@ class Jam:
     @cached_property
     def work(self) -> Block:
         """With no `continue` in its loops, and with their shared operands loaded first."""
-        work = without_unread(inlined(rewrite(self.frame.work, self._without_continue)))
+        work = self._with_own_copies(rewrite(self.frame.work, self._without_continue))
+        work = without_unread(inlined(work))
         return self._with_operands(work, Varying.of(self.frame, work))
 
     @cached_property
     def varying(self) -> Varying:
         return Varying.of(self.frame, self.work)
+
+    def _with_own_copies(self, work: Block) -> Block:
+        """A variable that comes from the host, and that an output may change, starts as a copy."""
+        given = live_in(work)
+        changed = (var for var in assigned(work).values() if isinstance(var, Var))
+        own = {v: Var(self.names.fresh(v.name), v.type) for v in changed if v.name in given}
+        copies = (Assign(copy, var, span=work[0].span) for var, copy in own.items())
+        return (*copies, *with_variables(work, {var: own[var] for var in own}))
 
     def _without_continue(self, stmt: Stmt) -> Block:
         if not isinstance(stmt, For):
