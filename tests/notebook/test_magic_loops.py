@@ -396,3 +396,14 @@ def test_a_reference_may_give_a_list_but_no_random_numbers(notebook):
         ("y = np.random.rand(3)", "gives another `y` each time"),
     ]:
         assert message in notebook.fail(body, f'--reference "{reference}"').report_text
+
+
+def test_python_works_out_the_variables_that_no_program_can_return(notebook):
+    body = """
+        for i in range(3):
+            part, flat = slice(i, i + 2), A.reshape(-1)
+            flat[part] += 1
+    """
+    notebook.assert_as_python(body, "--no-check", A=np.zeros((2, 2)))
+    assert notebook["part"] == slice(2, 4)
+    assert np.shares_memory(notebook["flat"], notebook["A"])

@@ -9,6 +9,7 @@ from types import FunctionType
 from typing import Any
 
 from kernelkit.emulator import interruptible
+from kernelkit.errors import CompileError
 from kernelkit.frontend.cell.final_values import only_result
 from kernelkit.frontend.cell.leftovers import translate_leftovers
 from kernelkit.frontend.cell.loops import Loops, carried_by_name
@@ -19,8 +20,16 @@ from kernelkit.ir.types import is_number
 from kernelkit.options import Options
 from kernelkit.runtime.checking.check import Checked
 from kernelkit.runtime.devices.resident import fetch
+from kernelkit.runtime.kernel import as_plain_python
 from kernelkit.runtime.lowering import lower
-from kernelkit.runtime.references.reference import NUMPY, Outcome, Reference, named_results
+from kernelkit.runtime.references.progress import progress
+from kernelkit.runtime.references.reference import (
+    NUMPY,
+    Outcome,
+    Reference,
+    named_results,
+    run_reference,
+)
 from kernelkit.runtime.references.swap import Swap
 from kernelkit.runtime.references.workload import UNKNOWN_TRIPS, iterations_of, nests_of
 from kernelkit.runtime.running.copies import Copies, arrays_in, with_arrays, with_parts
@@ -85,7 +94,10 @@ def committed_variables(loops: Loops, checked: Checked, options: Options) -> dic
     if checked.leftovers is not None:
         found = {name: checked.adopted(value) for name, value in checked.leftovers.items()}
     else:
-        found = _worked_out(loops, options)  # from the arrays as they were, so before the commit
+        try:
+            found = _worked_out(loops, options)  # from the arrays as they were: before the commit
+        except CompileError:  # a slice, say, compiles within an iteration but cannot outlive it
+            found = _left_by_python(loops)
     carried = loops.carried_values(checked.commit())
     # After `u = new`, the two must be one array, though they come from different runs.
     twins = {name: found[name] for name in arrays_in(carried) if name in found}
@@ -103,6 +115,15 @@ def _shared(value: Any, twins: Mapping[str, Any], carried: Mapping[str, Any]) ->
             return carried[name]
     alike = {name: twin for name, twin in twins.items() if twin.strides == carried[name].strides}
     return Copies(carried, alike).adopted(value)
+
+
+def _left_by_python(loops: Loops) -> dict[str, Any]:
+    values = loops.translation.values
+    nests = nests_of(loops.translation.program, values)
+    with as_plain_python(), progress("Working out the loops' variables in Python", nests):
+        run = run_reference(python_reference(loops).run, values)
+    copies = Copies(values, run.inputs)
+    return {name: copies.adopted(value) for name, value in run.outcome.leftovers.items()}
 
 
 def _worked_out(loops: Loops, options: Options) -> dict[str, Any]:
