@@ -254,3 +254,15 @@ def test_a_reference_may_give_a_list_for_an_array_but_no_random_numbers():
     assert "`result` is wrong in 5 of 6 elements" in finding.message
     [finding] = doubled.check(a, reference=lambda a: 2 * a + rng.random(a.shape)).findings
     assert "gives another `result` each time" in finding.message
+
+
+def test_a_reference_that_only_returns_does_not_match_a_kernel_that_works_in_place():
+    @kk.kernel
+    def double(x, out):
+        out[:] = 2 * x
+
+    x = np.arange(3.0)
+    out = 2 * x  # as an earlier call has left it, so that neither side changes anything
+    [finding] = double.check(x, out, reference=lambda x, out: 3 * x).findings
+    assert "`result` is nothing, but the reference gives an array" in finding.message
+    assert double.check(x, out, reference=lambda x, out: np.add(x, x, out=out)).ok

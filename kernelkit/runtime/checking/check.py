@@ -217,7 +217,8 @@ class _Judge:
             raise
         # A result that only the kernel has is wrong, or at best has not been checked.
         wanted = dict.fromkeys(actual) | self._left_by(expected, actual)
-        if not reference.is_same_code and len(actual) == len(program.input_arrays):
+        returns_nothing = len(actual) == len(program.input_arrays)
+        if returns_nothing and not reference.is_same_code and expected.is_in_place(self.values):
             # Only the reference returns something, as `lambda a, b: np.abs(a, out=b)` does.
             wanted = _named(self.lowering, expected.inputs, {})
         comparison = Comparison(

@@ -78,6 +78,15 @@ class Expected:
     outcome: Outcome
     seconds: float  # less those that numba spent compiling
 
+    def is_in_place(self, given: Mapping[str, Any]) -> bool:
+        """Whether its answer lies in the arrays: it changed one of them, or returns one."""
+        results = arrays_in(self.outcome.results).values()
+        return any(
+            not _same_bits(array, given[name])
+            or any(each is array or np.may_share_memory(each, array) for each in results)
+            for name, array in arrays_in(self.inputs).items()
+        )
+
 
 def run_reference(
     run: Runner,
