@@ -32,9 +32,11 @@ from kernelkit.frontend.values import (
     as_index,
     as_size,
     as_tuple,
+    common_kind,
     describe,
     is_array,
     not_an_array,
+    plain_kind,
     scalar,
 )
 from kernelkit.frontend.window import Window
@@ -93,7 +95,7 @@ def _part_of(items: tuple[Value, ...], bounds: Slice) -> Value:
         raise CompileError("a slice of a tuple needs constant bounds. Make it a NumPy array.")
     if known[-1] == 0:
         raise located(ValueError)("slice step cannot be zero")
-    return type(items)(items[slice(*known)])
+    return plain_kind(items)(items[slice(*known)])
 
 
 def picked(choices: Sequence[Value], position: Expr) -> Value:
@@ -101,8 +103,8 @@ def picked(choices: Sequence[Value], position: Expr) -> Value:
     if (known := constant(position)) is not None:
         return choices[known]
     rows = [choice for choice in choices if isinstance(choice, tuple)]
-    if len(rows) == len(choices) and len({(type(row), len(row)) for row in rows}) == 1:
-        return type(rows[0])(picked(column, position) for column in zip(*rows, strict=True))
+    if len(rows) == len(choices) and len({(plain_kind(row), len(row)) for row in rows}) == 1:
+        return common_kind(rows)(picked(column, position) for column in zip(*rows, strict=True))
     numbers = [choice for choice in choices if isinstance(choice, Expr)]
     if len(numbers) < len(choices):
         raise NeedsConstant(

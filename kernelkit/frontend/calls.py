@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import inspect
 from collections.abc import Hashable
 from functools import partial
 from types import FunctionType
@@ -13,6 +14,7 @@ import numpy as np
 from kernelkit.errors import CompileError
 from kernelkit.frontend.arrays import ARRAY_FUNCTIONS, copy
 from kernelkit.frontend.expand import table
+from kernelkit.frontend.foreign import is_from_library
 from kernelkit.frontend.frame import Closure, Frame
 from kernelkit.frontend.functions import SCALAR_FUNCTIONS, Calling, Rule, call_rule, conversion
 from kernelkit.frontend.helpers import Arguments, Keywords, call_closure, call_function
@@ -79,6 +81,13 @@ def _users_own(target: Any) -> FunctionType | None:
     function = plain_function(target)
     package = function.__module__.partition(".")[0] if function and function.__module__ else ""
     return None if package in ("numpy", "numba", "scipy", "random") else function
+
+
+def getter_of(owner: object, name: str) -> FunctionType | None:
+    """The function behind a property of the user's. It may read what the loops write."""
+    found = inspect.getattr_static(type(owner), name, None)
+    getter = _users_own(found.fget) if isinstance(found, property) else None
+    return None if getter and is_from_library(getter) else getter
 
 
 def _plain_rule(callee: Value) -> Rule | None:

@@ -13,20 +13,31 @@ import numpy as np
 
 from kernelkit.errors import CompileError, KernelKitError
 from kernelkit.frontend.arrays import array_attribute, subscripted
-from kernelkit.frontend.calls import call, calling_from
+from kernelkit.frontend.calls import call, calling_from, getter_of
 from kernelkit.frontend.expand.nests import elementwise
 from kernelkit.frontend.frame import Closure, Frame
 from kernelkit.frontend.functions import part
 from kernelkit.frontend.generators import FOLDS, folded
+from kernelkit.frontend.helpers import call_function
 from kernelkit.frontend.moves import move
 from kernelkit.frontend.operators import binary, comparison
 from kernelkit.frontend.outside import constant_value
 from kernelkit.frontend.promotion import cast, common_type, python_operator, truth
 from kernelkit.frontend.refusals import unsupported
 from kernelkit.frontend.source import Function, body_of
-from kernelkit.frontend.values import NONE, Listed, Method, Slice, Static, Value, describe, scalar
+from kernelkit.frontend.values import (
+    NONE,
+    Listed,
+    Method,
+    Named,
+    Slice,
+    Static,
+    Value,
+    describe,
+    scalar,
+)
 from kernelkit.frontend.window import Window
-from kernelkit.ir.arithmetic import FALSE, TRUE, negated
+from kernelkit.ir.arithmetic import FALSE, TRUE, integer, negated
 from kernelkit.ir.nodes import Apply, Const, Expr, If, Select, View
 from kernelkit.ir.ops import Op
 from kernelkit.ir.types import BOOL, INT
@@ -170,6 +181,8 @@ def _attribute(frame: Frame, node: ast.Attribute, owner: Value, name: str) -> Va
     match owner, name:
         case (View() | Window()) as view, _:
             return array_attribute(calling_from(frame, node), view, name)
+        case Static(known), _ if getter := getter_of(known, name):
+            return call_function(frame, node, getter, [owner], {})
         case Static(known), _:
             if not hasattr(known, name):
                 raise CompileError(f"{describe(owner)} has no `{name}`. Check the spelling.")
@@ -180,7 +193,9 @@ def _attribute(frame: Frame, node: ast.Attribute, owner: Value, name: str) -> Va
             return frame.builder.outside.captured(
                 (id(known), name), partial(getattr, known, name), fresh
             )
-        case tuple(), _ if not hasattr(list, name):  # a field of a named tuple, perhaps
+        case Named() as items, _ if name in items.fields:
+            return subscripted(frame.builder, items, integer(items.fields.index(name)))
+        case tuple(), _ if not hasattr(list, name):
             raise CompileError(f"`.{name}` of a tuple is not supported. Unpack the tuple instead.")
         case tuple(), _:
             raise CompileError(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import array
+import sys
 from collections import deque
 from typing import Any
 
@@ -23,6 +24,11 @@ _LIBRARIES = {
     "torch": "PyTorch",
     "xarray": "xarray",
 }
+
+
+def is_from_library(function: Any) -> bool:
+    package = str(function.__module__).partition(".")[0]
+    return package in _LIBRARIES or package in sys.stdlib_module_names
 
 
 def kind_of(value: Any) -> str:

@@ -14,7 +14,7 @@ from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.moves import move
 from kernelkit.frontend.promotion import common_type
 from kernelkit.frontend.source import Definition
-from kernelkit.frontend.values import Static, Value, describe, is_array
+from kernelkit.frontend.values import Static, Value, common_kind, describe, is_array, plain_kind
 from kernelkit.frontend.webs import UNASSIGNED, Assignment, CallPath, Reaching
 from kernelkit.frontend.window import Window
 from kernelkit.ir.arithmetic import add, compare, integer
@@ -187,7 +187,8 @@ class Frame:
         match first:
             case tuple():
                 parts = enumerate(zip(*values, strict=True))
-                return type(first)(self.variables(f"{name}_{at}", part, key) for at, part in parts)
+                kind = common_kind(values)
+                return kind(self.variables(f"{name}_{at}", part, key) for at, part in parts)
             case View() | Window():
                 return self._array_variables(name, list(filter(is_array, values)), key)
         scalars = [value for value in values if isinstance(value, Expr)]
@@ -266,7 +267,7 @@ def _is_zero(value: Value) -> bool:
 def _same_kind(one: Value, other: Value) -> bool:
     match one, other:
         case tuple() as these, tuple() as those:
-            return type(these) is type(those) and len(these) == len(those)
+            return plain_kind(these) is plain_kind(those) and len(these) == len(those)
         case (View() | Window()) as a, (View() | Window()) as b:
             return (a.dtype, a.ndim) == (b.dtype, b.ndim)
         case Static(), Static():

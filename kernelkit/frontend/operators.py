@@ -15,7 +15,16 @@ from kernelkit.frontend.expand.nests import elementwise
 from kernelkit.frontend.expand.products import matmul
 from kernelkit.frontend.expand.shapes import fixed_integer
 from kernelkit.frontend.promotion import cast, python_operator
-from kernelkit.frontend.values import ELEMENTWISE, NONE, Static, Value, is_array, scalar
+from kernelkit.frontend.values import (
+    ELEMENTWISE,
+    NONE,
+    Static,
+    Value,
+    is_array,
+    is_tuple,
+    plain_kind,
+    scalar,
+)
 from kernelkit.ir.arithmetic import FALSE, all_of, any_of, integer, negated, zero
 from kernelkit.ir.nodes import Const, Expr
 from kernelkit.ir.ops import Op
@@ -46,8 +55,8 @@ def binary(builder: Builder, operator: ast.operator, left: Value, right: Value) 
     if is_array(left) or is_array(right):
         return elementwise(builder, partial(binary, builder, operator), left, right)
     if isinstance(operator, ast.Add) and isinstance(left, tuple) and isinstance(right, tuple):
-        return type(left)(left + right)
-    if isinstance(operator, ast.Mult) and type(left) is tuple and isinstance(right, Const):
+        return plain_kind(left)(left + right)
+    if isinstance(operator, ast.Mult) and is_tuple(left) and isinstance(right, Const):
         return left * fixed_integer(builder, right, "the count")
     if isinstance(left, tuple) or isinstance(right, tuple):
         raise CompileError(
@@ -79,7 +88,7 @@ def comparison(builder: Builder, operator: ast.cmpop, left: Value, right: Value)
 
 def _equal(builder: Builder, left: Value, right: Value) -> Expr:
     if isinstance(left, tuple) and isinstance(right, tuple):
-        is_alike = type(left) is type(right) and len(left) == len(right)
+        is_alike = plain_kind(left) is plain_kind(right) and len(left) == len(right)
         pairs = map(partial(_equal, builder), left, right)
         return cast(all_of(pairs), BOOL) if is_alike else FALSE
     if isinstance(left, Static) and isinstance(right, Static):

@@ -14,7 +14,7 @@ from kernelkit.frontend.foreign import require_plain
 from kernelkit.frontend.mirrors import Mirrors, is_on_device, resident
 from kernelkit.frontend.promotion import literal
 from kernelkit.frontend.source import plain_function, plain_method
-from kernelkit.frontend.values import Listed, Static, Value
+from kernelkit.frontend.values import Listed, Static, Value, named_tuple
 from kernelkit.ir.nodes import Array, Bind, Dim, Expr, Var, View
 from kernelkit.ir.program import Fixed, Input
 from kernelkit.ir.types import INT, is_number
@@ -87,6 +87,8 @@ def constant_value(value: Any) -> Value:
         if len(value) > LONGEST_TUPLE:
             kind = type(value).__name__
             raise CompileError(f"this {kind} is too long to compile in. Convert it with np.array.")
+        if fields := getattr(value, "_fields", ()):
+            return named_tuple(tuple(fields))(map(constant_value, value))
         return (tuple if isinstance(value, tuple) else Listed)(map(constant_value, value))
     return Static(value)
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, TypeAlias, TypeGuard
@@ -59,6 +60,28 @@ class Listed(tuple[Any, ...]):
     """A list. It differs from a tuple only as an index: `a[[0, 2]]` is not `a[0, 2]`."""
 
 
+class Named(tuple[Any, ...]):
+    """A named tuple. Each set of fields has a subclass, so `type(value)(items)` keeps them."""
+
+    fields: tuple[str, ...]
+
+
+@functools.cache
+def named_tuple(fields: tuple[str, ...]) -> type[Named]:
+    return type("Named", (Named,), {"fields": fields})
+
+
+def plain_kind(items: tuple[Any, ...]) -> type[tuple[Any, ...]]:
+    """A list or a tuple, with no names."""
+    return Listed if isinstance(items, Listed) else tuple
+
+
+def common_kind(choices: Sequence[Any]) -> type[tuple[Any, ...]]:
+    """For what may be any of these tuples. It has names only if they all have the same."""
+    first = choices[0]
+    return type(first) if all(type(each) is type(first) for each in choices) else plain_kind(first)
+
+
 Value: TypeAlias = "Expr | View | Window | Static | Method | Slice | tuple[Value, ...]"
 NONE = Static(None)
 
@@ -71,6 +94,11 @@ class NeedsConstant(CompileError):
 
 def is_array(value: Value) -> TypeGuard[View | Window]:
     return isinstance(value, View | Window)
+
+
+def is_tuple(value: Value) -> TypeGuard[tuple[Value, ...]]:
+    """And not a list."""
+    return isinstance(value, tuple) and not isinstance(value, Listed)
 
 
 def as_tuple(value: Value) -> tuple[Value, ...]:

@@ -37,7 +37,7 @@ from kernelkit.frontend.expand.shapes import (
     window,
 )
 from kernelkit.frontend.promotion import INT64, cast, truth
-from kernelkit.frontend.values import NONE, Slice, Static, Value, as_index, is_array
+from kernelkit.frontend.values import NONE, Slice, Static, Value, as_index, is_array, is_tuple
 from kernelkit.frontend.window import Window, own_indices
 from kernelkit.ir.arithmetic import (
     add,
@@ -58,7 +58,7 @@ ELLIPSIS, EVERYTHING = Static(...), Slice(NONE, NONE, NONE)
 
 def items_of(where: Value) -> tuple[Value, ...]:
     """A tuple has an item for each axis. A list is one item."""
-    return where if type(where) is tuple else (where,)
+    return where if is_tuple(where) else (where,)
 
 
 def is_gather(where: Value) -> bool:

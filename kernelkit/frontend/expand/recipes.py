@@ -109,7 +109,7 @@ def fill_diagonal(a: Any, val: Any) -> None:
     if a.ndim != 2:
         refuse("np.fill_diagonal takes a matrix here. Write a loop over the diagonal.")
     rows, columns = a.shape
-    values = val if np.isscalar(val) else np.ravel(val)
+    values: Any = val if np.isscalar(val) else np.ravel(val)
     for at in range(min(rows, columns)):
         a[at, at] = values if np.ndim(values) == 0 else values[at % len(values)]
 
