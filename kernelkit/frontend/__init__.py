@@ -8,7 +8,7 @@ a `Value`, and each statement emits IR. Read in this order:
     values, window                  what an expression stands for: a number, an array, a view
     outside, foreign, mirrors       arguments and globals, also those of other libraries
     builder, budget, sizes          the statements so far, and what is known of lengths
-    frame, webs, moves              the variables, and which assignments share one
+    frame, webs, moves, zeros       the variables, and which assignments share one
     statements, assignments         each kind of statement
     loops, iteration, index_names   `for` and `while`
     expressions, operators, arrays  each kind of expression

@@ -27,6 +27,7 @@ from kernelkit.frontend.values import (
     scalar,
 )
 from kernelkit.frontend.window import Window
+from kernelkit.frontend.zeros import require_unshared, with_numbers
 from kernelkit.ir.arithmetic import compare, integer
 from kernelkit.ir.nodes import Bind, Expr, Load, Store, View
 from kernelkit.ir.ops import Op
@@ -63,14 +64,15 @@ def update(frame: Frame, target: ast.expr, operator: ast.operator, operand: ast.
         if isinstance(current, Listed):
             raise CompileError(_UNCHANGING, frame.span(target))
         if is_array(current):
-            return _update_view(builder, window(builder, current), operator, value)
+            return _update_array(frame, target, current, operator, value)
         return assign(frame, target, binary(builder, operator, current, value))
     owner, where = _place(frame, target)
     if is_gather(where):
         return _update_gathered(frame, owner, where, operator, operand)
     element = _selection(builder, owner, where)
     if isinstance(element, Window):
-        return _update_view(builder, element, operator, expression(frame, operand))
+        value = expression(frame, operand)
+        return write_result(builder, element, binary(builder, operator, element, value))
     if not isinstance(element, Load):  # one part of a complex element
         current, value = builder.in_order([lambda: element, partial(expression, frame, operand)])
         return store(builder, element, scalar(binary(builder, operator, current, value)))
@@ -109,8 +111,16 @@ def _put(builder: Builder, owner: Value, where: Value, value: Value) -> None:
         store(builder, element, scalar(value))
 
 
-def _update_view(builder: Builder, target: Window, operator: ast.operator, value: Value) -> None:
-    write_result(builder, target, binary(builder, operator, target, value))
+def _update_array(
+    frame: Frame, target: ast.expr, current: Value, operator: ast.operator, value: Value
+) -> None:
+    builder = frame.builder
+    result = binary(builder, operator, current, value)
+    if isinstance(target, ast.Name):
+        require_unshared(frame.reaching, target.id)
+        if not builder.may_be_number(result):
+            frame.reaching = with_numbers(frame.reaching, target.id, frozenset())
+    write_result(builder, window(builder, current), result)
 
 
 def _update_gathered(

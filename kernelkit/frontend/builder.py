@@ -16,7 +16,7 @@ from kernelkit.frontend.promotion import cast
 from kernelkit.frontend.sizes import Sizes
 from kernelkit.frontend.source import Definition
 from kernelkit.frontend.values import Method, Value, with_scalars
-from kernelkit.frontend.webs import Webs
+from kernelkit.frontend.webs import Assignment, Webs
 from kernelkit.frontend.window import Window
 from kernelkit.ir.arithmetic import TRUE, shape_of, simplified
 from kernelkit.ir.names import Names
@@ -87,6 +87,7 @@ class Builder:
     reordered: set[str] = field(default_factory=set)  # NumPy may not hold these row after row
     stand_ins: list[StandIn] = field(default_factory=list)
     selections: dict[Window, tuple[View, ...]] = field(default_factory=dict)  # by mask
+    numbers: dict[str, frozenset[Assignment]] = field(default_factory=dict)  # by array: see zeros
     open_loops: int = 0  # of the user's
     _bound: set[str] = field(default_factory=set)  # names that were given another's array
     _recent: set[str] = field(default_factory=set)  # arrays that this statement has made
@@ -120,6 +121,12 @@ class Builder:
         self.learn_shape(target, shape_of(source))
         if self.may_be_reordered(source):
             self.reordered.add(target.name)
+        if source.name in self.numbers:
+            self.numbers[target.name] = self.numbers[source.name]
+
+    def may_be_number(self, value: Value) -> bool:
+        """Whether Python may have a number where we have this array."""
+        return isinstance(value, View) and not value.indices and value.array.name in self.numbers
 
     def allocation_of(self, array: Array) -> int | None:
         """Where the block in hand makes this array."""

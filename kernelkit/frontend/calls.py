@@ -32,6 +32,7 @@ from kernelkit.frontend.values import (
     is_array,
     scalar,
 )
+from kernelkit.frontend.zeros import require_arrays
 from kernelkit.ir.ops import Op
 from kernelkit.ir.types import Scalar
 
@@ -42,12 +43,16 @@ def call(frame: Frame, node: ast.Call, callee: Value, args: Arguments, named: Ke
     name = ast.unparse(node.func)
     calling = calling_from(frame, node)
     target = callee.value if isinstance(callee, Static) else None
-    if rule := _whole_array_rule(callee, [*args, *named.values()]):
+    given = [*args, *named.values()]
+    if rule := _whole_array_rule(callee, given):
+        if not (isinstance(target, Hashable) and target in SCALAR_FUNCTIONS):
+            require_arrays(frame.builder, [callee, *given])
         owner = [callee.owner] if isinstance(callee, Method) else []
         checked = partial(call_rule, name, rule)
         meant = getattr(np, callee.name, None) if isinstance(callee, Method) else target
         return table.called(calling, meant, checked, [*owner, *args], named)
     if rule := _plain_rule(callee):
+        require_arrays(frame.builder, [callee, *given])
         return call_rule(name, rule, calling, *args, **named)
     if isinstance(target, Closure):
         return call_closure(frame, node, target, args, named)

@@ -37,6 +37,7 @@ from kernelkit.frontend.values import (
     scalar,
 )
 from kernelkit.frontend.window import Window
+from kernelkit.frontend.zeros import require_arrays
 from kernelkit.ir.arithmetic import FALSE, TRUE, integer, negated
 from kernelkit.ir.nodes import Apply, Const, Expr, If, Select, View
 from kernelkit.ir.ops import Op
@@ -82,7 +83,9 @@ def subscript_parts(frame: Frame, owner: ast.expr, where: ast.expr) -> list[Valu
                     return call(frame, node, Static(np.arange), expressions(frame, args), {})
         return expression(frame, node)
 
-    return frame.builder.in_order([partial(expression, frame, owner), partial(index, where)])
+    parts = frame.builder.in_order([partial(expression, frame, owner), partial(index, where)])
+    require_arrays(frame.builder, parts[1:])
+    return parts
 
 
 def condition(frame: Frame, node: ast.expr) -> Expr:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TypeGuard
 
 from kernelkit.errors import CompileError, Span
 from kernelkit.frontend.builder import Builder
@@ -17,6 +18,7 @@ from kernelkit.frontend.source import Definition
 from kernelkit.frontend.values import Static, Value, common_kind, describe, is_array, plain_kind
 from kernelkit.frontend.webs import UNASSIGNED, Assignment, CallPath, Reaching
 from kernelkit.frontend.window import Window
+from kernelkit.frontend.zeros import numbers_in, with_numbers
 from kernelkit.ir.arithmetic import add, compare, integer
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import Array, Assign, Const, Expr, Return, Var, View
@@ -28,6 +30,7 @@ from kernelkit.limits import Limit
 
 @dataclass
 class LoopExits:
+    top: Reaching | None = None  # where the loop's own test ends it, if it has one
     breaks: list[Reaching | None] = field(default_factory=list)
     continues: list[Reaching | None] = field(default_factory=list)
 
@@ -123,7 +126,21 @@ class Frame:
             is_single = assignments[0] not in self.builder.webs.members
             if is_single and (exact := self.exact.get(assignments[0])):
                 known[slot] = exact
+        return self.as_read(name, slot)
+
+    def as_read(self, name: str, slot: Value) -> Value:
+        """Tell the builder whether Python may have a number for this name's array just now."""
+        if _is_whole(slot):
+            self.builder.numbers.pop(slot.array.name, None)
+            if made := numbers_in(self.reaching, name):
+                self.builder.numbers[slot.array.name] = made
         return slot
+
+    def _numbers(self, assignment: Assignment, value: Value, slot: Value) -> frozenset[Assignment]:
+        """Who made the number that Python may assign here, where we assign an array."""
+        if _is_whole(value) and self.builder.may_be_number(value):
+            return self.builder.numbers[value.array.name] or frozenset([assignment])
+        return frozenset([assignment] if _is_zero(value) and is_array(slot) else [])
 
     def _outer(self, name: str) -> Value:
         scope = self.definition.closure.get(name, self.definition.globals)
@@ -247,6 +264,7 @@ class Frame:
         else:
             slot = value = self.builder.held(value, name)
         self.slots[assignment] = slot
+        self.reaching = with_numbers(self.reaching, name, self._numbers(assignment, value, slot))
         move(self.builder, slot, value)
         self.builder.forget_recent()
         if (self.path, name) in webs.marked:
@@ -256,7 +274,7 @@ class Frame:
             self.builder.emit(Assign(self.marker(name), integer(variants.index(slot) + 1)))
 
 
-def _is_whole(value: Value) -> bool:
+def _is_whole(value: Value) -> TypeGuard[View]:
     return isinstance(value, View) and not value.indices
 
 

@@ -138,4 +138,4 @@ def _run(frame: Frame) -> Value:
     frame.reaching = ends  # for an inner function that it returns
     results = [each for each in ends[_result_name(frame)] if each]
     frame.builder.webs.join(results)
-    return frame.slot(results[0])
+    return frame.as_read(_result_name(frame), frame.slot(results[0]))

@@ -15,6 +15,7 @@ from kernelkit.frontend.iteration import Iteration, iteration
 from kernelkit.frontend.source import own_nodes
 from kernelkit.frontend.values import NeedsConstant, Value
 from kernelkit.frontend.webs import merged
+from kernelkit.frontend.zeros import once_run
 from kernelkit.ir.arithmetic import TRUE, integer, negated, nth, trip_count
 from kernelkit.ir.nodes import (
     Break,
@@ -48,8 +49,9 @@ def _looping(frame: Frame, node: ast.For | ast.While) -> Iterator[LoopExits]:
     finally:
         frame.loops.pop()
         frame.builder.open_loops -= 1
-        webs.loop_back(frame.path, node, merged(frame.reaching, *exits.continues))
-        frame.reaching = merged(*exits.breaks)
+        end = merged(frame.reaching, *exits.continues)
+        webs.loop_back(frame.path, node, end)
+        frame.reaching = once_run(merged(exits.top, *exits.breaks), merged(end, *exits.breaks))
 
 
 def while_loop(frame: Frame, node: ast.While) -> None:
@@ -58,7 +60,7 @@ def while_loop(frame: Frame, node: ast.While) -> None:
         with builder.nested() as prelude:
             test = condition_or_unknown(frame, node.test)
         if test != TRUE:
-            exits.breaks.append(frame.reaching)
+            exits.top = frame.reaching
         with builder.nested() as body:
             frame.translate(frame, node.body)
     if prelude:  # the test needs statements, which must run before every iteration
@@ -114,7 +116,7 @@ def _rolled(frame: Frame, node: ast.For, items: Iteration) -> None:
         builder.nested() as body,
         builder.sizes.looping(index, bounds),
     ):
-        exits.breaks.append(frame.reaching)
+        exits.top = frame.reaching
         with builder.recovering(builder.span):
             _assign_item(frame, node.target, items.item(index), counter)
         frame.open_indices.append(hint)

@@ -8,7 +8,7 @@ c = a + b           ->          c = empty(float32[n, m])
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -112,13 +112,24 @@ def elementwise(builder: Builder, function: Callable[..., Value], *operands: Val
     views = {at: window(builder, v) for at, v in enumerate(values) if is_array(v)}
     values = [builder.shared(v) if isinstance(v, Expr) else v for v in values]
     shape = common_shape(builder, [view.shape for view in views.values()])
+    real = (view.shape for at, view in views.items() if not builder.may_be_number(values[at]))
+    may_be_number = any(map(builder.may_be_number, values)) and not _fill(builder, real, shape)
     views = {at: stretched(builder, view, shape) for at, view in views.items()}
 
     def element(indices: Indices) -> Expr:
         parts = (views[at].at(indices) if at in views else v for at, v in enumerate(values))
         return scalar(function(*parts))
 
-    return computed(builder, shape, element, list(views.values()))
+    result = computed(builder, shape, element, list(views.values()))
+    if may_be_number and isinstance(result, View):
+        builder.numbers[result.array.name] = frozenset()
+    return result
+
+
+def _fill(builder: Builder, shapes: Iterable[Shape], whole: Shape) -> bool:
+    """Whether one of these shapes is the whole."""
+    are_equal = builder.sizes.are_equal
+    return any(len(each) == len(whole) and all(map(are_equal, each, whole)) for each in shapes)
 
 
 def copied(builder: Builder, view: Window, like: Sequence[Window] = ()) -> View:

@@ -233,6 +233,9 @@ IN_LOOPS = [
     "b = x; for _ in range(3):\n    b[1:] = x[:-1] + 1\n    b = b.copy(); b",
     "v = A[:, 1] if x[0] > 0 else A[:, 2]; v += 1",
     "total = 0; for row in A: total += row; total",
+    "total = 0; for row in A: total += row; np.sum(total + 1), total.copy()",
+    "v = 0; for row in A:\n    v *= 0.5\n    n += sum(row - abs(v))\n    v = v + row; v.sum(), n",
+    "old = v = 0; while n > 0: old, v, n = v, v + x, n - 1; y[:] = old; np.dot(v - old, v)",
     "total = 0.0; for row in T: total = total + row; total",
     "if x[0] > 9:\n    n = 5\n    x[:n] = 0\nelse:\n    x[:n] = 1",
     "k = 1; v = x[k:]; k = 3; v[:] = k; x[k:] = 0",
@@ -301,6 +304,12 @@ def test_a_returned_view_is_the_one_that_numpy_gives(code):
         ("np.linalg.norm(A, 2)", "ord=2"),
         ("A.sum(axis=idx[2])", "`axis` must be known"),
         ("np.add(x, 1, where=x > 0)", "`where=`"),
+        *(
+            (f"v = 0; for row in A:\n    {each}\n    v += row", "still be the number")
+            for each in ("np.sum(v + 1)", "w = np.exp(v)\n    np.size(w)", "w = v")
+        ),
+        ("v = 0; if x[0] > 0: v = idx; x[v]", "still be the number"),
+        ("def g(c):\n    if c: return 0\n    return x; np.cumsum(g(n > 0))", "still be the number"),
         ("np.round(x > 0)", "float16"),
         ("np.add(x, y, dtype=int)", "with dtype=int64"),
         ("np.nan_to_num(z)", "real numbers"),
