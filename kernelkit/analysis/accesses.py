@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from kernelkit.ir.arithmetic import Linear
-from kernelkit.ir.nodes import Array, Expr, For, Load, Map, Range, Var
+from kernelkit.ir.nodes import Array, Block, Expr, For, Load, Map, Range, Var
 from kernelkit.ir.printing import as_written
-from kernelkit.ir.walk import operands, subexpressions
+from kernelkit.ir.walk import operands, statements, subexpressions, touched, whole_arrays
 
 
 @dataclass(frozen=True)
@@ -86,6 +86,12 @@ class Accesses:
                 return bool(self.mysteries(self.inner[var].start))
             case moving:
                 return moving == [self.loop.index]
+
+
+def arrays_used(block: Block) -> frozenset[str]:
+    """Those whose elements are loaded or stored, and those that are copied or passed on whole."""
+    whole = (array.name for stmt in statements(block) for array in whole_arrays(stmt))
+    return frozenset([*touched(block), *whole])
 
 
 def contents_of(array: Array) -> str:

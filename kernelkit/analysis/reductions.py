@@ -9,6 +9,7 @@ import itertools
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
+from kernelkit.analysis.accesses import arrays_used
 from kernelkit.analysis.definitions import Definitions, are_apart
 from kernelkit.analysis.folds import NOUNS, NoReduction, mixed
 from kernelkit.analysis.updates import Update, Updates
@@ -48,7 +49,6 @@ from kernelkit.ir.walk import (
     statements,
     subexpressions,
     substituted,
-    touched,
     with_blocks,
 )
 
@@ -88,7 +88,7 @@ def recognised(
         _require_no_other_use(body, updates)
     except NoReduction as obstacle:
         return obstacle
-    if others := (partners(target.name, aliases) - {target.name}) & touched(body).keys():
+    if others := (partners(target.name, aliases) - {target.name}) & arrays_used(body):
         return NoReduction(f"{min(others)} may be the same array")
     reductions = (
         Reduction(target, each.term.family, tuple(v for v in _variables(body) if v in each.along))

@@ -153,3 +153,34 @@ def test_loops_are_not_joined_through_an_alias_that_is_rebound_between_them():
         return u
     """
     assert_right(body, a="int64", b="int64", c="int64")
+
+
+def test_an_accumulator_whose_alias_is_copied():
+    body = """
+        other = a if m > 2 else b
+        for i in range(n):
+            a[0, 0] += 1
+            row = other[0].copy()
+            x[i] = row[0]
+    """
+    assert_right(body, a=MATRIX, b=MATRIX, x="float64")
+
+
+def test_a_patch_keeps_a_variable_that_a_continue_skips():
+    body = """
+        for i in range(n):
+            for j in range(n):
+                weight, total = 5.0, 0.0
+                for k in range(m):
+                    if a[i, k] > 0:
+                        if a[j, k] > 0:
+                            continue
+                        weight = 1.0
+                    else:
+                        weight = 2.0
+                    total += weight * a[i, k] * a[j, k]
+                c[i, j] = total + weight
+    """
+    options = {"tile": 4, "block": (2, 2)}
+    verdict = assert_right(body, options=options, a=MATRIX, c="np.zeros((n, n))")
+    assert "register-tile" in verdict.applied

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from kernelkit.analysis.accesses import arrays_used
 from kernelkit.ir.aliases import Aliases, partners
 from kernelkit.ir.arithmetic import all_of, compare, last
 from kernelkit.ir.names import Names
@@ -35,7 +36,6 @@ from kernelkit.ir.walk import (
     rewrite,
     stored,
     subexpressions,
-    touched,
     with_blocks,
 )
 
@@ -154,6 +154,6 @@ def is_last_iteration(maps: Iterable[Map]) -> Expr:
 
 def aliased(loop: For | Map, aliases: Aliases) -> Iterator[tuple[str, str]]:
     """Each array that the loop writes, with another of the loop's that may be the same one."""
-    pairs, used = aliases.before[loop.origin], touched(loop.body).keys()
+    pairs, used = aliases.before[loop.origin], arrays_used(loop.body)
     for name in sorted(stored(loop.body)):
         yield from ((name, other) for other in sorted((partners(name, pairs) - {name}) & used))

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from kernelkit.analysis.accesses import arrays_used
 from kernelkit.ir.jumps import jumps_out
 from kernelkit.ir.nodes import Check, Stmt, Store
-from kernelkit.ir.walk import contains, mentioned, statements, touched, whole_arrays
+from kernelkit.ir.walk import contains, mentioned, statements
 from kernelkit.passes.common.trees import every
 from kernelkit.passes.fusing.survey import Survey
 
@@ -42,11 +43,10 @@ class EffectsOf:
     def _found(self, stmt: Stmt) -> Effects:
         block = (stmt,)
         stores = every(Store, block)
-        whole = (array.name for each in statements(block) for array in whole_arrays(each))
         return Effects(
             frozenset(mentioned(block)),
             frozenset(name for each in statements(block) for name in self._survey.may_set(each)),
-            frozenset([*touched(block), *whole]),
+            arrays_used(block),
             frozenset(name for store in stores for name in self._survey.may_write(store)),
             any(jumps_out(block)) or contains(block, Check),
         )

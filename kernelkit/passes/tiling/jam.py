@@ -10,7 +10,7 @@ statements that cannot fail and that store nothing.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -19,7 +19,7 @@ from kernelkit.arch import Arch
 from kernelkit.ir.arithmetic import TRUE, zero
 from kernelkit.ir.inlining import inlined, set_in, without_unread
 from kernelkit.ir.jumps import jumps_out, placeholders, without_jumps
-from kernelkit.ir.liveness import Liveness, live_in
+from kernelkit.ir.liveness import Live, Liveness, live_in
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import (
     Alloc,
@@ -94,7 +94,19 @@ class Jam:
             return (stmt,)
         jumps = [jump for jump in jumps_out(stmt.body) if isinstance(jump, Continue)]
         body = without_jumps(stmt.body, jumps, lambda: Var(self.names.fresh("done"), BOOL))
+        # A placeholder must not overwrite what an earlier turn has left for after the loop.
+        own, kept = {each.origin for each in statements(stmt.body)}, self._live_after[stmt.origin]
+        body = tuple(
+            each
+            for each in body
+            if each.origin in own or not isinstance(each, Assign) or each.var.name not in kept
+        )
         return (replace(stmt, body=body, reductions=()),)
+
+    @cached_property
+    def _live_after(self) -> Mapping[int, Live]:
+        """Before any of this class's changes."""
+        return Liveness.of(self.frame.work).after
 
     def _with_operands(self, block: Block, varying: Varying) -> Block:
         def visit(stmt: Stmt) -> Stmt:

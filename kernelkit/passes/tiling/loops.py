@@ -84,10 +84,14 @@ def with_fixed_windows(
         if read.loops[1:] or _slides(loop, read, threads)
     }
 
+    changed = assigned(work).keys()
+
     def fixed(loop: Stmt) -> Block:
         if not isinstance(loop, For) or loop.origin not in windows or is_short(loop):
             return (loop,)
         bounds, count = loop.range, likely_count(loop.range, sizes) or 0
+        if names_in(trip_count(bounds)) & changed:  # `assume` knows only their first values
+            return (loop,)
         if not (0 < count <= SHORT and constant(bounds.step) and assume(trip_count(bounds), count)):
             return (loop,)
         if constant(bounds.start) is not None:
