@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
+from numba import types
 from numpy.typing import NDArray
 
 from kernelkit.cuda.arrays import (
@@ -112,6 +113,12 @@ def as_cuda_array(obj: Any, sync: bool = True) -> Any:
 
 
 def _fresh(shape: Any, dtype: Any, strides: Any, order: Order) -> NDArray[Any]:
+    if isinstance(dtype, types.Type):
+        reason = f"numba's `{dtype}` is for use inside kernels. The host takes NumPy's: np.{dtype}."
+        raise misuse(TypeError, reason)
+    if np.size(shape) and np.asarray(shape).dtype.kind == "f":
+        reason = f"a shape takes whole numbers, not {shape!r}. Divide with //, or use int(...)."
+        raise misuse(TypeError, reason)
     for each in (order, "C", "F"):
         memory = fresh_memory(shape, dtype, each)
         if strides is None or tuple(np.atleast_1d(strides)) == memory.strides:

@@ -76,6 +76,8 @@ class DeviceArray:
         observer.get().copying(self, "host", self.nbytes)
         if ary is None:
             return self.memory.copy("A")
+        if not isinstance(ary, np.ndarray):
+            raise misuse(TypeError, "copy_to_host fills a NumPy array. Leave it out to get one.")
         _require_alike(self.memory, ary)
         observer.get().before_writing(ary)
         ary[...] = self.memory.reshape(ary.shape)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import traceback
 from types import FrameType
 from typing import Any
 
@@ -16,6 +17,11 @@ def _users_frame() -> FrameType | None:
     while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in _NOT_THE_USERS:
         frame = frame.f_back
     return frame
+
+
+def is_called_through(module: str) -> bool:
+    frames = traceback.walk_stack(sys._getframe())
+    return any(frame.f_globals.get("__name__") == module for frame, _ in frames)
 
 
 def callers_line() -> Span | None:

@@ -16,9 +16,9 @@ from numba import types
 from numba.core import typing
 from numba.core.sigutils import normalize_signature
 
-from kernelkit.cuda.callers import misuse
+from kernelkit.cuda.callers import is_called_through, misuse
 from kernelkit.cuda.session import Configuration, launch
-from kernelkit.errors import CompileError, KernelKitError
+from kernelkit.errors import CompileError, KernelKitError, TargetError
 
 _FORALL_THREADS = 256
 _OF_THE_BUILD = ("cache", "lto")  # these change no result, and need a file or a toolkit
@@ -96,6 +96,9 @@ def adopt(kernel: Any) -> Any:
 
 def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
     """As numba.cuda's, but a signature needs no driver: it is applied at each launch or call."""
+    if is_called_through("numba.cuda.vectorizers"):  # which goes on to use what a driver compiled
+        reason = "the emulator has no ufuncs with target='cuda'. Write the kernel under @cuda.jit."
+        raise misuse(TargetError, reason)
     function = getattr(func_or_sig, "py_func", func_or_sig)
     if isinstance(function, FunctionType):
         return _jitted(function, (), device, options)

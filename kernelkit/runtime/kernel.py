@@ -105,7 +105,7 @@ class Kernel:
     def __get__(self, instance: object, owner: type | None = None) -> Kernel:
         if instance is None or self._owner:
             return self
-        bound = object.__new__(Kernel)
+        bound = object.__new__(type(self))
         vars(bound).update(vars(self), _owner=(instance,))  # it shares the cache
         return bound
 

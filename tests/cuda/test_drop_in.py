@@ -184,3 +184,12 @@ def test_a_launch_refuses_what_would_lose_a_mask_or_a_write():
         clear[1, 1](np.frombuffer(bytes(8)))
     with pytest.raises(TypeError, match=r"only by position\. Drop `a=`"):
         clear[1, 1](a=ramp())
+
+
+def test_slips_on_the_host_are_explained():
+    with pytest.raises(TypeError, match=r"takes NumPy's: np\.float32"):
+        cuda.device_array(4, float32)
+    with pytest.raises(TypeError, match="a shape takes whole numbers"):
+        cuda.device_array((4, 4 / 2))
+    with pytest.raises(TypeError, match="fills a NumPy array"):
+        cuda.device_array(1).copy_to_host([0])

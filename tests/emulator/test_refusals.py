@@ -13,6 +13,8 @@ STATEMENTS = [
     ("a[0] = cuda.blockIdx * cuda.blockDim.x", "an axis is missing"),
     ("a[cuda.threadIdx] = 1", "an axis is missing"),
     ("a[0] = a[cuda.threadIdx]", "an axis is missing"),
+    ("a[0] = a[a.size / 2]", "this index is a float. Divide with //"),
+    ("a[a.size / 2] = 1", "this index is a float"),
     ("cuda.syncthreads(1)", r"write this call as cuda.syncthreads\(\)"),
     ("s = cuda.shared.array(a.size, float32)", "must be constant"),
     ("s = cuda.local.array((N, N + 1), float32)", "with no arithmetic on them"),

@@ -85,3 +85,8 @@ def test_a_def_of_whole_array_code_is_a_kernel_and_python_runs_the_rest(notebook
     output = notebook.assert_as_python(code, "--report report", **vectors())
     assert [lowering.name for lowering in notebook["report"].lowerings] == ["double"]
     assert "`middle` ran as Python: `np.median`" in output.report_text
+
+
+def test_a_def_that_becomes_a_method_still_falls_back_on_python(notebook):
+    notebook.magic("def twice(self, a): return 2 * a")
+    assert notebook.run("class Tool: twice = twice\nTool().twice([1])").value == [1, 1]

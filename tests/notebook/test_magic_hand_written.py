@@ -206,3 +206,12 @@ def test_a_signature_and_numbas_generators_need_no_driver(notebook):
     notebook.run("second = create(2, seed=5).copy_to_host()")
     assert notebook["first"].tolist() == notebook["second"].tolist()
     assert isinstance(notebook["twice"], type(numba.cuda.jit(smooth)))
+
+
+@pytest.mark.parametrize(
+    "decorator", ["vectorize(['f8(f8)']", "guvectorize(['void(f8[:], f8[:])'], '(n)->(n)'"]
+)
+def test_ufuncs_for_the_gpu_are_refused_by_name(notebook, decorator):
+    body = f"import numba\n@numba.{decorator}, target='cuda')\ndef f(a, b=0): pass"
+    output = notebook.fail(body, "--target emulator")
+    assert "no ufuncs with target='cuda'" in str(output.error)

@@ -20,6 +20,7 @@ from kernelkit.emulator.thread import INDEX_TYPE
 from kernelkit.errors import CompileError, Span
 
 _NO_AXIS = "an axis is missing here. Add .x, .y or .z, as in cuda.threadIdx.x."
+_FLOAT_INDEX = "this index is a float. Divide with //, or use int(...)."
 _WHOLE_ARRAYS = f"{NO_HEAP} for the result of an operation on whole arrays. {USE_LOOP}"
 _ARRAY_MEMBERS = """
     T all any argmax argmin ctypes dtype fill flags flat imag item itemsize mean nbytes ndim prod
@@ -64,7 +65,14 @@ def _fault_of_store(store: Any, type_of: Any) -> str | None:
         return f"a GPU cannot assign one array to a part of another. {USE_LOOP}"
     if isinstance(target := type_of(store.target), types.Array) and not target.mutable:
         return CONSTANT_ARRAY
+    if isinstance(store, ir.SetItem) and _has_float(type_of(store.index)):
+        return _FLOAT_INDEX
     return _NO_AXIS if INDEX_TYPE in map(type_of, store.list_vars()) else None
+
+
+def _has_float(index: Any) -> bool:
+    parts = index if isinstance(index, types.BaseTuple) else [index]
+    return any(isinstance(part, types.Float) for part in parts)
 
 
 def _fault_of_expression(value: Any, result: Any, type_of: Any) -> str | None:
@@ -79,6 +87,8 @@ def _fault_of_expression(value: Any, result: Any, type_of: Any) -> str | None:
             return _WHOLE_ARRAYS
         case "getitem" if is_array(value.index):
             return _WHOLE_ARRAYS
+        case "getitem" if is_array(value.value) and _has_float(type_of(value.index)):
+            return _FLOAT_INDEX
         case "getattr" if is_array(value.value) and value.attr not in _ARRAY_MEMBERS.split():
             if hasattr(np.ndarray, value.attr):
                 return f"a GPU has no .{value.attr} for arrays. {USE_LOOP}"
