@@ -94,14 +94,18 @@ def condition(frame: Frame, node: ast.expr) -> Expr:
         operands = [partial(condition, frame, value) for value in node.values]
         return scalar(_short_circuit(frame, isinstance(node.op, ast.And), operands))
     match value := expression(frame, node):
-        case Static(known):
-            return Const(frame.builder.outside.decided(lambda: known), BOOL)
-        case tuple():
-            return Const(bool(value), BOOL)
+        case Static() | tuple():
+            return Const(_known_truth(frame, value), BOOL)
         case View() | Window():
             reason = "a whole array is not a condition. Use `.any()` or `.all()`."
             raise CompileError(reason, frame.span(node))
     return truth(scalar(value))
+
+
+def _known_truth(frame: Frame, value: Static | tuple[Value, ...]) -> bool:
+    if isinstance(value, tuple):
+        return bool(value)
+    return frame.builder.outside.decided(lambda: value.value)
 
 
 def _value(frame: Frame, node: ast.expr) -> Value:
@@ -236,6 +240,9 @@ def _chain(
 def _short_circuit(frame: Frame, is_and: bool, operands: Sequence[Later]) -> Value:
     first = operands[0]()
     for operand in operands[1:]:
+        if isinstance(first, Static | tuple):  # as in `scale or 1.0`, where `scale` is None
+            first = operand() if _known_truth(frame, first) == is_and else first
+            continue
         left = scalar(first)
         left = left if left.type.kind == "b" else frame.builder.shared(left)
         branches: list[Later] = [operand, partial(_decided, left, is_and)]

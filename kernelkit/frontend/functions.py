@@ -20,6 +20,7 @@ from kernelkit.frontend import library
 from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.operators import operate
 from kernelkit.frontend.promotion import (
+    UINT64,
     as_numpy,
     cast,
     common_type,
@@ -94,11 +95,17 @@ def _numbers(values: tuple[Value, ...]) -> list[Expr]:
     return [scalar(value) for value in (as_tuple(values[0]) if len(values) == 1 else values)]
 
 
-def _extreme(op: Op, _: Calling, first: Value, *others: Value) -> Expr:
+def _extreme(op: Op, calling: Calling, first: Value, *others: Value) -> Expr:
     operands = _numbers((first, *others))
     type = common_type(operands)
     if type.kind == "c" or not operands:
         raise CompileError(f"`{op.name.lower()}` needs real numbers. Compare `.real` or `abs()`.")
+    for at, each in enumerate(operands):
+        if (each.type, type) == (INT, UINT64) and op is Op.MAX:  # a negative one must not wrap
+            operands[at] = larger(each, 0)
+        elif (each.type, type) == (INT, UINT64):
+            reason = "no integer type holds both a uint64 and a negative value"
+            calling.builder.require(compare(each, Op.GE, 0), OverflowError, reason)
     return reduce(lambda a, b: Apply(op, (a, b), type), (cast(each, type) for each in operands))
 
 

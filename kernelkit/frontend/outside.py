@@ -14,7 +14,7 @@ from kernelkit.frontend.foreign import require_plain
 from kernelkit.frontend.mirrors import Mirrors, is_on_device, resident
 from kernelkit.frontend.promotion import literal
 from kernelkit.frontend.source import plain_function, plain_method
-from kernelkit.frontend.values import Listed, Static, Value, named_tuple
+from kernelkit.frontend.values import Listed, Slice, Static, Value, named_tuple
 from kernelkit.ir.nodes import Array, Bind, Dim, Expr, Var, View
 from kernelkit.ir.program import Fixed, Input
 from kernelkit.ir.types import INT, is_number
@@ -67,6 +67,8 @@ def fingerprint(value: Any, exact: bool = False) -> object:
             type(value),
             *(fingerprint(each, exact=True) for each in value[: LONGEST_TUPLE + 1]),
         )
+    if isinstance(value, slice):
+        return (slice, fingerprint((value.start, value.stop, value.step)))
     if isinstance(value, str | range | np.dtype):
         return value
     if method := plain_method(value):
@@ -90,6 +92,8 @@ def constant_value(value: Any) -> Value:
         if fields := getattr(value, "_fields", ()):
             return named_tuple(tuple(fields))(map(constant_value, value))
         return (tuple if isinstance(value, tuple) else Listed)(map(constant_value, value))
+    if isinstance(value, slice):
+        return Slice(*map(constant_value, (value.start, value.stop, value.step)))
     return Static(value)
 
 

@@ -27,6 +27,7 @@ DATA = {
     "single": np.ones((4, 1)),
     "none": np.zeros((0, 3)),
     "n": 2,
+    "inside": np.s_[1:-1, ::2],
 }
 
 
@@ -56,6 +57,7 @@ VIEWS = [
     "k = idx[1]; x[k:], x[:k], x[::k], x[k : k + 3 : -k], A[1:][k]",
     "k = idx[2]; x[::k]",
     "x[1:3][2]",
+    "A[inside] += 1; x[inside[0]]",
     "A[1, 2, :]",
     "T.transpose(1, 0, 2), np.transpose(T), np.swapaxes(T, 0, -1), np.moveaxis(T, 0, 2)",
     "A.reshape(3, -1), A.reshape((2, 2, 6)), A.T.ravel(), F.reshape(-1)",
@@ -214,6 +216,8 @@ ODD_TYPES = [
     "np.polyval(x, [1, 2]), np.gradient(x[:3], [0, 1, 3]), np.cov(x[:2], [1, 2])",
     "np.fill_diagonal(S, [1, 2]); np.bincount([0, 2], [1, 2]), np.trapezoid(x[:2], [0, 3])",
     "np.diag(T)",
+    "max(u8.sum(), -n), min(u8.sum(), n * 999)",
+    "scale = None; scale or n, scale and scale[0], () or x.shape, x.shape and n",
 ]
 IN_LOOPS = [
     "for _ in range(n):\n    for axis in range(A.ndim): A += np.roll(A, 1, axis)",
