@@ -32,17 +32,18 @@ def _squares(a: Any) -> Any:
 def var(
     a: Any, axis: Any = None, dtype: Any = None, *, ddof: int = 0, keepdims: bool = False
 ) -> Any:
+    if dtype is not None and np.dtype(dtype).kind not in ("f", "c"):
+        refuse("a variance needs a float `dtype` here. Convert the result instead.")
     deviations = a - np.mean(a, axis, dtype, keepdims=axis is not None)
-    freedom = np.size(a, axis) if ddof == 0 else max(np.size(a, axis) - ddof, 0)
-    sums = np.sum(_squares(deviations), axis, dtype, keepdims=keepdims)
-    return _as(sums / freedom, sums.dtype)
+    # As a Python number, `ddof` leaves the dtype alone.
+    freedom = np.size(a, axis) if ddof == 0 else max(np.size(a, axis) - np.array(ddof).item(), 0)
+    return np.sum(_squares(deviations), axis, dtype, keepdims=keepdims) / freedom
 
 
 def std(
     a: Any, axis: Any = None, dtype: Any = None, *, ddof: int = 0, keepdims: bool = False
 ) -> Any:
-    variance = np.var(a, axis, dtype, ddof=ddof, keepdims=keepdims)
-    return _as(np.sqrt(variance), variance.dtype)
+    return np.sqrt(np.var(a, axis, dtype, ddof=ddof, keepdims=keepdims))
 
 
 def vector_norm(x: Any, axis: Any, keepdims: bool, ord: Any) -> Any:
@@ -109,9 +110,9 @@ def fill_diagonal(a: Any, val: Any) -> None:
     if a.ndim != 2:
         refuse("np.fill_diagonal takes a matrix here. Write a loop over the diagonal.")
     rows, columns = a.shape
-    values: Any = val if np.isscalar(val) else np.ravel(val)
+    values: Any = None if np.isscalar(val) else np.ravel(val)
     for at in range(min(rows, columns)):
-        a[at, at] = values if np.ndim(values) == 0 else values[at % len(values)]
+        a[at, at] = val if values is None else values[at % len(values)]
 
 
 def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
