@@ -191,3 +191,23 @@ def test_a_global_that_a_driver_changes_gives_one_lowering(notebook, monkeypatch
     notebook.assert_as_python(body, "--report report", x=np.zeros(4))
     assert len(notebook["report"].lowerings) == 1
     assert len(emitted) < 25  # a few for each power of two, and not one for each call
+
+
+def test_writes_through_passing_views_are_taken_back(notebook, tmp_path):
+    notebook.define(mapped=np.memmap(tmp_path / "data", float, "w+", shape=3), plain=np.zeros(3))
+    notebook.fail("""
+        def bump(a):
+            for i in range(len(a)):
+                a[i] += 1
+        def tail(a):
+            for i in range(1):
+                assert a[i] == 0
+            return a[1:]
+        bump(mapped[1:])
+        bump(mapped[:2])
+        bump(tail(plain))
+        for i in range(4):
+            plain[i] = 1
+    """)
+    assert not notebook["mapped"].any()
+    assert not notebook["plain"].any()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,7 +14,9 @@ from numpy.typing import NDArray
 
 from kernelkit.errors import TargetError
 from kernelkit.frontend.mirrors import Place, Resident, mirror_of, resident
+from kernelkit.frontend.outside import memory_of
 from kernelkit.runtime.devices.resident import fetch, send
+from kernelkit.runtime.running.copies import base_of
 
 _UNSET = object()
 
@@ -30,6 +32,7 @@ class _Saved:
 class Undo:
     namespace: dict[str, Any]
     _saved: dict[int, _Saved] = field(default_factory=dict)  # by id
+    _of_files: dict[Hashable, NDArray[Any]] = field(default_factory=dict)  # views, kept alive
     _on_device: dict[Place, NDArray[Any]] = field(default_factory=dict)  # as mirrors
     _old: dict[str, Any] = field(default_factory=dict)  # variables, before compiled code set them
     _new: dict[str, Any] = field(default_factory=dict)  # and after
@@ -41,6 +44,8 @@ class Undo:
             elif held:
                 self._save_from_device(held)
                 continue
+            elif isinstance(array.base, np.memmap):
+                array = self._of_files.setdefault(memory_of(array), array)
             if id(array) not in self._saved and array.flags.writeable:
                 forget = partial(_forget, weakref.ref(self), id(array))
                 self._saved[id(array)] = _Saved(weakref.ref(array, forget), np.array(array))
@@ -98,4 +103,6 @@ def _whole(array: NDArray[Any]) -> NDArray[Any]:
 
     A mapped file may be huge, so a view of one is saved alone.
     """
-    return array.base if type(array.base) is np.ndarray and not resident(array.base) else array
+    base = base_of(array)
+    is_plain = type(base) is np.ndarray and base.flags.writeable and not resident(base)
+    return _whole(base) if is_plain else array

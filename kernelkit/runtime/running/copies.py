@@ -92,6 +92,12 @@ class _View:
     owner: NDArray[Any]
 
 
+def base_of(array: NDArray[Any]) -> Any:
+    """`array.base`, also for a view that `Copies.adopted` has made."""
+    base: Any = array.base
+    return base.owner if isinstance(base, _View) else base
+
+
 def _address(array: NDArray[Any]) -> int:
     return int(array.__array_interface__["data"][0])
 
