@@ -99,6 +99,8 @@ class Accumulator:
                 return []
             case Cast(inner):
                 terms = self.terms(inner)
+                if not terms and not self.is_itself(inner):  # as in `s = int(s) + x`
+                    raise NoReduction(f"each step converts {self} to {inner.type.dtype} and back")
                 for term in terms:
                     self._require_room(term.op, value.type)
                 return terms

@@ -83,7 +83,7 @@ def recognised(
         body = updates.body(_without_loans(loop.body, target, live_after), Definitions(aliases))
         if not updates.found or (updates.overwrites and all(map(_is_flag, updates.found))):
             return None
-        body = _without_temporaries(body, updates)
+        body = _without_temporaries(replace(loop, body=body), updates)
         _require_one_operator(updates)
         _require_no_other_use(body, updates)
     except NoReduction as obstacle:
@@ -136,14 +136,15 @@ def _is_flag(update: Update) -> bool:
     return isinstance(update.term.value, Const) and update.held.type.kind == "b"
 
 
-def _without_temporaries(body: Block, updates: Updates) -> Block:
+def _without_temporaries(loop: For, updates: Updates) -> Block:
     """Drop the copies of the running value, which the updates no longer need."""
-    own = {update.stmt.origin for update in updates.found}
+    body, own = loop.body, {update.stmt.origin for update in updates.found}
     readers = (s for s in statements(body) if s.origin not in own and _reads(s, updates))
     copies = {*assigned(tuple(readers)), *(var.name for var in updates.improved)}
     copies -= {updates.target.name}
     while copies:
-        liveness = Liveness.of((*body, Return(_needed(body, updates.live_after))))
+        kept = tuple(each for each in _variables(body) if each.name in updates.live_after)
+        liveness = Liveness.of((replace(loop, body=body), Return(kept)))
 
         def if_needed(stmt: Stmt, liveness: Liveness = liveness) -> Block:
             match stmt:
@@ -157,11 +158,6 @@ def _without_temporaries(body: Block, updates: Updates) -> Block:
             break
         body = leaner
     return body
-
-
-def _needed(body: Block, live_after: Collection[str]) -> tuple[Var, ...]:
-    live = live_in(body).union(live_after)
-    return tuple(var for var in _variables(body) if var.name in live)
 
 
 def _reads(stmt: Stmt, updates: Updates) -> bool:

@@ -24,7 +24,7 @@ from kernelkit.analysis.signs import signs
 from kernelkit.errors import Refusal
 from kernelkit.ir.aliases import Aliases
 from kernelkit.ir.arithmetic import TRUE
-from kernelkit.ir.liveness import Liveness
+from kernelkit.ir.liveness import Live, Liveness
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import Array, Block, Dim, For, Stmt, Store, Var
 from kernelkit.ir.program import Assumption, Program
@@ -99,25 +99,29 @@ class _Finder:
     def _statement(self, stmt: Stmt, around: Folded) -> Block:
         if not isinstance(stmt, For) or control_obstacle(stmt):
             return (with_blocks(stmt, partial(self.block, around=around)),)
-        loop = self._annotated(stmt, list(candidates(stmt, self._live_after(stmt))))
+        live = self._live_after(stmt, around)
+        loop = self._annotated(stmt, list(candidates(stmt, live)), live)
         return self._with_new_accumulators(loop, around)
 
-    def _live_after(self, loop: For) -> frozenset[str]:
-        return self.liveness.after[loop.origin] | self.added
+    def _live_after(self, loop: For, around: Folded) -> Live:
+        """An outer loop's accumulator may have taken the place of a copy since `liveness`."""
+        variables = (each.name for each in around if isinstance(each, Var))
+        return self.liveness.after[loop.origin].union(self.added, variables)
 
     def _with_new_accumulators(self, loop: For, around: Folded) -> Block:
         """Take an offer of `hidden_accumulators` if all its variables are reductions."""
         pairs = self.aliases.before[loop.origin]
         folded = around | _folded(loop)
-        has_more = not _folded(loop).issuperset(candidates(loop, self._live_after(loop)))
+        has_more = not _folded(loop).issuperset(candidates(loop, self._live_after(loop, around)))
         for offer in offers(loop, pairs, self.names) if has_more else ():
             # The updates of a reduction must stay as they are, to become atomics.
             arrays = [store.array for store in every(Store, offer.after)]
             if not all(each not in folded and self._is_shared(loop, each) for each in arrays):
                 continue
             self.added |= {var.name for var in offer.variables}
-            targets = candidates(offer.loop, self._live_after(loop))
-            found = self._annotated(offer.loop, [t for t in targets if isinstance(t, Var)])
+            live = self._live_after(loop, around)
+            targets = [each for each in candidates(offer.loop, live) if isinstance(each, Var)]
+            found = self._annotated(offer.loop, targets, live)
             if set(offer.variables) <= _folded(found) and self._can_start(offer):
                 return offer.around(self._with_new_accumulators(found, around))
         return (with_blocks(loop, partial(self.block, around=folded)),)
@@ -135,8 +139,8 @@ class _Finder:
         self.assumptions += assuming.made
         return is_safe
 
-    def _annotated(self, loop: For, targets: Sequence[Var | Array]) -> For:
-        live, pairs = self._live_after(loop), self.aliases.before[loop.origin]
+    def _annotated(self, loop: For, targets: Sequence[Var | Array], live: Live) -> For:
+        pairs = self.aliases.before[loop.origin]
         for target in targets:
             found = None if target in _folded(loop) else recognised(loop, target, live, pairs)
             if isinstance(found, Recognised) and self._is_shared(loop, target):

@@ -184,3 +184,60 @@ def test_a_patch_keeps_a_variable_that_a_continue_skips():
     options = {"tile": 4, "block": (2, 2)}
     verdict = assert_right(body, options=options, a=MATRIX, c="np.zeros((n, n))")
     assert "register-tile" in verdict.applied
+
+
+@pytest.mark.parametrize(
+    "update", ["s = int(s) + x[i]", "s = max(float(int(s)), x[i])", "s += x[i]; s = float(int(s))"]
+)
+def test_an_accumulator_that_is_cut_at_each_step(update):
+    body = f"""
+        s = x[0]
+        for i in range(n):
+            {update}
+        return float(s)
+    """
+    assert_right(body, x="np.array([0.5, 2.75, 1.5, 0.75, 0.25])")
+
+
+def test_a_copy_of_the_running_value_that_outlives_a_continue():
+    body = """
+        s, old = 0, -1
+        for i in range(n):
+            old = s
+            s += int(a[i])
+            if a[i] > 0:
+                continue
+            old = 0
+        return old
+    """
+    assert_right(body, a="np.arange(n)")
+
+
+def test_elements_whose_updates_a_continue_parts():
+    body = """
+        for i in range(n):
+            if a[i] > out[2]:
+                out[0] += 1
+                if a[i] > 0:
+                    continue
+                out[1] += 1
+    """
+    assert_right(body, a="np.arange(n)", out="np.zeros(3, 'int64')")
+
+
+def test_a_count_that_a_helper_is_lent_beside_a_maximum():
+    body = """
+        def with_records(count, row):
+            best = -99.0
+            for j in range(m):
+                if row[j] > best:
+                    best = row[j]
+                    count += 1
+            return count
+
+        total = 0
+        for i in range(n):
+            total = with_records(total, a[i])
+        return total
+    """
+    assert_right(body, a=MATRIX)

@@ -32,6 +32,7 @@ from kernelkit.ir.arithmetic import (
     zero,
 )
 from kernelkit.ir.inlining import set_in
+from kernelkit.ir.jumps import jumps_out
 from kernelkit.ir.names import Names
 from kernelkit.ir.nodes import (
     Alloc,
@@ -143,7 +144,7 @@ class _Maker:
         tests_a_variable = names_in(branch.condition) & assigned(branch.then).keys()
         if read.isdisjoint(elements) and not tests_a_variable:
             return
-        if any(len(self._writes(element)) > 1 for element in elements):
+        if any(jumps_out(branch.then)) or any(len(self._writes(each)) > 1 for each in elements):
             return
         variables: dict[Expr, Var] = {
             _written(s): self._fresh(f"new_{s.array.name}", _written(s)) for s in stores
