@@ -13,7 +13,7 @@ from typing import TypeGuard
 from kernelkit.errors import CompileError, Span
 from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.moves import move
-from kernelkit.frontend.promotion import common_type
+from kernelkit.frontend.promotion import common_type, literal, numpy_type
 from kernelkit.frontend.source import Definition
 from kernelkit.frontend.values import Static, Value, common_kind, describe, is_array, plain_kind
 from kernelkit.frontend.webs import UNASSIGNED, Assignment, CallPath, Reaching
@@ -140,7 +140,7 @@ class Frame:
         """Who made the number that Python may assign here, where we assign an array."""
         if _is_whole(value) and self.builder.may_be_number(value):
             return self.builder.numbers[value.array.name] or frozenset([assignment])
-        return frozenset([assignment] if _is_zero(value) and is_array(slot) else [])
+        return frozenset([assignment] if isinstance(value, Expr) and is_array(slot) else [])
 
     def _outer(self, name: str) -> Value:
         scope = self.definition.closure.get(name, self.definition.globals)
@@ -178,9 +178,14 @@ class Frame:
 
     def _narrowed(self, assignment: Assignment, value: Value, web: list[Assignment]) -> Value:
         """An input `total = 0` takes the type of what is added to it, as the literal would."""
-        if assignment.node or self.caller or not isinstance(value, Var) or value.type != INT:
+        if assignment.node or self.caller or not isinstance(value, Var):
             return value
         others = [self.builder.webs.values[each] for each in web if each != assignment]
+        if arrays := list(filter(is_array, others)):  # it will fill one, if that can hold it
+            fits = value.type.weak and numpy_type(value, arrays[0].dtype).dtype == arrays[0].dtype
+            return literal(self.builder.outside.values[value.name]) if fits else value
+        if value.type != INT:
+            return value
         given = Const(self.builder.outside.values[value.name], INT)
         type = common_type([given, *(other for other in others if isinstance(other, Expr))])
         if type.is_integer and type.dtype.itemsize < 8:

@@ -10,7 +10,7 @@ from kernelkit.frontend.expand.shapes import window
 from kernelkit.frontend.promotion import cast
 from kernelkit.frontend.values import Value
 from kernelkit.frontend.window import Window
-from kernelkit.ir.arithmetic import shape_of, zero
+from kernelkit.ir.arithmetic import shape_of
 from kernelkit.ir.nodes import Alloc, Array, Assign, Const, Expr, Var, View
 from kernelkit.ir.relocating import renamed
 from kernelkit.ir.types import Scalar
@@ -29,9 +29,9 @@ def move(builder: Builder, slot: Value, value: Value) -> None:
         case View(array, positions), View(source, indices) if array.ndim == source.ndim:
             _bind(builder, array, source)
             move(builder, positions, indices)
-        case View(array, ()), Const():  # the `total = 0` before a `total += row`
+        case View(array, ()), (Const() | Var()) as number:  # `total = 0`, before `total += row`
             shape = tuple(map(builder.steady, shape_of(array)))
-            builder.emit(Alloc(array, shape, zero(Scalar(array.dtype))))
+            builder.emit(Alloc(array, shape, cast(number, Scalar(array.dtype))))
         case View(array), View() | Window():
             view = window(builder, value)
             copy = stand_in(builder, copied(builder, view), view.array, _TWO_NAMES)

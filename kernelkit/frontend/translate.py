@@ -18,7 +18,7 @@ from kernelkit.frontend.builder import Builder
 from kernelkit.frontend.expand.writing import refuse_written_stand_ins
 from kernelkit.frontend.frame import Frame
 from kernelkit.frontend.index_names import with_users_indices
-from kernelkit.frontend.outside import Dependency, is_column_major
+from kernelkit.frontend.outside import Dependency, is_column_major, sizes_of
 from kernelkit.frontend.source import Definition, definition_of, syntax_of
 from kernelkit.frontend.statements import statements
 from kernelkit.frontend.values import NeedsConstant
@@ -27,7 +27,7 @@ from kernelkit.ir.aliases import family
 from kernelkit.ir.arithmetic import compare, shape_of
 from kernelkit.ir.jumps import placeholders_for
 from kernelkit.ir.names import Names
-from kernelkit.ir.nodes import Block, Var
+from kernelkit.ir.nodes import Block, Expr, Var
 from kernelkit.ir.ops import Op
 from kernelkit.ir.program import Assumption, Program
 
@@ -83,12 +83,18 @@ def settled(
     """Translate again and again, until a round learns nothing new about the variables."""
     webs = Webs()
     definitions: dict[Hashable, Definition] = {}
+    given: dict[Expr, int] = {}
     for _ in range(MOST_ROUNDS):
         webs.changed = webs.reshaped = False
         names = Names([definition.name, *parameters, *definition.assigned])
         frame = Frame(Builder(webs, definitions, names), definition, statements, parameters)
         unrolled = len(webs.unrolled)
+        outside = frame.builder.outside
+        outside.sizes.update(given)  # an input `total = 0` takes its shape from later inputs
         one_round(frame)
+        given = sizes_of(
+            (each for each in outside.inputs if each.name in parameters), outside.values
+        )
         if len(webs.unrolled) > unrolled:  # what was learnt of those loops no longer holds
             webs = Webs(changed=True, unrolled=webs.unrolled)
         webs.changed |= webs.reshaped and frame.builder.has_whole_arrays

@@ -9,7 +9,7 @@ import pytest
 import kernelkit as kk
 from kernelkit.errors import CompileError
 from kernelkit.frontend.expand.table import TABLE
-from tests.frontend.expand.support import assert_like_numpy, function_of, interpreted
+from tests.frontend.expand.support import assert_close, assert_like_numpy, function_of, interpreted
 
 _rng = np.random.default_rng(0)
 DATA = {
@@ -342,6 +342,14 @@ def test_a_refusal(code, words):
         interpreted(function, args)
     assert words in caught.value.reason
     assert caught.value.line >= 2
+
+
+@pytest.mark.parametrize("starts", [[0], [0.0, 2.0]])
+def test_a_total_that_comes_in_as_zero_and_becomes_an_array(starts):
+    function = function_of("for i in range(len(A)): total += A[i]; total", ["total", "A"])
+    kernel = kk.kernel(function)
+    for first in starts:  # a second call reuses the code
+        assert_close(kernel(first, DATA["A"]), function(first, DATA["A"]))
 
 
 def test_the_manual_lists_the_table():
