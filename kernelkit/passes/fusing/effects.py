@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from kernelkit.analysis.accesses import arrays_used
 from kernelkit.ir.jumps import jumps_out
 from kernelkit.ir.nodes import Check, Stmt, Store
-from kernelkit.ir.walk import contains, mentioned, statements
+from kernelkit.ir.walk import assigned, contains, mentioned
 from kernelkit.passes.common.trees import every
 from kernelkit.passes.fusing.survey import Survey
 
@@ -45,7 +45,7 @@ class EffectsOf:
         stores = every(Store, block)
         return Effects(
             frozenset(mentioned(block)),
-            frozenset(name for each in statements(block) for name in self._survey.may_set(each)),
+            frozenset(assigned(block)),
             arrays_used(block),
             frozenset(name for store in stores for name in self._survey.may_write(store)),
             any(jumps_out(block)) or contains(block, Check),

@@ -105,6 +105,9 @@ def _moved_aside(first: Sweep, between: Block, second: Sweep, state: State) -> t
         may_be_early = isinstance(stmt, Check) and not any(each.writes & given for each in passed)
         if own.may_leave and (clashes or not may_be_early):
             raise Refusal("the code between the loops may end the run")
+        # After that, a store through the other name would not seem to reach the waiting code.
+        if any(state.survey.ends_an_alias(stmt, each.touches) for each in passed):
+            raise Refusal("the code between the loops rebinds an array that has two names")
         if not clashes:
             before.append(stmt)
         elif own.clashes(state.effects(second.outer)):

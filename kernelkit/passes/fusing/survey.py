@@ -135,10 +135,14 @@ class Survey:
     def may_write(self, store: Store) -> frozenset[str]:
         return partners(store.array.name, self._aliases.before[store.origin])
 
-    def may_set(self, stmt: Stmt) -> frozenset[str]:
-        """An array name that is rebound parts from its aliases, which `may_write` then forgets."""
-        pairs = self._aliases.before.get(stmt.origin, frozenset())
-        return frozenset(name for each in defined(stmt) for name in partners(each.name, pairs))
+    def ends_an_alias(self, stmt: Stmt, arrays: Collection[str]) -> bool:
+        """Whether it rebinds one of these names while its array may have another."""
+        return any(
+            target.name in arrays and target.name in pair
+            for each in statements((stmt,))
+            for target in defined(each)
+            for pair in self._aliases.before.get(each.origin, ())
+        )
 
     def changed_by(self, stmt: Stmt) -> set[str]:
         """The variables and indices that it sets, and the arrays that it may write."""
