@@ -241,3 +241,31 @@ def test_a_count_that_a_helper_is_lent_beside_a_maximum():
         return total
     """
     assert_right(body, a=MATRIX)
+
+
+def test_the_length_of_an_iterations_own_array_outlives_a_team():
+    body = """
+        count = 0
+        for i in range(n):
+            row = np.zeros(m)
+            count = len(row)
+            for j in range(m):
+                row[j] += a[i, j]
+            for j in range(m):
+                a[i, j] = row[m - 1 - j]
+        return count
+    """
+    assert "flatten-nested" in assert_right(body, sizes=(3, 12, 0), a=MATRIX).applied
+
+
+def test_an_integer_too_large_for_a_kernel_stays_under_its_test():
+    body = """
+        for i in range(n):
+            if m < 63:
+                mask = (1 << m) - 1
+                a[i] &= mask
+            if limit < 1e9:
+                a[i] = int(limit)
+    """
+    verdict = assert_right(body, "emulator", (5, 70, 0), a="int64", limit="(1e300)")
+    assert "map-to-grid" in verdict.applied

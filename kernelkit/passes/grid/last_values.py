@@ -26,6 +26,7 @@ from kernelkit.ir.walk import (
 )
 from kernelkit.passes.common.cells import FIRST, cell_for, read_from
 from kernelkit.passes.common.nests import Nest, in_order, is_last_iteration
+from kernelkit.passes.common.trees import every
 
 OUTLIVES = "what the last iteration leaves in a variable outlives the loop"
 
@@ -39,9 +40,14 @@ class LastValues:
     def of(nest: Nest, live: Collection[str], names: Names) -> LastValues:
         final = _last_iteration(nest)
         wanted = [v for v in assigned(final).values() if isinstance(v, Var) and v.name in live]
-        from_data = [
-            v for v in wanted if reads_memory(*all_subexpressions(sliced(final, [v.name])))
-        ]
+        own_arrays = {alloc.array.name for alloc in every(Alloc, final)}
+
+        def needs_a_thread(var: Var) -> bool:
+            """The host has neither the data nor the lengths of an iteration's own arrays."""
+            parts = list(all_subexpressions(sliced(final, [var.name])))
+            return reads_memory(*parts) or not own_arrays.isdisjoint(names_in(*parts))
+
+        from_data = list(filter(needs_a_thread, wanted))
         return LastValues(
             copied(sliced(final, [var.name for var in wanted if var not in from_data])),
             {v: cell_for(v, names.fresh(f"last_{v.name}")) for v in from_data},

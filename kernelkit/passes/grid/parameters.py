@@ -24,6 +24,7 @@ from kernelkit.ir.nodes import (
     Const,
     Dim,
     Expr,
+    If,
     Map,
     Pick,
     Select,
@@ -35,9 +36,11 @@ from kernelkit.ir.teams import HARDWARE
 from kernelkit.ir.types import BOOL, COMPLEX, FLOAT, INT, Scalar
 from kernelkit.ir.walk import (
     names_in,
+    operands,
     reads_memory,
     rewrite,
     rewrite_expressions,
+    statements,
     subexpressions,
     touched,
     with_expressions,
@@ -52,12 +55,14 @@ def with_parameters(kernel: Block, live: Collection[str], names: Names) -> tuple
     moved, kernel = _without_uniform_assignments(kernel, live)
     kernel = narrowed(kernel)
     private, arrays = set_in(kernel), touched(kernel)
+    switched = _under_uniform_tests(kernel)
     parameters: dict[Expr, Assign] = {}
 
     def visit(stmt: Stmt) -> Block:
         def passed_in(expr: Expr) -> Expr:
             is_lone_shape = isinstance(expr, Dim) and expr.array.name not in arrays
-            if not (is_lone_shape or (_is_uniform(expr, private) and _uses_python_floats(expr))):
+            pays = is_lone_shape or (_is_uniform(expr, private) and _uses_python_floats(expr))
+            if not pays or (stmt.origin in switched and _may_be_vast(expr)):
                 return with_operands(expr, passed_in)
             if expr not in parameters:
                 var = Var(names.fresh(_hint(expr)), expr.type)
@@ -85,6 +90,25 @@ def _unfailing(expr: Expr) -> Expr:
     return Select(exists, expr, zero(expr.type), expr.type)
 
 
+def _under_uniform_tests(kernel: Block) -> set[int]:
+    """The origins of the statements under a test such as `if bits < 63`."""
+    private = set_in(kernel)
+    tests = (each for each in every(If, kernel) if _is_uniform(each.condition, private))
+    return {stmt.origin for each in tests for stmt in statements(each.then + each.otherwise)}
+
+
+def _may_be_vast(expr: Expr) -> bool:
+    """The host's `1 << bits` or `int(x)` may have more bits than a kernel can be given."""
+    match expr if expr.type.is_integer else None:
+        case None:
+            return False
+        case Apply(Op.LSHIFT | Op.POW, (_, by)) if not isinstance(by, Const):
+            return True
+        case Cast(value) if value.type.is_inexact:
+            return True
+    return any(map(_may_be_vast, operands(expr)))
+
+
 def _is_uniform(expr: Expr, private: Collection[str]) -> bool:
     return not reads_memory(expr) and names_in(expr).isdisjoint(private)
 
@@ -105,12 +129,14 @@ def _without_uniform_assignments(kernel: Block, live: Collection[str]) -> tuple[
     assignments = list(every(Assign, kernel))
     times = Counter(stmt.var.name for stmt in assignments)
     private, pinned = set_in(kernel), live_in(kernel).union(live)
+    switched = _under_uniform_tests(kernel)
     moved: dict[int, Assign] = {}
     for stmt in assignments:
         name, type = stmt.var.name, stmt.var.type
         may_feed_floats = _is_python_float(type) or (type == INT and names_in(stmt.value))
         is_steady = times[name] == 1 and name not in pinned
-        if may_feed_floats and is_steady and _is_uniform(stmt.value, private):
+        is_safe = stmt.origin not in switched or not _may_be_vast(stmt.value)
+        if may_feed_floats and is_steady and is_safe and _is_uniform(stmt.value, private):
             moved[stmt.origin] = stmt
             private.remove(name)
     rest = rewrite(kernel, lambda stmt: () if stmt.origin in moved else (stmt,))
