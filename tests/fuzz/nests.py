@@ -157,7 +157,8 @@ def carried(w, scope):
     name, new = w.fresh("level"), value(w, scope, 0)
     w.opening.append(f"{name} = {literal(1, new.type)}")
     w.results += [name] * w.chance(0.5)
-    return under(f"if {condition(w, scope)}:", f"{name} = {new}"), Value(name, new.type)
+    test = w.pick("m > 3", "p > 9") if w.chance(0.4) else condition(w, scope)
+    return under(f"if {test}:", f"{name} = {new}"), Value(name, new.type)
 
 
 def spare_array(w, scope):
@@ -196,7 +197,8 @@ def promised(w, outer):
 
 DEFINITIONS = [variable, counting, of_a_row, carried, spare_array, reductions.inner]
 DEFINITIONS += [cursors.search, cursors.bisection, cursors.chase, cursors.counter, cursors.segment]
+DEFINITIONS += [reductions.generated]
 STATEMENTS = [*DEFINITIONS, variable, variable, reductions.inner, reductions.scatter]
 STATEMENTS += [store, store, visit, branch, branch, jump, survivor, helper_call, speculation]
-STATEMENTS += [cursors.search, cursors.sorting]
+STATEMENTS += [cursors.search, cursors.sorting, reductions.running, reductions.running]
 LOOPS = [loop, loop, loop, loop, around]

@@ -1,7 +1,7 @@
 """Random reductions, in the spellings that are recognised and some that only look like them."""
 
 from tests.fuzz.loops import header, new_index
-from tests.fuzz.values import Value, cast, condition, element, value
+from tests.fuzz.values import Value, cast, condition, element, literal, real, value
 from tests.fuzz.writer import joined, under
 
 SUMS = ["{s} += {x}"] * 5 + ["{s} = {x} + {s}", "{s} *= {one} + ({x} == 3)"]
@@ -52,6 +52,30 @@ def inner(w, scope):
     return joined(start, loops_around(w, scope, 1, lambda at: update(w, at, total))), total
 
 
+def running(w, scope):
+    """An update at any depth of a nest, with whatever else stands beside it."""
+    total, start = accumulator(w)
+    w.opening.append(start)
+    w.results.append(total.text)
+    if total.kind in "if" and w.chance(0.3):
+        return f"{total} += {cast(Value(w.pick(*scope.indices).name, 'int'), total.type)}"
+    return update(w, scope, total)
+
+
+def generated(w, scope):
+    """A fold of a generator."""
+    index, name = new_index(w, scope), w.fresh("folded")
+    inner = scope.looping(index)
+    term = real(value(w, inner, 0))
+    test = f" if {condition(w, inner)}" if w.chance(0.3) else ""
+    terms = f"({term} {header(w, index, scope).removesuffix(':')}{test})"
+    one = literal(1, term.type)
+    if term.kind == "b" or w.chance(0.3):
+        return f"{name} = {w.pick('any', 'all')}{terms}", Value(name, "Python's bool")
+    fold = w.pick("sum({}, {})", "sum({}, {})", "max({})").format(terms, one)
+    return f"{name} = {fold}", Value(name, term.type)
+
+
 def scatter(w, scope):
     """Into an element that many iterations share."""
     if w.chance(0.5):
@@ -100,7 +124,8 @@ def reduction(w, outer):
 
     def updates(scope):
         kinds = [w.pick(into_variable, lambda at: scatter(w, at)) for _ in range(w.pick(1, 1, 2))]
-        return joined(*(kind(scope) for kind in kinds))
+        skip = w.chance(0.15) and under(f"if {condition(w, scope)}:", "continue")
+        return joined(*w.shuffled([skip, *(kind(scope) for kind in kinds)]))
 
     nest = loops_around(w, outer, w.pick(1, 1, 1, 2, 2), updates)
     return joined(*starts, nest)

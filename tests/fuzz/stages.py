@@ -5,6 +5,8 @@ from tests.fuzz.loops import header, new_index
 from tests.fuzz.values import Value, applied, storable, subscript, value
 from tests.fuzz.writer import Index, joined, under
 
+SINGLE = [nests.store, nests.visit, nests.survivor, reductions.scatter, reductions.running]
+
 
 def _combined(w, scope, one, other=None):
     template = w.pick("{} + {}", "{} * {}", "{1} - {0}", "{} * 2 + {}")
@@ -38,7 +40,13 @@ def rows(w, outer):
     def beside():
         nonlocal scope
         kind = w.pick(
-            nests.variable, reductions.inner, nests.spare_array, cursors.search, None, None
+            nests.variable,
+            reductions.inner,
+            nests.spare_array,
+            cursors.search,
+            nests.carried,
+            None,
+            None,
         )
         if kind is None:
             first = Value(w.fresh("first"), table.dtype)
@@ -49,7 +57,7 @@ def rows(w, outer):
         return text
 
     def single():
-        return w.pick(nests.store, nests.visit, nests.survivor, reductions.scatter)(w, scope)
+        return w.pick(*SINGLE)(w, scope)
 
     def repeated():
         return under(f"for {w.fresh('turn')} in range(2):", updating(), w.pick(reading, single)())
