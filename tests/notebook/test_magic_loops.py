@@ -407,3 +407,32 @@ def test_python_works_out_the_variables_that_no_program_can_return(notebook):
     notebook.assert_as_python(body, "--no-check", A=np.zeros((2, 2)))
     assert notebook["part"] == slice(2, 4)
     assert np.shares_memory(notebook["flat"], notebook["A"])
+
+
+GLOBALS_OF_METHODS = """
+import dataclasses
+class Base:
+    def bump(self, i): x[i] += 2
+    @property
+    def first(self): return x[0]
+    @staticmethod
+    def last(): return x[-1]
+@dataclasses.dataclass(frozen=True)
+class Scaled(Base):
+    k: int
+    def total(self): return self.k * (x[0] + x[1] + x[2])
+c = Scaled(2)
+"""
+
+
+def test_the_check_gives_methods_its_own_copies_of_global_arrays(notebook):
+    notebook.define(x=np.ones(3), y=np.zeros(3))
+    notebook.run(GLOBALS_OF_METHODS)
+    output = notebook.magic("""
+        for i in range(3):
+            c.bump(i)
+            y[i] = 100 * c.total() + 10 * c.first + Base.last()
+    """)
+    assert "✓ Matches" in output.report_text
+    assert list(notebook["x"]) == [3, 3, 3]
+    assert list(notebook["y"]) == [1031, 1431, 1833]

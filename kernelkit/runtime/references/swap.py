@@ -7,7 +7,9 @@ Code finds arrays, helpers and NumPy itself through its globals, its closure and
 from __future__ import annotations
 
 import copy
+import inspect
 import sys
+from abc import ABCMeta
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
@@ -77,11 +79,38 @@ class Swap:
             if self._is_library(function.__module__) or (is_jitted(value) and not self._compiled):
                 return value
             return self._function(function)
-        if isinstance(value, type) or not self._replaces_any(getattr(value, "__dict__", {})):
+        return self._class(value) if isinstance(value, type) else self._object(value)
+
+    def _object(self, value: Any) -> Any:
+        kind, attributes = self(type(value)), getattr(value, "__dict__", {})
+        has_new_methods = kind is not type(value) and id(type(value)) not in self._replaced
+        if not has_new_methods and not self._replaces_any(attributes):
             return value
         holder = copy.copy(value)
-        vars(holder).update({name: self(each) for name, each in vars(value).items()})
+        getattr(holder, "__dict__", {}).update({k: self(v) for k, v in attributes.items()})
+        if has_new_methods:
+            object.__setattr__(holder, "__class__", kind)  # even if it is frozen
         return holder
+
+    def _class(self, kind: type) -> type:
+        """A subclass, if some methods reach what is replaced through their globals."""
+        if self._compiled or type(kind) not in (type, ABCMeta):  # an Enum can have no subclass
+            return kind
+        own = (base for base in kind.__mro__ if not self._is_library(base.__module__))
+        members = {name: inspect.getattr_static(kind, name) for base in own for name in vars(base)}
+        methods = {name: new for name, old in members.items() if (new := self._method(old))}
+        return type(kind.__name__, (kind,), {**methods, "__slots__": ()}) if methods else kind
+
+    def _method(self, member: Any) -> Any:
+        """None for a member that needs no stand-in."""
+        match member:
+            case property(fget=getter) if new := self._method(getter):
+                return member.getter(new)
+            case staticmethod() | classmethod() if new := self._method(member.__func__):
+                return type(member)(new)
+            case FunctionType() if self(member).__globals__ is not member.__globals__:
+                return self(member)
+        return None
 
     def _is_library(self, module: str | None) -> bool:
         """A library is left alone: a copy of its globals would split any state that is there."""
