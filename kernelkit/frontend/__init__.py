@@ -15,7 +15,7 @@ a `Value`, and each statement emits IR. Read in this order:
     promotion                       NumPy's type rules
     calls, helpers                  what a call calls, and inlining the user's functions
     generators                      `sum(... for ...)` and its like
-    functions, library              the functions of numbers
+    calling, functions, library     the form of a rule, and those for the functions of numbers
     refusals                        the Python that is not compiled
     expand/, masked                 whole-array statements
     cell/                           a notebook's top-level statements

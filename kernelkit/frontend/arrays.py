@@ -10,6 +10,7 @@ import numpy as np
 
 from kernelkit.errors import CompileError, located
 from kernelkit.frontend.builder import Builder
+from kernelkit.frontend.calling import Calling, Rule
 from kernelkit.frontend.expand.grids import SUBSCRIPTED
 from kernelkit.frontend.expand.indexing import items_of, taken
 from kernelkit.frontend.expand.layout import swapaxes, transpose
@@ -18,7 +19,6 @@ from kernelkit.frontend.expand.recipes import refuse
 from kernelkit.frontend.expand.shapes import window
 from kernelkit.frontend.expand.table import FUNCTIONS, METHODS
 from kernelkit.frontend.expand.writing import write
-from kernelkit.frontend.functions import Calling, Rule
 from kernelkit.frontend.promotion import cast, common_type, numpy_type
 from kernelkit.frontend.values import (
     ELEMENTWISE,

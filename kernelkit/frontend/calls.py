@@ -13,10 +13,11 @@ import numpy as np
 
 from kernelkit.errors import CompileError
 from kernelkit.frontend.arrays import ARRAY_FUNCTIONS, copy
+from kernelkit.frontend.calling import Calling, Rule, call_rule
 from kernelkit.frontend.expand import table
 from kernelkit.frontend.foreign import is_from_library
 from kernelkit.frontend.frame import Closure, Frame
-from kernelkit.frontend.functions import SCALAR_FUNCTIONS, Calling, Rule, call_rule, conversion
+from kernelkit.frontend.functions import SCALAR_FUNCTIONS, conversion
 from kernelkit.frontend.helpers import Arguments, Keywords, call_closure, call_function
 from kernelkit.frontend.promotion import as_python, cast, ufunc
 from kernelkit.frontend.source import plain_function, plain_method

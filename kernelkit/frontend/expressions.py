@@ -197,9 +197,9 @@ def _attribute(frame: Frame, node: ast.Attribute, owner: Value, name: str) -> Va
                 return constant_value(getattr(known, name))
             hint = f"{node.value.id}_{name}" if isinstance(node.value, ast.Name) else name
             fresh = partial(frame.builder.names.fresh, hint)
-            return frame.builder.outside.captured(
-                (id(known), name), partial(getattr, known, name), fresh
-            )
+            home = vars(known) if isinstance(known, ModuleType) else known  # as for its globals
+            read = partial(getattr, known, name)
+            return frame.builder.outside.captured((id(home), name), read, fresh)
         case Named() as items, _ if name in items.fields:
             return subscripted(frame.builder, items, integer(items.fields.index(name)))
         case tuple(), _ if not hasattr(list, name):

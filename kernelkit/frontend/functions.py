@@ -1,15 +1,13 @@
 """The functions on scalars that compiled code may call: Python's, `math`'s and NumPy's.
 
-`SCALAR_FUNCTIONS` maps each one to a rule, which makes a result from the arguments' values.
+`SCALAR_FUNCTIONS` maps each one to its rule.
 """
 
 from __future__ import annotations
 
 import cmath
-import inspect
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
@@ -17,7 +15,7 @@ import numpy as np
 
 from kernelkit.errors import CompileError
 from kernelkit.frontend import library
-from kernelkit.frontend.builder import Builder
+from kernelkit.frontend.calling import Calling, Rule, counted
 from kernelkit.frontend.operators import operate
 from kernelkit.frontend.promotion import (
     UINT64,
@@ -38,33 +36,6 @@ from kernelkit.ir.ops import MATH_FUNCTIONS, Op
 from kernelkit.ir.types import BOOL, COMPLEX, FLOAT, INT, WEAK_TYPES, Scalar
 
 ZERO = Const(0, INT)
-Inline = Callable[..., Value]  # takes a function of the library, and its arguments
-
-
-@dataclass(frozen=True)
-class Calling:
-    """What a rule may do besides building an expression."""
-
-    builder: Builder
-    inline: Inline
-
-
-Rule = Callable[..., Value]  # takes a Calling, and then the arguments
-
-
-def call_rule(name: str, rule: Rule, /, *args: Any, **named: Value) -> Value:
-    """Apply a rule, or say why the user's arguments do not fit it."""
-    bound_arguments(inspect.signature(rule), name, args, named)
-    return rule(*args, **named)
-
-
-def bound_arguments(
-    signature: inspect.Signature, name: str, args: Sequence[Any], named: Mapping[str, Value]
-) -> inspect.BoundArguments:
-    try:
-        return signature.bind(*args, **named)
-    except TypeError as error:
-        raise CompileError(f"cannot call `{name}` like this: {error}. Check the call.") from None
 
 
 def conversion(type: Scalar, _: Calling, value: Value = ZERO) -> Value:
@@ -176,12 +147,6 @@ def _clip(calling: Calling, a: Value, a_min: Value = NONE, a_max: Value = NONE) 
 
 def _logical(op: Op, _: Calling, *values: Value) -> Expr:
     return ufunc(op, *(truth(scalar(value)) for value in values))
-
-
-def counted(name: str, count: int, values: tuple[Value, ...]) -> list[Expr]:
-    if len(values) != count:
-        raise CompileError(f"`{name}` takes {count} numbers here, not {len(values)}. Pass {count}.")
-    return [scalar(value) for value in values]
 
 
 def _ufunc(op: Op, calling: Calling, *values: Value) -> Expr:

@@ -17,11 +17,9 @@ import numpy as np
 
 from kernelkit.errors import CompileError
 from kernelkit.frontend import library
+from kernelkit.frontend.calling import bound_arguments
 from kernelkit.frontend.expand import numerics, recipes
 from kernelkit.frontend.frame import Closure, Frame
-from kernelkit.frontend.functions import (
-    bound_arguments,
-)
 from kernelkit.frontend.mirrors import is_on_device
 from kernelkit.frontend.outside import constant_value
 from kernelkit.frontend.source import Definition, definition_of

@@ -436,3 +436,9 @@ def test_the_check_gives_methods_its_own_copies_of_global_arrays(notebook):
     assert "✓ Matches" in output.report_text
     assert list(notebook["x"]) == [3, 3, 3]
     assert list(notebook["y"]) == [1031, 1431, 1833]
+
+
+def test_a_variable_of_the_loops_cannot_be_read_through_its_module(notebook):
+    notebook.define(y=np.zeros(3), k=0, main=notebook.shell.user_module)
+    output = notebook.fail("for k in range(3):\n    y[k] = main.k", "--no-check")
+    assert "these loops assign `k`" in str(output.error)

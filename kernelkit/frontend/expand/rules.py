@@ -13,6 +13,7 @@ import numpy as np
 
 from kernelkit.errors import CompileError
 from kernelkit.frontend.builder import Builder
+from kernelkit.frontend.calling import Calling, Rule, call_rule, counted
 from kernelkit.frontend.expand import indexing, making, recipes
 from kernelkit.frontend.expand.nests import elementwise, from_items, operand
 from kernelkit.frontend.expand.shapes import (
@@ -25,7 +26,7 @@ from kernelkit.frontend.expand.shapes import (
     window,
 )
 from kernelkit.frontend.expand.writing import write, write_result
-from kernelkit.frontend.functions import SCALAR_FUNCTIONS, Calling, Rule, call_rule, counted, part
+from kernelkit.frontend.functions import SCALAR_FUNCTIONS, part
 from kernelkit.frontend.promotion import as_python, cast, resolved_types
 from kernelkit.frontend.values import NONE, Static, Value, as_dtype, is_array, scalar
 from kernelkit.frontend.window import own_indices

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from kernelkit.errors import CompileError
+from kernelkit.frontend.calling import Calling, Rule
 from kernelkit.frontend.expand import (
     folds,
     grids,
@@ -29,7 +30,7 @@ from kernelkit.frontend.expand import (
 )
 from kernelkit.frontend.expand.rules import recipe, rule
 from kernelkit.frontend.expand.shapes import ONE, ZERO
-from kernelkit.frontend.functions import SCALAR_FUNCTIONS, Calling, Rule
+from kernelkit.frontend.functions import SCALAR_FUNCTIONS
 from kernelkit.frontend.values import NONE, Value, is_array
 from kernelkit.ir.arithmetic import TRUE
 from kernelkit.ir.ops import Op
