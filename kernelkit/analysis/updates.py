@@ -205,7 +205,9 @@ class Updates:
             return None
         along = tuple(stmt for stmt in others if stmt.var.name in self.live_after)
         self.improved |= {stmt.var for stmt in others}
-        self.hastened += tests[reading[0] + 1 :]
+        if later := tests[reading[0] + 1 :]:
+            # They now come first, and so could also hide the IndexError of a bad candidate.
+            self.hastened += [*later, write.value]
         # A thread sees only its own share, so it takes values that Python would pass over.
         tested = set(subexpressions(write.value))
         parts = subexpressions(*(stmt.value for stmt in along))

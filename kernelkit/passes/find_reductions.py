@@ -146,7 +146,9 @@ class _Finder:
             if isinstance(found, Recognised) and self._is_shared(loop, target):
                 reductions = loop.reductions + found.reductions
                 folded = replace(loop, body=found.body, reductions=reductions)
-                loop = folded if self._is_safe(folded, found) else loop
+                # Before, too: a read that the new form skips must not be one that would raise.
+                is_safe = self._is_safe(folded, found) and self._is_safe(loop, found)
+                loop = folded if is_safe else loop
         return loop
 
     def _is_shared(self, loop: For, target: Var | Array) -> bool:

@@ -162,3 +162,17 @@ def test_a_register_is_not_stored_back_by_threads_that_would_not_have_stored(tur
                 y[max(i - 1, 0) if p == 0 else i] += x[k]
     """
     assert "register-tile" in assert_right(body, sizes=(5, 3, turns), x="int32", y="int32").applied
+
+
+@pytest.mark.parametrize(("at", "raises"), [("i + 1", True), ("i", False)])
+def test_a_later_test_does_not_hide_the_bad_index_of_a_minimum(at, raises):
+    body = f"""
+        least = np.int64(9)
+        for i in range(n):
+            if a[{at}] < least and i != 4:
+                least = a[{at}]
+        return least
+    """
+    verdict = assert_right(body, a="int64")
+    assert verdict.raises == raises
+    assert ("find-reductions" in verdict.applied) != raises
