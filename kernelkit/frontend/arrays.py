@@ -14,7 +14,7 @@ from kernelkit.frontend.calling import Calling, Rule
 from kernelkit.frontend.expand.grids import SUBSCRIPTED
 from kernelkit.frontend.expand.indexing import items_of, taken
 from kernelkit.frontend.expand.layout import swapaxes, transpose
-from kernelkit.frontend.expand.nests import copied
+from kernelkit.frontend.expand.nests import copied, from_items
 from kernelkit.frontend.expand.recipes import refuse
 from kernelkit.frontend.expand.shapes import window
 from kernelkit.frontend.expand.table import FUNCTIONS, METHODS
@@ -64,11 +64,21 @@ def indexed(view: View, where: Value) -> View | Load:
     return Load(view.array, indices) if len(more) == view.ndim else View(view.array, indices)
 
 
+def _gets_new_axes(value: Value, where: Value) -> bool:
+    """NumPy's numbers can, as in `x.sum(-1)[..., None]` where x is a vector."""
+    items = items_of(where)
+    is_numpys = isinstance(value, Expr) and not value.type.weak
+    return is_numpys and NONE in items and all(item in (NONE, Static(...)) for item in items)
+
+
 def subscripted(builder: Builder, value: Value, where: Value) -> Value:
     if isinstance(value, View) and is_plain_index(value, where):
         return indexed(value, where)
     if is_array(value):
         return taken(builder, value, where)
+    if _gets_new_axes(value, where):
+        others = (NONE,) * (items_of(where).count(NONE) - 1)
+        return taken(builder, from_items(builder, (value,)), (*others, Static(...)))
     if isinstance(value, Static) and (rule := SUBSCRIPTED.get(type(value.value))):
         return rule(builder, where)
     if isinstance(value, Static) and isinstance(value.value, dict):

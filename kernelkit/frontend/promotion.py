@@ -264,4 +264,5 @@ def _compare_integers(op: Op, left: Expr, right: Expr, output: Scalar) -> Expr:
     sign = Apply(Op.LT if if_negative else Op.GE, (signed, zero(INT)), BOOL)
     if value_at(signed, {}) is not None:
         return Const(bool(if_negative), output)
-    return cast((any_of if if_negative else all_of)([sign, in_type(UINT64)]), output)
+    # The sign comes last, so that both sides are always read.
+    return cast((any_of if if_negative else all_of)([in_type(UINT64), sign]), output)

@@ -176,3 +176,25 @@ def test_a_later_test_does_not_hide_the_bad_index_of_a_minimum(at, raises):
     verdict = assert_right(body, a="int64")
     assert verdict.raises == raises
     assert ("find-reductions" in verdict.applied) != raises
+
+
+def test_a_comparison_with_a_uint64_reads_both_sides():
+    body = """
+        for i in range(n):
+            out[i] = a[i] == u[i + 1]
+    """
+    assert assert_right(body, a="np.full(n, -1, np.int8)", u="uint64", out="bool").raises
+
+
+def test_a_negative_integer_against_a_uint64_on_the_host_and_in_a_kernel():
+    body = """
+        for i in range(n):
+            out[i] = (a[i] < u[i]) + 2 * (u[i] == -i)
+        return a[0] < u[0], -m == u[1], u[1] > -m
+    """
+    assert_right(body, "emulator", a="np.full(n, -1, np.int8)", u="uint64", out="int64")
+
+
+@pytest.mark.parametrize("where", ["..., None", "None", "None, ..., None"])
+def test_a_numpy_number_gets_new_axes(where):
+    assert_right(f"e = a.sum(-1)[{where}]\nreturn e, a - a[0][{where}]", a="float32")
