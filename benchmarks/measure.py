@@ -1,5 +1,6 @@
 """Time two things by turns, so that a busy machine slows both."""
 
+import gc
 import statistics
 import time
 import tracemalloc
@@ -33,6 +34,7 @@ def seconds(action: Callable[[], object]) -> float:
 
 def cpu_seconds(action: Callable[[], object]) -> float:
     """Of all threads together. Other programs on the machine hardly change it."""
+    gc.collect()  # a full collection takes a second, and would fall on whichever run is next
     start = time.process_time()
     action()
     return time.process_time() - start
