@@ -20,7 +20,6 @@ from kernelkit.analysis.accesses import Access
 from kernelkit.analysis.assumptions import relations_of
 from kernelkit.analysis.dependences import Conflict, Dependences, Independent
 from kernelkit.analysis.reductions import Recognised, candidates, recognised
-from kernelkit.analysis.signs import signs
 from kernelkit.errors import Refusal
 from kernelkit.ir.aliases import Aliases
 from kernelkit.ir.arithmetic import TRUE
@@ -31,6 +30,7 @@ from kernelkit.ir.program import Assumption, Program
 from kernelkit.ir.walk import subexpressions, with_blocks
 from kernelkit.options import Options
 from kernelkit.passes.common.assuming import Assuming
+from kernelkit.passes.common.proofs import Proofs
 from kernelkit.passes.common.trees import every
 from kernelkit.passes.common.wording import LONGEST_SUMMARY
 from kernelkit.passes.parallel.decisions import control_obstacle, described, title
@@ -89,6 +89,10 @@ class _Finder:
         return Dependences(self.program)
 
     @cached_property
+    def proofs(self) -> Proofs:
+        return Proofs(self.program)
+
+    @cached_property
     def names(self) -> Names:
         return Names.of(self.program)
 
@@ -131,7 +135,7 @@ class _Finder:
         if offer.needs == TRUE:
             return True
         assuming = Assuming.of(self.program)
-        facts = self.dependences.facts[offer.loop.origin].also(*signs(self.program))
+        facts = self.proofs.before(offer.loop)
         lengths = (part for part in subexpressions(offer.needs) if isinstance(part, Dim))
         floors = (floor for length in lengths for floor in assuming.floors(length))
         why = f"{title(offer.loop)} must be able to read the element that it starts from"

@@ -51,9 +51,8 @@ class ResumePoints:
     """Filled in as a kernel is lowered. A device function's wait is one point for each call."""
 
     saved: Allocator
-    common: (
-        Allocator | None
-    )  # for the variables that are the same in all threads, if it may have one
+    # For the variables that are the same in all threads, if it may have one.
+    common: Allocator | None
     found: list[tuple[int, int]] = field(default_factory=list)
 
 

@@ -281,4 +281,4 @@ def _gates(block: Block, target: If, is_all: bool = True) -> Iterator[tuple[Expr
 
 
 def _written(write: Assign | Store) -> Var | Load:
-    return write.var if isinstance(write, Assign) else Load(write.array, write.indices)
+    return write.var if isinstance(write, Assign) else element_of(write)

@@ -108,8 +108,12 @@ class Registers:
             and element in all_subexpressions(region)
             and not any(jumps_out(region))
             and all(each == element or are_apart(each.indices, element.indices) for each in others)
-            and (self._is_owned(element, region) or bool(self._when_all_store(element, region)))
+            and self._when_own(element, region) is not None
         )
+
+    def _when_own(self, element: Load, region: Block) -> Expr | None:
+        """The condition on which an output may store its element back. None if none is known."""
+        return TRUE if self._is_owned(element, region) else self._when_all_store(element, region)
 
     def _is_owned(self, element: Load, region: Block) -> bool:
         """Whether its indices tell this output from every other, in all the array's accesses.
@@ -184,10 +188,9 @@ class Registers:
     def _doubts(self, element: Load, region: Block) -> Iterator[Expr]:
         """What must be tested for the element to be in bounds, and this output's to store."""
         facts = self._facts_in(region)
-        if element.array.name in stored(region) and not self._is_owned(element, region):
-            when = self._when_all_store(element, region)
-            if when and not facts.proves(when):
-                yield when
+        when = self._when_own(element, region) if element.array.name in stored(region) else None
+        if when is not None and not facts.proves(when):
+            yield when
         if any(_always_touches(stmt, element) for stmt in region):
             return
         for index, length in zip(element.indices, shape_of(element.array), strict=True):
